@@ -1,0 +1,1 @@
+"""Everything that runs on torch: networks, loss terms and the training loop."""

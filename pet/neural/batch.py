@@ -1,0 +1,71 @@
+"""Batches of inputs, packed end to end without padding."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pet.numeric.encoding import Tokens
+from pet.values.logits import Ints
+
+
+def by_length(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
+    """Group indices, shortest first, so that no group of several exceeds `budget` tokens."""
+    group: list[int] = []
+    total = 0
+    for index in sorted(range(len(lengths)), key=lengths.__getitem__):
+        if group and total + lengths[index] > budget:
+            yield group
+            group, total = [], 0
+        group.append(index)
+        total += lengths[index]
+    if group:
+        yield group
+
+
+class Ragged:
+    """Moves rows between the packed form [total, ...] and the padded [sequences, longest, ...]."""
+
+    def __init__(self, lengths: Ints, device: torch.device) -> None:
+        self.shape = (len(lengths), int(lengths.max()))
+        real = np.arange(self.shape[1]) < lengths[:, None]
+        self.even = bool(real.all())
+        self.real = torch.as_tensor(real, device=device)
+        self._slots = torch.as_tensor(np.flatnonzero(real), device=device)
+
+    def pad(self, packed: Tensor, fill: int = 0) -> Tensor:
+        if not self.even:
+            blank = packed.new_full((self.shape[0] * self.shape[1], *packed.shape[1:]), fill)
+            packed = blank.index_copy_(0, self._slots, packed)
+        return torch.unflatten(packed, 0, self.shape)
+
+    def pack(self, padded: Tensor) -> Tensor:
+        rows = padded.flatten(0, 1)
+        return rows if self.even else rows.index_select(0, self._slots)
+
+
+class Batch:
+    def __init__(self, inputs: Sequence[Tokens], device: torch.device) -> None:
+        def join(arrays: list[Ints]) -> Tensor:
+            return torch.as_tensor(np.concatenate(arrays), dtype=torch.long, device=device)
+
+        lengths = np.array([len(tokens) for tokens in inputs])
+        starts = lengths.cumsum() - lengths
+        self.ids = join([tokens.ids for tokens in inputs])
+        self.types = join([tokens.types for tokens in inputs])
+        self.positions = join([np.arange(length) for length in lengths])
+        self.read = join([tokens.read + at for tokens, at in zip(inputs, starts, strict=True)])
+        self.tokens = Ragged(lengths, device)
+        self.reads = Ragged(np.array([len(tokens.read) for tokens in inputs]), device)
+        kept = [tokens.frozen for tokens in inputs if tokens.frozen is not None]
+        whole = len(kept) == len(inputs)
+        self.frozen = torch.as_tensor(np.concatenate(kept), device=device) if whole else None
+
+    def padded(self, pad_id: int) -> dict[str, Tensor]:
+        """The arguments of a stock transformers model."""
+        return {
+            "input_ids": self.tokens.pad(self.ids, pad_id),
+            "attention_mask": self.tokens.real.long(),
+            "token_type_ids": self.tokens.pad(self.types),
+        }

@@ -1,0 +1,120 @@
+"""A pretrained model by name or folder: its config and tokenizer first, its weights on demand."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+from huggingface_hub import hf_hub_download
+from transformers import (
+    MODEL_FOR_MASKED_LM_MAPPING,
+    MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING,
+    AutoConfig,
+    AutoModelForMaskedLM,
+    AutoModelForSequenceClassification,
+    AutoTokenizer,
+)
+from transformers.utils import logging
+
+from pet.numeric.encoding import Encoder
+from pet.values.errors import PetError, listing
+from pet.values.hashing import fingerprint_files
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Hide the loading reports and bars of transformers: we check what they say ourselves."""
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()
+    hook = logging.set_tqdm_hook(
+        lambda make, args, kwargs: make(*args, **kwargs | {"disable": True})
+    )
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        logging.set_tqdm_hook(hook)
+
+
+class Checkpoint:
+    def __init__(self, name: str, setting: str) -> None:
+        """`setting` is where the user gave this name, for messages."""
+        self.name, self.setting = name, setting
+        with self._loading():
+            self.config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+            self.tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        if not self.tokenizer.is_fast or len(self.tokenizer) <= len(self.tokenizer.all_special_ids):
+            raise self._unfit("has no tokenizer that the tokenizers library can run")
+
+    @contextmanager
+    def _loading(self) -> Iterator[None]:
+        try:
+            with quiet():
+                yield
+        except (OSError, ValueError) as error:
+            cause = str(error).partition("\n")[0].rstrip(".")
+            raise PetError(
+                f"Cannot load {self.setting} {self.name!r}: {cause}. "
+                "Give a folder or a model's name on huggingface.co, and check the connection."
+            ) from None
+
+    def _unfit(self, reason: str) -> PetError:
+        return PetError(f"The {self.setting} {self.name!r} {reason}. Choose another.")
+
+    @cached_property
+    def revision(self) -> str:
+        """The hub's commit, or a digest of a local folder's files."""
+        folder = Path(self.name)
+        if folder.is_dir():
+            return fingerprint_files(path for path in folder.iterdir() if path.is_file())
+        return Path(hf_hub_download(self.name, "config.json", local_files_only=True)).parent.name
+
+    def encoder(self, max_length: int) -> Encoder:
+        """An encoder for `max_length` tokens, or as many as the model takes."""
+        positions = getattr(self.config, "max_position_embeddings", max_length)
+        if self.config.model_type != "bert" and self.config.pad_token_id == 1:
+            positions -= 2  # RoBERTa and its relatives number positions from 2.
+        return Encoder(self.tokenizer, min(max_length, self.tokenizer.model_max_length, positions))
+
+    def require_masked_lm(self) -> None:
+        if type(self.config) not in MODEL_FOR_MASKED_LM_MAPPING or not self.tokenizer.mask_token:
+            raise self._unfit("is not a masked language model, such as RoBERTa or BERT")
+
+    def require_classifier(self) -> None:
+        supported = type(self.config) in MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING
+        if not supported or self.tokenizer.pad_token is None:
+            raise self._unfit("cannot be a sequence classifier, as encoders such as BERT can")
+
+    def masked_lm(self) -> Any:
+        model, missing = self._load(AutoModelForMaskedLM)
+        if missing:
+            raise self._unfit(
+                "has no pretrained masked-language-model head, so it cannot fill a blank "
+                f"(it lacks {listing(missing, 2)})"
+            )
+        return model
+
+    def classifier(self, labels: list[str] | None = None) -> Any:
+        """With `labels`, a classifier to be trained for them; without, the one that was saved."""
+        if labels is None:
+            return self._load(AutoModelForSequenceClassification)[0]
+        return self._load(
+            AutoModelForSequenceClassification,
+            id2label=dict(enumerate(labels)),
+            label2id={label: index for index, label in enumerate(labels)},
+            problem_type="single_label_classification",
+            ignore_mismatched_sizes=True,
+        )[0]
+
+    def _load(self, kind: Any, **options: Any) -> tuple[Any, list[str]]:
+        with self._loading():
+            model, info = kind.from_pretrained(
+                self.name,
+                dtype=torch.float32,
+                output_loading_info=True,
+                trust_remote_code=False,
+                **options,
+            )
+        return model, sorted(info["missing_keys"])

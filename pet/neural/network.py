@@ -1,0 +1,123 @@
+"""A stock transformers model with its lower layers frozen, run the tuned way where possible."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from pet.neural import packed
+from pet.neural.batch import Batch, by_length
+from pet.neural.device import Runtime
+from pet.numeric.encoding import Tokens
+from pet.values.logits import Floats
+
+
+class Network:
+    def __init__(
+        self, model: Any, layers: int | Literal["all"], runtime: Runtime, tuned: bool = True
+    ) -> None:
+        """Train the top `layers` and the head; `all` trains the embeddings too."""
+        self.model, self.runtime = model.to(runtime.device).eval(), runtime
+        self._frozen = [] if layers == "all" else self._modules_under(layers)
+        for module in self._frozen:
+            module.requires_grad_(False)
+        self.weights: dict[str, nn.Parameter] = {
+            name: weight for name, weight in model.named_parameters() if weight.requires_grad
+        }
+        self.tuned: packed.PackedEncoder | None = None
+        if tuned and packed.supports(model.config):
+            depth = 0 if layers == "all" else max(0, model.config.num_hidden_layers - layers)
+            self.tuned = packed.PackedEncoder(model.base_model, depth, runtime)
+
+    def _modules_under(self, layers: int) -> list[nn.Module]:
+        base, depth = self.model.base_model, self.model.config.num_hidden_layers
+        modules = [
+            getattr(base, "embeddings", None),
+            self.model.get_input_embeddings(),
+            self.model.get_output_embeddings(),
+        ]
+        # A model that shares one layer throughout (ALBERT) has no such stack.
+        stacks = (m for m in base.modules() if isinstance(m, nn.ModuleList) and len(m) == depth)
+        modules += list(next(stacks, []))[:-layers]
+        return [module for module in modules if module is not None]
+
+    def set_dropout(self, on: bool) -> None:
+        """Frozen layers never drop out, so that their output can be kept."""
+        self.model.train(on)
+        for module in self._frozen:
+            module.eval()
+
+    def snapshot(self) -> dict[str, Tensor]:
+        """A copy of the weights that train."""
+        return {name: w.detach().to("cpu", copy=True) for name, w in self.weights.items()}
+
+    @torch.no_grad()
+    def restore(self, snapshot: dict[str, Tensor]) -> None:
+        for name, weight in self.weights.items():
+            weight.copy_(snapshot[name])
+
+    @torch.no_grad()
+    def run_frozen(self, inputs: Sequence[Tokens], advance: Callable[[int], None]) -> Floats:
+        """The frozen layers' output for all inputs, end to end: [tokens, hidden] in fp16."""
+        assert self.tuned
+        lengths = [len(tokens) for tokens in inputs]
+        output = np.empty((sum(lengths), self.model.config.hidden_size), np.float16)
+        slots = np.split(output, np.cumsum(lengths)[:-1])
+        for group in by_length(lengths, self.runtime.token_budget):
+            with self.runtime.autocast():
+                hidden = self.tuned.lower(Batch([inputs[i] for i in group], self.runtime.device))
+            parts = hidden.half().cpu().split([lengths[i] for i in group])
+            for index, part in zip(group, parts, strict=True):
+                slots[index][:] = part.numpy()
+            advance(sum(lengths[i] for i in group))
+        return output
+
+    def _stock(self, batch: Batch) -> Tensor:
+        arguments = batch.padded(self.model.config.pad_token_id or 0)
+        if getattr(self.model.config, "type_vocab_size", 0) < 2:
+            del arguments["token_type_ids"]
+        logits: Tensor = self.model(**arguments).logits
+        return logits.float()
+
+
+class MaskedLm(Network):
+    def word_logits(self, batch: Batch, words: Tensor | None = None) -> Tensor:
+        """Logits at the read positions, in fp32: [reads, words], by default all the words."""
+        with self.runtime.autocast():
+            if not self.tuned:
+                logits = self._stock_at_reads(batch)
+                return logits if words is None else logits[:, words]
+            hidden, decoder = self.tuned(batch), self.model.get_output_embeddings()
+        if self.model.config.model_type == "bert":
+            hidden = self.model.cls.predictions.transform(hidden.float())
+        else:
+            head = self.model.lm_head
+            hidden = head.layer_norm(functional.gelu(head.dense(hidden.float())))
+        if words is None:
+            return functional.linear(hidden, decoder.weight, decoder.bias)
+        return functional.linear(hidden, decoder.weight[words], decoder.bias[words])
+
+    def _stock_at_reads(self, batch: Batch) -> Tensor:
+        """The stock forward pass, with the read positions picked out before the head."""
+
+        def pick(module: nn.Module, arguments: object, output: Any) -> None:
+            output.last_hidden_state = batch.tokens.pack(output.last_hidden_state)[batch.read][None]
+
+        with self.model.base_model.register_forward_hook(pick):
+            return self._stock(batch)[0]
+
+
+class SequenceClassifier(Network):
+    def label_logits(self, batch: Batch) -> Tensor:
+        """[sequences, labels] in fp32."""
+        with self.runtime.autocast():
+            if not self.tuned:
+                return self._stock(batch)
+            features = self.tuned(batch).float()[:, None]
+        if self.model.config.model_type == "bert":
+            features = self.model.dropout(self.model.bert.pooler(features))
+        logits: Tensor = self.model.classifier(features)
+        return logits

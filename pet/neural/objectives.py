@@ -1,0 +1,99 @@
+"""The loss terms that the training loop adds up."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count, islice
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from pet.neural.batch import Batch, by_length
+from pet.neural.network import MaskedLm
+from pet.neural.scorer import Scorer, Views, token_count
+from pet.numeric.encoding import Tokens
+from pet.numeric.masking import Masker
+
+Losses = Iterator[tuple[Tensor, int]]
+"""A step's micro-batches: each one's part of the whole batch's mean loss, and its tokens."""
+
+
+@dataclass(frozen=True)
+class Term:
+    name: str
+    weight: float
+    step: Callable[[], Losses]
+
+
+def cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
+    """Summed over the examples."""
+    return functional.cross_entropy(logits, labels, reduction="sum")
+
+
+def distillation(temperature: float) -> Callable[[Tensor, Tensor], Tensor]:
+    """`T² KL(teacher || student)` at temperature T, summed over labels and examples."""
+
+    def loss(student: Tensor, teacher: Tensor) -> Tensor:
+        student, teacher = ((each / temperature).log_softmax(-1) for each in (student, teacher))
+        divergence = functional.kl_div(student, teacher, reduction="sum", log_target=True)
+        return temperature**2 * divergence
+
+    return loss
+
+
+def _shuffled(size: int, rng: np.random.Generator) -> Iterator[int]:
+    while True:
+        yield from rng.permutation(size).tolist()
+
+
+def _batches(size: int, rate: float, rng: np.random.Generator) -> Iterator[list[int]]:
+    """Indices in shuffled passes, `rate` a step on average and at least one in the first."""
+    stream = _shuffled(size, rng)
+    for step in count():
+        yield list(islice(stream, math.ceil((step + 1) * rate) - math.ceil(step * rate)))
+
+
+def label_loss(
+    scorer: Scorer,
+    examples: Sequence[Views],
+    targets: Tensor,
+    loss: Callable[[Tensor, Tensor], Tensor],
+    rate: float,
+    rng: np.random.Generator,
+) -> Callable[[], Losses]:
+    """The mean of `loss` between label logits and `targets`, on `rate` examples a step."""
+    batches = _batches(len(examples), rate, rng)
+
+    def step() -> Losses:
+        indices = next(batches)
+        batch, wanted = [examples[index] for index in indices], targets[indices]
+        for group, logits in scorer.in_batches(batch):
+            total = loss(logits, wanted[group].to(logits.device))
+            yield total / len(batch), token_count([batch[index] for index in group])
+
+    return step
+
+
+def mlm_loss(
+    network: MaskedLm,
+    inputs: Sequence[Tokens],
+    masker: Masker,
+    rate: float,
+    rng: np.random.Generator,
+) -> Callable[[], Losses]:
+    """The mean loss over the chosen tokens of `rate` inputs a step."""
+    batches, device = _batches(len(inputs), rate, rng), network.runtime.device
+
+    def step() -> Losses:
+        masked = [masker(inputs[index], rng) for index in next(batches)]
+        masked = [(tokens, truth) for tokens, truth in masked if len(truth)]
+        chosen = sum(len(truth) for _, truth in masked)
+        for group in by_length([len(tokens) for tokens, _ in masked], network.runtime.token_budget):
+            batch = Batch([masked[index][0] for index in group], device)
+            truth = np.concatenate([masked[index][1] for index in group])
+            targets = torch.as_tensor(truth, dtype=torch.long, device=device)
+            yield cross_entropy(network.word_logits(batch), targets) / chosen, len(batch.ids)
+
+    return step

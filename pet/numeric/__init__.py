@@ -1,0 +1,1 @@
+"""The parts of PET that need only NumPy and a tokenizer."""

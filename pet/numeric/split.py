@@ -1,0 +1,107 @@
+"""Dividing the user's rows into gold examples, the unlabelled pool and the test set."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import zip_longest
+from typing import Literal
+
+from pet.values.errors import PetError
+from pet.values.example import Example
+from pet.values.hashing import derive_seed
+from pet.values.params import Split
+
+Identity = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Splits:
+    gold: list[Example]
+    pool: list[Example]
+    test: list[Example]
+    notes: list[str]
+
+
+def _shuffled(rows: Iterable[Example], seed: int) -> list[Example]:
+    """Each row has its own lot, so removing one row moves no other."""
+    return sorted(rows, key=lambda row: derive_seed(seed, "split", row.id))
+
+
+def _first(rows: list[Example], limit: int | Literal["all"]) -> list[Example]:
+    return rows if limit == "all" else rows[:limit]
+
+
+def _unique(rows: list[Example], taken: set[Identity]) -> list[Example]:
+    first: dict[Identity, Example] = {}
+    for row in rows:
+        first.setdefault(row.identity, row)
+    return [row for identity, row in first.items() if identity not in taken]
+
+
+def _evenly(rows: list[Example], labels: list[str]) -> list[Example]:
+    """The rows in rounds of one for each label, so that every prefix is as even as it can be."""
+    by_label: dict[str | None, list[Example]] = defaultdict(list)
+    for row in rows:
+        by_label[row.label].append(row)
+    rounds = zip_longest(*(by_label[label] for label in labels))
+    return [row for group in rounds for row in group if row]
+
+
+def _refuse_conflicts(gold: list[Example], labeled: list[Example]) -> None:
+    drawn = {row.identity: row for row in gold}
+    for row in labeled:
+        if (twin := drawn.get(row.identity)) and twin.label != row.label:
+            raise PetError(
+                f"Rows {twin.line} and {row.line} of the labelled file hold the same text, as "
+                f"{twin.label!r} and as {row.label!r}. Keep one: a text has one label here, and "
+                "multi-label tasks are not supported."
+            )
+
+
+def split(
+    labeled: list[Example],
+    unlabeled: list[Example] | None,
+    test: list[Example] | None,
+    labels: list[str],
+    sizes: Split,
+    seed: int,
+) -> Splits:
+    """Draw the three sets, with no text in two of them.
+
+    `unlabeled` and `test` are None where the task names no such file. They then come from the
+    labelled rows that were not drawn; if both do, the test set gets at most half.
+    """
+    notes = []
+    held_out = {row.identity for row in test or []}
+    if leaks := [row for row in labeled + (unlabeled or []) if row.identity in held_out]:
+        notes.append(
+            f"Left out of training: {len(leaks)} row(s) whose text is also in the test file "
+            f"(the first is {leaks[0].id})."
+        )
+    usable = _shuffled(_unique(labeled, held_out), seed)
+    if sizes.labeled != "all" and sizes.labeled > len(usable):
+        raise PetError(
+            f"split.labeled is {sizes.labeled}, but the data has only {len(usable)} usable "
+            "labelled rows. Lower it, or set it to all."
+        )
+    gold = _first(_evenly(usable, labels), sizes.labeled)
+    _refuse_conflicts(gold, labeled)
+    drawn = {row.id for row in gold}
+    rest = [row for row in usable if row.id not in drawn]
+    offered = len(labeled) + len(unlabeled or []) - len(leaks) - len(usable)
+
+    if test is None:
+        test = _first(rest[::-1][: len(rest) // 2] if unlabeled is None else rest, sizes.test)
+        held_out = {row.identity for row in test}
+        if test:
+            notes.append(f"The test set is {len(test)} labelled rows that were not drawn.")
+    else:
+        test = _first(_shuffled(test, seed), sizes.test)
+    taken = held_out | {row.identity for row in gold}
+    pool = _unique(rest if unlabeled is None else unlabeled, taken)
+    if repeats := offered - (0 if unlabeled is None else len(pool)):
+        notes.append(f"Left out of training: {repeats} row(s) that repeat another row's text.")
+    sample = _first(_shuffled(pool, seed), sizes.unlabeled)
+    if len(sample) < len(pool):
+        notes.append(f"The pool is {len(sample)} of {len(pool)} texts (split.unlabeled).")
+    return Splits(gold, [row.unlabeled() for row in sample], test, notes)

@@ -1,0 +1,73 @@
+"""Finished work, kept under a fingerprint of all that decides it."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from importlib.metadata import version
+from pathlib import Path
+
+from pet.values.errors import PetError
+from pet.values.files import publishing
+from pet.values.hashing import fingerprint, fingerprint_files
+
+_LIBRARIES = ("numpy", "tokenizers", "torch", "transformers")
+_BULKY = ("weights", "frozen")
+
+
+def project_root() -> Path:
+    """The real project, even when DVC runs an experiment in a temporary copy of it."""
+    return Path(os.environ.get("DVC_ROOT", ".")).absolute()
+
+
+def fingerprint_code(*layers: str) -> str:
+    """A digest of these sub-packages of `pet` and of the libraries' versions."""
+    package = Path(__file__).parents[1]
+    sources = [fingerprint_files((package / layer).glob("*.py")) for layer in layers]
+    return fingerprint(sources, [version(library) for library in _LIBRARIES])
+
+
+class Cache:
+    """Files named `<kind>/<fingerprint>`. One that exists is whole, and any may be deleted."""
+
+    def __init__(self) -> None:
+        self.folder = Path(os.environ.get("PET_CACHE_DIR") or project_root() / ".pet-cache")
+        limit = os.environ.get("PET_CACHE_GB", "10")
+        try:
+            self._limit = float(limit) * 1e9
+        except ValueError:
+            raise PetError(f"PET_CACHE_GB is {limit!r}. Set it to a number of gigabytes.") from None
+
+    def find(self, kind: str, key: str) -> Path | None:
+        path = self.folder / kind / key
+        try:
+            os.utime(path)  # Marks it as recently used.
+        except FileNotFoundError:
+            return None
+        return path
+
+    @contextmanager
+    def adding(self, kind: str, key: str) -> Iterator[Path]:
+        if not self.folder.exists():
+            self.folder.mkdir(parents=True, exist_ok=True)
+            (self.folder / ".gitignore").write_text("*\n")
+        if kind in _BULKY:
+            self._make_room()
+        with publishing(self.folder / kind / key) as draft:
+            yield draft
+
+    def _make_room(self) -> None:
+        """Drop the least recently used weights, then frozen outputs, until under the limit.
+
+        Histories and logits are small, and are all that a rerun needs, so they stay.
+        """
+        entries = []
+        for rank, kind in enumerate(_BULKY):
+            for path in (self.folder / kind).glob("[0-9a-f]" * 32):
+                with suppress(FileNotFoundError):  # Another run may be making room too.
+                    status = path.stat()
+                    entries.append((rank, status.st_mtime, status.st_size, path))
+        excess = sum(size for _, _, size, _ in entries) - self._limit
+        for _, _, size, path in sorted(entries):
+            if excess > 0:
+                path.unlink(missing_ok=True)
+                excess -= size

@@ -1,0 +1,62 @@
+"""Keeping the frozen layers' output, which every repetition and generation shares."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from pet.neural.network import Network
+from pet.neural.scorer import Views
+from pet.numeric.encoding import Tokens, fingerprint_tokens
+from pet.steps.cache import Cache, fingerprint_code
+from pet.values.hashing import fingerprint
+from pet.values.observer import Observer
+
+# Rounding depends on which rows share a batch. A row is therefore always computed with the same
+# block of neighbours, and a cached result is bit for bit the one that a fresh run would get.
+_BLOCK = 512
+
+
+def with_frozen(
+    examples: Sequence[Views],
+    network: Network,
+    revision: str,
+    cache: Cache,
+    observer: Observer,
+    title: str,
+) -> list[Views]:
+    """The examples with the frozen layers' output attached, mapped from the cache's files."""
+    if not (network.tuned and network.tuned.frozen_layers and examples):
+        return list(examples)
+    inputs = [tokens for views in examples for tokens in views]
+    setup = (
+        fingerprint_code("neural"),
+        revision,
+        str(network.runtime),
+        network.tuned.frozen_layers,
+    )
+    blocks = [inputs[start : start + _BLOCK] for start in range(0, len(inputs), _BLOCK)]
+    keys = [fingerprint(setup, fingerprint_tokens(block)) for block in blocks]
+    outputs = {
+        key: np.load(path, mmap_mode="r") for key in keys if (path := cache.find("frozen", key))
+    }
+
+    def compute(key: str, block: list[Tokens], advance: Callable[[int], None]) -> None:
+        with cache.adding("frozen", key) as draft:
+            with draft.open("wb") as file:
+                np.save(file, network.run_frozen(block, advance))
+            outputs[key] = np.load(draft, mmap_mode="r")
+
+    if missing := {key: b for key, b in zip(keys, blocks, strict=True) if key not in outputs}:
+        total = sum(len(tokens) for block in missing.values() for tokens in block)
+        with observer.progress(title, total) as advance:
+            for key, block in missing.items():
+                compute(key, block, advance)
+    attached = (
+        replace(tokens, frozen=part)
+        for key, block in zip(keys, blocks, strict=True)
+        for tokens, part in zip(
+            block, np.split(outputs[key], np.cumsum([len(t) for t in block])[:-1]), strict=True
+        )
+    )
+    return [tuple(next(attached) for _ in views) for views in examples]

@@ -1,0 +1,41 @@
+"""Merge the last generation into one teacher, and write the pool's labels for people to read."""
+
+import numpy as np
+
+from pet.numeric import ensemble
+from pet.numeric.bias import MIN_ROWS_PER_LABEL, estimate_bias
+from pet.steps.workspace import Member, Workspace, write_lines
+from pet.values.logits import Logits
+from pet.values.observer import Observer
+from pet.values.params import Merge, Params
+
+
+class Ensemble:
+    """Members' merged logits, less the bias that they show on the pool."""
+
+    def __init__(self, members: list[Member], settings: Merge) -> None:
+        weights = [member.weight for member in members]
+        pool = ensemble.merge([member.pool for member in members], weights, settings.reduction)
+        monitor = ensemble.merge([each.monitor for each in members], weights, settings.reduction)
+        bias = estimate_bias(pool.values) if settings.debias else np.zeros(len(pool.labels))
+        self.pool: Logits = pool.with_values(pool.values - bias)
+        self.monitor: Logits = monitor.with_values(monitor.values - bias)
+
+
+def merge(workspace: Workspace, params: Params, observer: Observer) -> None:
+    *earlier, members = workspace.generations()
+    teacher = Ensemble(members, params.merge).pool
+    if params.merge.debias and len(teacher.ids) < MIN_ROWS_PER_LABEL * len(teacher.labels):
+        observer.note(
+            f"Label bias stays in: the pool has under {MIN_ROWS_PER_LABEL} texts a label."
+        )
+    teacher.save(workspace.teacher)
+    rows = zip(workspace.pool(), teacher.predictions, teacher.probabilities, strict=True)
+    write_lines(
+        workspace.pool_labels,
+        (
+            {"id": row.id, "label": label, "confidence": round(shares.max(), 4), "text": row.fields}
+            for row, label, shares in rows
+        ),
+    )
+    observer.note(f"Merged the {len(members)} member(s) of generation {len(earlier)}.")

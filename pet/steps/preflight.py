@@ -1,0 +1,22 @@
+"""Refuse what cannot work, from configs and tokenizers alone, before any weights load."""
+
+from pet.neural.checkpoint import Checkpoint
+from pet.neural.device import Runtime
+from pet.numeric.verbalizer import verbalize
+from pet.steps.schedule import planned_sizes
+from pet.steps.students import require_readable, sample_texts, student_checkpoint
+from pet.steps.workspace import Workspace
+from pet.values.params import Params
+
+
+def preflight(workspace: Workspace, params: Params) -> None:
+    """This reads every setting but writes nothing, so no stage's output depends on it."""
+    planned_sizes(workspace, params)
+    Runtime.choose(params.precision)
+    checkpoint = Checkpoint(params.model, "model")
+    checkpoint.require_masked_lm()
+    rows, encoder = workspace.pool(), checkpoint.encoder(params.max_length)
+    require_readable(checkpoint, sample_texts(rows))
+    for pattern in workspace.patterns():
+        encoder.encode(pattern.template, [rows[0].fields], verbalize(pattern, encoder)[-1].width)
+    student_checkpoint(params, rows)

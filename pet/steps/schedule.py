@@ -1,0 +1,36 @@
+"""Decide each generation's size, in a file of its own so that one more reruns no other."""
+
+from pet.numeric.ipet import generation_sizes
+from pet.steps.workspace import Workspace
+from pet.values.errors import PetError
+from pet.values.files import publishing, write_json
+from pet.values.observer import Observer
+from pet.values.params import MAX_GENERATIONS, Params
+
+
+def planned_sizes(workspace: Workspace, params: Params) -> list[int]:
+    """The sizes before the pool caps them; none without a pool."""
+    if not workspace.examples("pool"):
+        return []
+    sizes = generation_sizes(len(workspace.examples("gold")), params.ipet)
+    if sizes and len(workspace.patterns()) * params.repetitions == 1:
+        raise PetError(
+            "iPET needs another member to teach each one, but there is one pattern and one "
+            "repetition. Add a pattern, raise repetitions, or set ipet.generations to 0."
+        )
+    return sizes
+
+
+def schedule(workspace: Workspace, params: Params, observer: Observer) -> None:
+    pool = len(workspace.examples("pool"))
+    most = len(workspace.examples("gold")) + pool
+    sizes = planned_sizes(workspace, params)
+    if not pool and params.ipet.generations:
+        observer.note("iPET is skipped, as there is no unlabelled pool to draw from.")
+    for number, size in enumerate(sizes, 1):
+        capped = f", capped from {size} by the pool's size" if size > most else ""
+        observer.note(f"Generation {number} trains on {min(size, most)} examples{capped}.")
+    with publishing(workspace.schedule) as folder:
+        for index in range(MAX_GENERATIONS):
+            planned = min(sizes[index], most) if index < len(sizes) else None
+            write_json(folder / f"{index + 1}.json", planned)

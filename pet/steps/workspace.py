@@ -1,0 +1,116 @@
+"""The files through which steps pass their results. dvc.yaml names the same paths."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from pet.values.example import Example
+from pet.values.files import publishing, read_json, write_json
+from pet.values.logits import Logits
+from pet.values.observer import Training
+from pet.values.params import MAX_GENERATIONS
+from pet.values.pattern import Pattern
+
+Role = Literal["gold", "pool", "monitor", "test"]
+
+
+@dataclass(frozen=True)
+class Member:
+    """One masked language model, fine-tuned on one pattern with one seed."""
+
+    pattern: str
+    repetition: int
+    weight: float
+    """The untrained pattern's accuracy on the gold examples."""
+    examples: int
+    pool: Logits
+    monitor: Logits
+    training: Training | None
+    """None for an untrained member."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.pattern}-{self.repetition}"
+
+
+def write_lines(path: Path, rows: Iterable[object]) -> None:
+    with publishing(path) as draft, draft.open("w", encoding="utf-8") as file:
+        file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+
+
+class Workspace:
+    def __init__(self, root: Path) -> None:
+        self.metrics = root / "metrics.json"
+        self.outputs = outputs = root / "outputs"
+        self.prepared = outputs / "prepared"
+        self.schedule = outputs / "schedule"
+        self.teacher = outputs / "teacher.safetensors"
+        self.pool_labels = outputs / "pool_labels.jsonl"
+        self.classifier = outputs / "classifier"
+        self.student = outputs / "student.json"
+        self.report = outputs / "report.json"
+
+    def generation(self, number: int) -> Path:
+        return self.outputs / "generations" / str(number)
+
+    def examples(self, role: Role) -> list[Example]:
+        with (self.prepared / f"{role}.jsonl").open(encoding="utf-8") as file:
+            return [Example(**json.loads(line)) for line in file]
+
+    def pool(self) -> list[Example]:
+        """The unlabelled pool; where there is none, the gold texts serve as one."""
+        return self.examples("pool") or [row.unlabeled() for row in self.examples("gold")]
+
+    def labels(self) -> list[str]:
+        return list(read_json(self.prepared / "labels.json"))
+
+    def patterns(self) -> list[Pattern]:
+        return [Pattern(**entry) for entry in read_json(self.prepared / "patterns.json")]
+
+    def segments(self) -> list[list[str]]:
+        """The fields that the final classifier reads."""
+        return list(read_json(self.prepared / "segments.json"))
+
+    def store_training(self, record: Training) -> dict[str, Any]:
+        """The record for a stage's output. Its usage goes to a file that DVC does not track."""
+        write_json(self._usage(record.fingerprint), record.usage)
+        return asdict(replace(record, usage={}))
+
+    def with_usage(self, record: Training) -> Training:
+        path = self._usage(record.fingerprint)
+        return replace(record, usage=read_json(path)) if path.exists() else record
+
+    def _usage(self, fingerprint: str) -> Path:
+        return self.outputs / "usage" / f"{fingerprint}.json"
+
+    def write_members(self, folder: Path, members: list[Member]) -> None:
+        entries = []
+        for member in members:
+            member.pool.save(folder / f"{member.name}.pool.safetensors")
+            member.monitor.save(folder / f"{member.name}.monitor.safetensors")
+            entries.append(
+                {
+                    "pattern": member.pattern,
+                    "repetition": member.repetition,
+                    "weight": member.weight,
+                    "examples": member.examples,
+                    "training": member.training and self.store_training(member.training),
+                }
+            )
+        write_json(folder / "members.json", entries)
+
+    def members(self, generation: int) -> list[Member]:
+        """A generation's members; none if the schedule left it out."""
+        folder, members = self.generation(generation), []
+        for entry in read_json(folder / "members.json"):
+            name = f"{entry['pattern']}-{entry['repetition']}"
+            for role in ("pool", "monitor"):
+                entry[role] = Logits.load(folder / f"{name}.{role}.safetensors")
+            entry["training"] = entry["training"] and Training(**entry["training"])
+            members.append(Member(**entry))
+        return members
+
+    def generations(self) -> list[list[Member]]:
+        return [found for number in range(MAX_GENERATIONS + 1) if (found := self.members(number))]

@@ -1,0 +1,1 @@
+"""Plain, validated values: tasks, patterns, parameters and tables of logits."""

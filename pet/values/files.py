@@ -1,0 +1,69 @@
+"""Reading YAML and JSON, and publishing files only once they are whole."""
+
+import json
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+
+from pet.values.errors import PetError
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn a failure to open or decode one of the user's files into a message."""
+    try:
+        yield
+    except OSError as error:
+        raise PetError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    except UnicodeDecodeError:
+        raise PetError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
+
+
+def read_yaml(path: Path, typ: Literal["safe", "base", "rt"] = "safe") -> Any:
+    """Read YAML 1.2, as DVC does. `base` keeps every scalar as the string that was typed."""
+    with reading(path):
+        text = path.read_text(encoding="utf-8-sig")
+    try:
+        return YAML(typ=typ, pure=True).load(text)
+    except YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        line = f", line {mark.line + 1}," if mark else ""
+        raise PetError(
+            f"{path}{line} is not valid YAML: {getattr(error, 'problem', error)}. "
+            "Indent with spaces, and put quotes around a value that holds braces or a colon."
+        ) from None
+
+
+@contextmanager
+def publishing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path; what is written there replaces `path` if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as scratch:
+        draft = Path(scratch, "new", path.name)
+        draft.parent.mkdir()
+        yield draft
+        if draft.is_dir() and path.is_dir():
+            path.rename(Path(scratch, "old"))
+        draft.replace(path)
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_text(encoding="utf-8"))
+
+
+def write_json(path: Path, value: object) -> None:
+    with publishing(path) as draft:
+        draft.write_text(json.dumps(value, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
+
+
+def require_classifier_slot(folder: Path) -> None:
+    """Saving replaces the whole folder, so it may only be new, empty or a classifier of ours."""
+    config = folder / "config.json"
+    ours = config.is_file() and b'"pet"' in config.read_bytes()
+    if folder.exists() and not ours and (folder.is_file() or any(folder.iterdir())):
+        raise PetError(f"{folder} holds other files, which saving would replace. Choose another.")

@@ -1,0 +1,59 @@
+"""The table of logits that members yield and every later step takes."""
+
+import json
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors import safe_open
+from safetensors.numpy import save
+
+from pet.values.files import publishing
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+
+
+def softmax(scores: Floats) -> Floats:
+    """Probabilities along the last axis, in double precision."""
+    powers = np.exp(scores.astype(np.float64) - scores.max(axis=-1, keepdims=True))
+    shares: Floats = powers / powers.sum(axis=-1, keepdims=True)
+    return shares
+
+
+@dataclass(frozen=True, eq=False)
+class Logits:
+    ids: list[str]
+    labels: list[str]
+    values: Floats
+    """[examples, labels]"""
+
+    def __post_init__(self) -> None:
+        if self.values.shape != (len(self.ids), len(self.labels)):
+            raise ValueError(
+                f"{self.values.shape} logits for {len(self.ids)} ids and {len(self.labels)} labels"
+            )
+
+    def with_values(self, values: Floats) -> "Logits":
+        return replace(self, values=values)
+
+    @property
+    def probabilities(self) -> Floats:
+        return softmax(self.values)
+
+    @property
+    def predictions(self) -> list[str]:
+        return [self.labels[index] for index in self.values.argmax(axis=1)]
+
+    def save(self, path: Path) -> None:
+        axes = {"axes": json.dumps([self.ids, self.labels])}
+        with publishing(path) as draft:
+            draft.write_bytes(save({"logits": np.ascontiguousarray(self.values, np.float32)}, axes))
+
+    @classmethod
+    def load(cls, path: Path) -> "Logits":
+        with safe_open(path, framework="numpy") as file:
+            ids, labels = json.loads(file.metadata()["axes"])
+            return cls(ids, labels, file.get_tensor("logits"))

@@ -1,0 +1,50 @@
+"""How the library tells a terminal or a tracker what it is doing, without knowing either."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+Metrics = dict[str, float]
+
+
+@dataclass
+class Training:
+    """The record of one member's or the student's training."""
+
+    name: str
+    fingerprint: str
+    settings: dict[str, Any]
+    history: list[Metrics] = field(default_factory=list)
+    """A row a step: the total loss, each term's loss and the learning rate."""
+    usage: Metrics = field(default_factory=dict)
+    """Time and memory. These differ from run to run, so they stay out of stage outputs."""
+
+
+@dataclass(frozen=True)
+class Result:
+    """A finished run."""
+
+    params: dict[str, Any]
+    metrics: dict[str, Any]
+    trainings: list[Training]
+
+
+class Observer:
+    """Ignores everything. Subclasses show or log it."""
+
+    def note(self, message: str) -> None:
+        """Something that the user should know."""
+
+    @contextmanager
+    def progress(self, title: str, total: int) -> Iterator[Callable[[int], None]]:
+        """A stretch of work; the yielded function takes the units just finished."""
+        yield lambda units: None
+
+    @contextmanager
+    def training(self, record: Training) -> Iterator[Callable[[], None]]:
+        """A training; the yielded function is called each time `record.history` grows."""
+        yield lambda: None
+
+    def finished(self, result: Result) -> None:
+        """The run is complete, and its outputs are saved."""

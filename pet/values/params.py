@@ -1,0 +1,167 @@
+"""The settings of a run. presets/quick.yaml and params.yaml explain each key."""
+
+import math
+from collections.abc import Mapping
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
+
+from pet.values.errors import PetError, listing, validated
+from pet.values.files import read_yaml
+from pet.values.task import SAFE_NAME
+
+MAX_GENERATIONS = 5
+"""dvc.yaml has a stage for each."""
+
+
+def _either(wanted: str) -> WrapValidator:
+    """Give a union one message, in place of one for each alternative."""
+
+    def check(value: object, handler: ValidatorFunctionWrapHandler) -> object:
+        try:
+            return handler(value)
+        except ValidationError:
+            raise ValueError(f"{value!r} should be {wanted}") from None
+
+    return WrapValidator(check)
+
+
+Count = Annotated[int, Field(ge=0)]
+Size = Annotated[int, Field(ge=1)]
+Positive = Annotated[float, Field(gt=0)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Limit = Annotated[Count | Literal["all"], _either("a whole number, 0 or more, or all")]
+Layers = Annotated[Size | Literal["all"], _either("a whole number, 1 or more, or all")]
+Generations = Annotated[
+    Annotated[int, Field(ge=0, le=MAX_GENERATIONS)] | Literal["auto"],
+    _either(f"a whole number from 0 to {MAX_GENERATIONS}, or auto"),
+]
+Precision = Literal["auto", "fp32", "bf16", "int8"]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+
+class Split(_Section):
+    labeled: Limit = "all"
+    unlabeled: Limit
+    test: Limit
+    monitor: Limit
+
+
+class Optimization(_Section):
+    """What the one training loop needs, for members and student alike."""
+
+    layers: Layers
+    steps: Count
+    epochs: Annotated[float, Field(ge=0)]
+    batch_size: Size
+    learning_rate: Positive
+    warmup: Annotated[float, Field(ge=0, lt=1)]
+    weight_decay: Annotated[float, Field(ge=0)]
+    max_grad_norm: Positive
+    dropout: bool
+
+    @model_validator(mode="after")
+    def _has_a_length(self) -> "Optimization":
+        if not (self.steps or self.epochs):
+            raise ValueError("steps and epochs are both 0, so nothing would train; raise one")
+        return self
+
+    def length(self, examples: int) -> int:
+        """The number of steps: `steps` or `epochs`, whichever is longer."""
+        return max(self.steps, math.ceil(self.epochs * examples / self.batch_size))
+
+
+class Train(Optimization):
+    alpha: Annotated[float, Field(gt=0, le=1)]
+    mlm_ratio: Positive
+
+
+class Ipet(_Section):
+    generations: Generations
+    growth: Annotated[float, Field(gt=1)]
+    teacher_share: Annotated[float, Field(gt=0, le=1)]
+    start: Size
+    cap_quotas: bool
+
+
+class Merge(_Section):
+    reduction: Literal["mean", "wmean"]
+    debias: bool
+
+
+class Distill(Optimization):
+    model: Annotated[str, Field(min_length=1)]
+    temperature: Positive
+    gold: bool
+
+
+class Params(_Section):
+    task: Annotated[str, Field(pattern=SAFE_NAME)] = "demo"
+    seed: Count = 0
+    model: Annotated[str, Field(min_length=1)]
+    max_length: Annotated[int, Field(ge=8)]
+    precision: Precision
+    repetitions: Size
+    split: Split
+    train: Train
+    ipet: Ipet
+    merge: Merge
+    distill: Distill
+
+    @classmethod
+    def load(cls, path: Path) -> "Params":
+        return validated(cls, read_yaml(path), str(path))
+
+    @classmethod
+    def from_preset(cls, name: str, overrides: Mapping[str, object] | None = None) -> "Params":
+        """A preset's values, with `overrides` given by dotted key."""
+        values = preset_values(name)
+        assign(values, overrides or {})
+        return validated(cls, values, "Settings")
+
+
+def preset_values(name: str) -> dict[str, Any]:
+    presets = {
+        file.name.removesuffix(".yaml"): Path(str(file))
+        for file in files("pet.presets").iterdir()
+        if file.name.endswith(".yaml")
+    }
+    if name not in presets:
+        raise PetError(f"There is no preset {name!r}. Choose from {listing(sorted(presets))}.")
+    return dict(read_yaml(presets[name]))
+
+
+def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested mappings as one mapping with dotted keys."""
+    flat: dict[str, Any] = {}
+    for key, value in values.items():
+        if isinstance(value, Mapping):
+            flat |= flatten(value, f"{prefix}{key}.")
+        else:
+            flat[prefix + key] = value
+    return flat
+
+
+def assign(values: dict[str, Any], changes: Mapping[str, object]) -> None:
+    """Set dotted keys in nested mappings, in place."""
+    for dotted, value in changes.items():
+        *sections, key = dotted.split(".")
+        target = values
+        for section in sections:
+            target = target.setdefault(section, {})
+            if not isinstance(target, dict):
+                raise PetError(f"{dotted} is not a known key: {section} has no keys under it.")
+        target[key] = value

@@ -1,0 +1,107 @@
+"""Templates, and patterns: a template with a blank, and the words that may fill it."""
+
+import re
+from dataclasses import dataclass
+from enum import Enum
+
+from pet.values.errors import PetError
+
+
+@dataclass(frozen=True)
+class Text:
+    """The pattern's own words, which are never shortened."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Field:
+    """A column of the example. Its content is only ever text."""
+
+    name: str
+
+
+class Marker(Enum):
+    MASK = "mask"
+    SEP = "sep"
+
+
+Part = Text | Field | Marker
+_PIECE = re.compile(r"\{\{|\}\}|\{([^{}]+)\}|[{}]|[^{}]+")
+
+
+@dataclass(frozen=True)
+class Template:
+    parts: tuple[Part, ...]
+
+    @classmethod
+    def parse(cls, source: str) -> "Template":
+        """Read `{field}`, `{mask}` and `{sep}`; `{{` and `}}` are literal braces."""
+        parts: list[Part] = []
+        for piece in _PIECE.finditer(source):
+            if piece[1] in ("mask", "sep"):
+                parts.append(Marker(piece[1]))
+            elif piece[1]:
+                parts.append(Field(piece[1]))
+            elif piece[0] in ("{", "}"):
+                raise PetError(
+                    f"The pattern {source!r} has a stray {piece[0]!r}. "
+                    "Write a field as {name}, and a literal brace twice."
+                )
+            else:
+                parts.append(Text(piece[0][0] if piece[0] in ("{{", "}}") else piece[0]))
+        return cls(tuple(parts))
+
+    @property
+    def fields(self) -> list[str]:
+        return list(dict.fromkeys(part.name for part in self.parts if isinstance(part, Field)))
+
+
+@dataclass(frozen=True)
+class Pattern:
+    name: str
+    source: str
+    words: dict[str, list[str]]
+    """The verbalizer: each label's words, in the task's order of labels."""
+
+    @property
+    def template(self) -> Template:
+        return Template.parse(self.source)
+
+
+def parse_cloze(name: str, source: str) -> Template:
+    """Parse a pattern's template, refusing one that no member could be trained on."""
+    template = Template.parse(source)
+    blanks = template.parts.count(Marker.MASK)
+    if blanks != 1:
+        raise PetError(f"The pattern {name!r} has {blanks} blanks. Write {{mask}} exactly once.")
+    if template.parts.count(Marker.SEP) > 1:
+        raise PetError(f"The pattern {name!r} has more than one {{sep}}. Keep at most one.")
+    if not template.fields:
+        raise PetError(f"The pattern {name!r} uses no column of the data. Add one, as in {{text}}.")
+    return template
+
+
+def classifier_input(templates: list[Template]) -> list[list[str]]:
+    """The fields that the final classifier reads, as one segment or a pair of segments.
+
+    It reads every field that any pattern does. They form a pair if a pattern puts `{sep}`
+    between two fields; the first such pattern decides where the break falls.
+    """
+    fields = list(dict.fromkeys(name for template in templates for name in template.fields))
+    for template in templates:
+        if Marker.SEP in template.parts:
+            first = Template(template.parts[: template.parts.index(Marker.SEP)]).fields
+            if first and first != template.fields:
+                return [first, [name for name in fields if name not in first]]
+    return [fields]
+
+
+def joined(segments: list[list[str]]) -> Template:
+    """The template that joins each segment's fields with a space."""
+    parts: list[Part] = []
+    for segment in segments:
+        for name in segment:
+            parts += [Field(name), Text(" ")]
+        parts[-1] = Marker.SEP
+    return Template(tuple(parts[:-1]))

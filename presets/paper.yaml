@@ -1,0 +1,45 @@
+# The recipe of Schick and Schütze (2021). It needs a GPU. params.yaml explains each key.
+model: FacebookAI/roberta-large
+max_length: 256
+precision: auto
+repetitions: 3
+split:
+  unlabeled: 20000
+  test: all
+  monitor: all
+train:
+  alpha: 0.9999
+  mlm_ratio: 3
+  layers: all
+  # With MLM the original takes 1,000 steps of 4 micro-batches, each 1 labelled + 3 unlabelled.
+  # Without it (alpha: 1), it takes 250 steps of 16.
+  steps: 1000
+  epochs: 0
+  batch_size: 4
+  learning_rate: 1.0e-5
+  warmup: 0.0
+  weight_decay: 0.01
+  max_grad_norm: 1.0
+  dropout: true
+ipet:
+  generations: auto
+  growth: 5
+  teacher_share: 0.25
+  start: 10
+  cap_quotas: false
+merge:
+  reduction: wmean
+  debias: false
+distill:
+  model: same
+  temperature: 2.0
+  gold: false
+  layers: all
+  steps: 5000
+  epochs: 0
+  batch_size: 16
+  learning_rate: 1.0e-5
+  warmup: 0.0
+  weight_decay: 0.01
+  max_grad_norm: 1.0
+  dropout: true

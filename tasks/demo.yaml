@@ -1,0 +1,18 @@
+# Routing support tickets. The data is model-written and model-labelled: see data/demo/README.md.
+data:
+  labeled: data/demo/labeled.jsonl
+  unlabeled: data/demo/unlabeled.jsonl
+  test: data/demo/test.jsonl
+labels: [billing, shipping, account, technical, returns]
+# The words that stand for a label in the blank. A label's default word is its name.
+verbalizer:
+  billing: [billing, payment]
+  shipping: [shipping, delivery]
+  account: [account, login]
+  technical: [technical, software]
+  returns: [return, product]
+# {mask} is the blank, and {text} a column of the data.
+patterns:
+  problem: "I have a {mask} problem: {text}"
+  subject: "Subject: {mask} issue. {text}"
+  team: "{text} Please forward this to the {mask} team."
