@@ -1,0 +1,26 @@
+import re
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pet.api import fit_task
+from pet.values.params import Params
+from pet.values.task import Task
+
+from .observer import RunObserver
+from .options import Overrides, parse_overrides
+
+
+def fit(
+    task: Annotated[Path, typer.Argument(help="A task file.")],
+    out: Annotated[Path, typer.Option(help="The folder for classifier/ and metrics.json.")],
+    preset: Annotated[str, typer.Option(help="quick or paper.")] = "quick",
+    overrides: Overrides = None,
+) -> None:
+    """Train a classifier in one process, with no DVC or git."""
+    name = re.sub(r"\W", "_", task.stem)
+    params = Params.from_preset(preset, {"task": name} | parse_overrides(overrides))
+    fit_task(Task.load(task), params, out, RunObserver(params.task))
+    print(f"Label more texts with: pet predict {shlex.quote(str(out / 'classifier'))} FILE")

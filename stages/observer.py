@@ -1,0 +1,57 @@
+"""The observer that commands use: the terminal, and MLflow as long as it answers."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+
+from pet.values.observer import Result, Training
+
+from .terminal import Terminal
+from .tracking import Tracker
+
+_SECONDS_BETWEEN_UPLOADS = 3
+
+
+class RunObserver(Terminal):
+    def __init__(self, task: str) -> None:
+        super().__init__()
+        self._task = task
+        self._tracking = True
+
+    @cached_property
+    def _tracker(self) -> Tracker:
+        return Tracker(self._task)
+
+    def _track(self, action: Callable[[Tracker], object]) -> object:
+        """No failure of the tracker, whatever its kind, may cost a trained model."""
+        if self._tracking:
+            try:
+                return action(self._tracker)
+            except Exception as error:
+                self._tracking = False
+                cause = str(error).partition("\n")[0][:200]
+                self.note(f"MLflow is not recording ({cause}). The run's results are not affected.")
+        return None
+
+    @contextmanager
+    def training(self, record: Training) -> Iterator[Callable[[], None]]:
+        run = str(self._track(lambda tracker: tracker.start_training(record)))
+        sent, last = 0, time.monotonic()
+
+        def upload() -> None:
+            nonlocal sent, last
+            if time.monotonic() - last >= _SECONDS_BETWEEN_UPLOADS:
+                self._track(lambda tracker: tracker.log_history(run, record, sent))
+                sent, last = len(record.history), time.monotonic()
+
+        status = "FAILED"
+        try:
+            yield upload
+            status = "FINISHED"
+        finally:
+            self._track(lambda tracker: tracker.end_training(run, record, sent, status))
+
+    def finished(self, result: Result) -> None:
+        self._track(lambda tracker: tracker.log_result(result))
+        super().finished(result)

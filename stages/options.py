@@ -1,0 +1,29 @@
+"""Options that several commands take."""
+
+from typing import Annotated
+
+import typer
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+
+from pet.values.errors import PetError
+
+Overrides = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, as in split.labeled=10."),
+]
+
+
+def parse_overrides(assignments: list[str] | None) -> dict[str, object]:
+    """Values are read as they would be in params.yaml."""
+    overrides = {}
+    for assignment in assignments or []:
+        key, _, value = assignment.partition("=")
+        try:
+            parsed = YAML(typ="safe", pure=True).load(value)
+        except YAMLError:
+            parsed = None
+        if parsed is None:
+            raise PetError(f"Cannot read --set {assignment!r}. Write it as in ipet.generations=3.")
+        overrides[key.strip()] = parsed
+    return overrides

@@ -1,0 +1,36 @@
+"""What every stage shares: the project in the working folder."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pet.steps.workspace import Workspace
+from pet.values.errors import PetError
+from pet.values.observer import Observer
+from pet.values.params import Params
+
+from .observer import RunObserver
+
+PARAMS = Path("params.yaml")
+WORKSPACE = Workspace(Path())
+
+
+def task_file(name: str) -> Path:
+    return Path("tasks", f"{name}.yaml")
+
+
+def data_folder(name: str) -> Path:
+    return Path("data", name)
+
+
+@contextmanager
+def stage() -> Iterator[tuple[Workspace, Params, Observer]]:
+    """The arguments of a step."""
+    params = Params.load(PARAMS)
+    yield WORKSPACE, params, RunObserver(params.task)
+    # DVC reads params.yaml after the stage, and would record the new values as those it used.
+    if Params.load(PARAMS) != params:
+        raise PetError(
+            "params.yaml changed while this stage ran. Run `dvc repro` again; the members that "
+            "are finished will be reused."
+        )

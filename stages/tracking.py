@@ -1,0 +1,133 @@
+"""MLflow: a parent run for each result, with a child for each member and for the student."""
+
+import logging
+import os
+import re
+import socket
+import time
+from typing import Any
+
+import psutil
+from filelock import FileLock
+
+from pet.steps.cache import project_root
+from pet.values.hashing import fingerprint
+from pet.values.observer import Result, Training
+from pet.values.params import Params, flatten
+
+_PARENT = "mlflow.parentRunId"
+
+
+def tracking_uri() -> str:
+    local = f"sqlite:///{project_root() / 'mlflow.db'}"
+    return os.environ.get("MLFLOW_TRACKING_URI") or local
+
+
+def _metric_names(prefix: str, values: dict[str, float]) -> dict[str, float]:
+    """MLflow refuses most punctuation. Names that then collide are told apart by a number."""
+    named: dict[str, float] = {}
+    for index, (name, value) in enumerate(values.items()):
+        key = prefix + "/" + re.sub(r"[^\w -]", "_", name)[:200]
+        named[f"{key}.{index}" if key in named else key] = value
+    return named
+
+
+def _run_name(params: dict[str, Any]) -> str:
+    """The task, and the settings that differ from the default preset's."""
+    default = flatten(Params.from_preset("quick", {"task": params["task"]}).model_dump())
+    changes = [f"{k}={v}" for k, v in flatten(params).items() if default.get(k) != v]
+    more = [f"+{len(changes) - 3} more"] if len(changes) > 3 else []
+    return " ".join([params["task"], *changes[:3], *more])
+
+
+class Tracker:
+    def __init__(self, task: str) -> None:
+        # A server that is down should cost seconds, not the minutes of the default retries.
+        os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")
+        from mlflow import MlflowClient  # Takes seconds, so only when there is something to log.
+
+        logging.getLogger("mlflow").setLevel(logging.WARNING)
+        # Two processes that open a new database would race on its migration.
+        with FileLock(project_root() / "mlflow.db.lock"):
+            self._client = MlflowClient(tracking_uri())
+            found = self._client.get_experiment_by_name(task)
+            if found and found.lifecycle_stage == "deleted":
+                self._client.restore_experiment(found.experiment_id)
+            self.experiment = found.experiment_id if found else self._client.create_experiment(task)
+        self._close_abandoned()
+
+    def _search(self, condition: str) -> list[Any]:
+        return list(self._client.search_runs([self.experiment], condition))
+
+    def _close_abandoned(self) -> None:
+        """A killed process leaves its run RUNNING."""
+        for run in self._search("attributes.status = 'RUNNING'"):
+            host, _, pid = run.data.tags.get("pet.process", "").rpartition(":")
+            if host == socket.gethostname() and not psutil.pid_exists(int(pid)):
+                self._client.set_terminated(run.info.run_id, "KILLED")
+
+    def _start(self, name: str, key: str, params: dict[str, Any]) -> str:
+        from mlflow.entities import Param
+
+        tags = {"pet.fingerprint": key, "pet.process": f"{socket.gethostname()}:{os.getpid()}"}
+        run = str(self._client.create_run(self.experiment, tags=tags, run_name=name).info.run_id)
+        self._client.log_batch(run, params=[Param(k, str(v)) for k, v in params.items()])
+        return run
+
+    def _log(self, run: str, rows: dict[int, dict[str, float]]) -> None:
+        from mlflow.entities import Metric
+
+        now = int(time.time() * 1000)
+        metrics = [Metric(k, v, now, step) for step, row in rows.items() for k, v in row.items()]
+        self._client.log_batch(run, metrics=metrics)
+
+    def _finished(self, key: str) -> list[Any]:
+        return self._search(f"tags.`pet.fingerprint` = '{key}' and attributes.status = 'FINISHED'")
+
+    def start_training(self, record: Training) -> str:
+        return self._start(record.name, record.fingerprint, record.settings)
+
+    def log_history(self, run: str, record: Training, since: int) -> None:
+        self._log(run, dict(enumerate(record.history[since:], since + 1)))
+
+    def end_training(self, run: str, record: Training, since: int, status: str) -> None:
+        self.log_history(run, record, since)
+        self._log(run, {0: record.usage})
+        self._client.set_terminated(run, status)
+
+    def log_result(self, result: Result) -> None:
+        """Complete the parent run, unless this very result is there already.
+
+        Children that streamed while they trained are adopted. Those that came from a cache, or
+        belong to another parent, are replayed from their history.
+        """
+        trainings, metrics = result.trainings, result.metrics
+        key = fingerprint(result.params, metrics, [record.fingerprint for record in trainings])
+        if self._finished(key):
+            return
+        params = flatten(result.params)
+        params |= {"alpha": params["train.alpha"], "temperature": params["distill.temperature"]}
+        parent = self._start(_run_name(result.params), key, params)
+        for record in trainings:
+            free = [
+                run for run in self._finished(record.fingerprint) if _PARENT not in run.data.tags
+            ]
+            child = free[0].info.run_id if free else self.start_training(record)
+            self._client.set_tag(child, _PARENT, parent)
+            if not free:
+                self.end_training(child, record, 0, "FINISHED")
+
+        final = {name: value for name, value in metrics.items() if isinstance(value, float)}
+        final |= _metric_names("recall", metrics.get("recall", {}))
+        for name in ("peak_ram_mib", "gpu_allocated_mib", "gpu_reserved_mib"):
+            if used := [record.usage[name] for record in trainings if name in record.usage]:
+                final[name] = max(used)
+        self._log(parent, {0: final})
+        curves = {
+            int(number): {"generation_accuracy": entry["accuracy"]}
+            | _metric_names("member_accuracy", entry["members"])
+            for number, entry in metrics["generations"].items()
+            if "accuracy" in entry
+        }
+        self._log(parent, curves)
+        self._client.set_terminated(parent)

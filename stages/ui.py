@@ -1,0 +1,59 @@
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+import webbrowser
+from typing import Annotated
+
+import typer
+
+from pet.steps.report import load_result
+from pet.values.errors import PetError
+
+from .project import WORKSPACE
+from .tracking import Tracker, tracking_uri
+
+_HOST = "127.0.0.1"
+
+
+def _listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((_HOST, port)) == 0
+
+
+def ui(
+    port: Annotated[int, typer.Option(min=1, max=65535)] = 5050,
+    browser: Annotated[bool, typer.Option(help="Open the link in a browser.")] = True,
+) -> None:
+    """Open MLflow on this project's runs."""
+    page = "/#/experiments"
+    if WORKSPACE.report.exists():
+        # DVC skips `report` after `dvc pull` or a deleted database, so fill in what is missing.
+        result = load_result(WORKSPACE)
+        tracker = Tracker(result.params["task"])
+        tracker.log_result(result)
+        page += f"/{tracker.experiment}/runs?workflowType=machine_learning"
+    uri = tracking_uri()
+    if uri.startswith(("http://", "https://")):
+        _show(uri.rstrip("/") + page, browser)
+        return
+    if _listening(port):
+        raise PetError(f"Port {port} is in use. Choose another with --port.")
+    command = ["-m", "mlflow", "server", "--host", _HOST, "--port", str(port), "--workers", "1"]
+    # MLflow's job runner serves its GenAI features, at the cost of several more processes.
+    settings = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_BACKEND_STORE_URI": uri}
+    with subprocess.Popen([sys.executable, *command], env=os.environ | settings) as server:
+        signal.signal(signal.SIGTERM, lambda *_: server.terminate())
+        while server.poll() is None and not _listening(port):
+            time.sleep(0.2)
+        if server.poll() is not None:
+            raise PetError("MLflow's server did not start; its messages above say why.")
+        _show(f"http://{_HOST}:{port}{page}", browser)
+
+
+def _show(link: str, browser: bool) -> None:
+    print(f"MLflow is at {link}", flush=True)
+    if browser and sys.stdout.isatty():
+        webbrowser.open(link)
