@@ -1,0 +1,60 @@
+"""Macro-F1 of a task's untrained patterns on balanced and skewed pools, by how bias is removed.
+
+    python -m benchmarks.bias tasks/ag_news.yaml
+
+The pool is rows of the task's labelled file. A skewed pool keeps all rows of one label and a
+sample of the rest; each figure is the mean over which label is the common one.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import typer
+
+from pet.numeric.bias import estimate_bias
+from pet.numeric.metrics import classification_report
+from pet.steps.members import Backbone, PatternMembers
+from pet.steps.merge import Ensemble
+from pet.values.logits import Floats, Ints, Logits
+from pet.values.observer import Observer
+from pet.values.params import Merge, Params
+from pet.values.reading import read_examples
+from pet.values.task import Task
+
+
+def main(task_file: Path, rows: int = 2000) -> None:
+    task, params = Task.load(task_file), Params.from_preset("quick")
+    assert task.data.labeled
+    pool = list(read_examples(task.data.labeled, "labeled", task.fields, task.data.label_column))
+    pool = pool[:rows]
+    truth = np.array([row.label for row in pool])
+    labels, backbone = task.labels or sorted(set(truth)), Backbone(params)
+    sets = {"gold": [], "pool": pool, "monitor": []}
+    members = [
+        PatternMembers(pattern, sets, backbone, params, Observer()).member(0, 0, {})
+        for pattern in task.resolve(labels)
+    ]
+    logits = Ensemble(members, Merge(reduction="mean", debias=False)).pool.values
+
+    def skewed(label: str, share: float) -> Ints:
+        common, rest = np.flatnonzero(truth == label), np.flatnonzero(truth != label)
+        count = min(len(rest), round(len(common) * (1 - share) / share))
+        return np.concatenate([common, np.random.default_rng(0).permutation(rest)[:count]])
+
+    def f1(kept: Ints, bias: Floats | float) -> float:
+        table = Logits([pool[index].id for index in kept], labels, logits[kept] - bias)
+        return float(classification_report(table, truth[kept].tolist())["macro_f1"])
+
+    pools: dict[str, list[Ints]] = {"as it is": [np.arange(len(pool))]}
+    pools |= {f"{s:.0%} one label": [skewed(label, s) for label in labels] for s in (0.7, 0.9)}
+    print("| Pool | Bias left in | Pool mean subtracted | merge.debias |\n|---|---|---|---|")
+    for name, draws in pools.items():
+        scores = [
+            [f1(kept, bias) for bias in (0.0, logits[kept].mean(0), estimate_bias(logits[kept]))]
+            for kept in draws
+        ]
+        print(f"| {name} |", *(f"{100 * score:.1f} |" for score in np.mean(scores, axis=0)))
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,45 @@
+"""The original PET recipe's arithmetic, on stock transformers.
+
+fp32, every input padded to 256 tokens, logits over the whole vocabulary at every position,
+every weight trained with dropout, and a step of 16 as four accumulated batches of four.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+LENGTH, MICRO_BATCH, SCORING_BATCH = 256, 4, 8
+
+
+class Original:
+    def __init__(self, model: Any, tokenizer: Any, words: list[int], device: torch.device) -> None:
+        self.model, self.tokenizer, self.words = model.to(device), tokenizer, words
+        self.optimizer = torch.optim.AdamW(model.parameters(), lr=1e-5, weight_decay=0.01)
+
+    def _logits(self, texts: list[str]) -> Tensor:
+        batch = self.tokenizer(
+            texts, padding="max_length", truncation=True, max_length=LENGTH, return_tensors="pt"
+        ).to(self.model.device)
+        logits: Tensor = self.model(**batch).logits
+        return logits[batch.input_ids == self.tokenizer.mask_token_id][:, self.words]
+
+    @torch.no_grad()
+    def score(self, texts: list[str]) -> Tensor:
+        self.model.eval()
+        starts = range(0, len(texts), SCORING_BATCH)
+        return torch.cat([self._logits(texts[at : at + SCORING_BATCH]) for at in starts]).cpu()
+
+    def step(self, texts: list[str], labels: list[int]) -> float:
+        self.model.train()
+        total = 0.0
+        for at in range(0, len(texts), MICRO_BATCH):
+            truth = torch.tensor(labels[at : at + MICRO_BATCH], device=self.model.device)
+            logits = self._logits(texts[at : at + MICRO_BATCH])
+            loss = torch.nn.functional.cross_entropy(logits, truth, reduction="sum") / len(texts)
+            loss.backward()
+            total += loss.item()
+        torch.nn.utils.clip_grad_norm_(self.model.parameters(), 1.0)
+        self.optimizer.step()
+        self.optimizer.zero_grad()
+        return total

@@ -1,0 +1,179 @@
+"""Each fast path against plain transformers, one unpadded input at a time."""
+
+import copy
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from conftest import tiny_config
+from transformers import AutoModelForMaskedLM, AutoModelForSequenceClassification
+
+from pet.neural.batch import Batch
+from pet.neural.dense import Int8Dense
+from pet.neural.device import Runtime
+from pet.neural.network import MaskedLm, SequenceClassifier
+from pet.neural.scorer import Cloze, Head
+from pet.numeric.encoding import Tokens
+from pet.numeric.verbalizer import WordGroup
+
+CPU = torch.device("cpu")
+FP32 = Runtime(CPU, "fp32")
+TUNED = ["bert", "roberta", "xlm-roberta", "camembert"]
+STOCK = {
+    "albert": {"embedding_size": 16},
+    "distilbert": {"hidden_dim": 64},
+    "deberta-v2": {},
+    "electra": {"embedding_size": 16},
+    "modernbert": {f"{name}_token_id": 0 for name in ("pad", "bos", "eos", "cls", "sep")},
+}
+needs_int8 = pytest.mark.skipif(not torch.cpu.get_capabilities().get("avx2"), reason="needs x86")
+
+
+def build(kind, auto=AutoModelForMaskedLM):
+    torch.manual_seed(0)
+    model = auto.from_config(tiny_config(kind, **STOCK.get(kind, {}))).eval()
+    with torch.no_grad():
+        for weight in model.parameters():
+            if weight.ndim == 1:  # Biases start at zero, which would hide a dropped one.
+                weight.add_(0.1 * torch.randn_like(weight))
+    return model
+
+
+def inputs(lengths=(9, 4, 17, 9), reads=(1, 2, 3, 1), typed=True):
+    rng = np.random.default_rng(0)
+    return [
+        Tokens(
+            rng.integers(5, 30, length),
+            (np.arange(length) > 2) * int(typed),
+            np.sort(rng.choice(length, count, replace=False)),
+        )
+        for length, count in zip(lengths, reads, strict=True)
+    ]
+
+
+def plain(model, tokens):
+    types = {"token_type_ids": torch.tensor(tokens.types)[None]} if tokens.types.any() else {}
+    return model(input_ids=torch.tensor(tokens.ids)[None], **types).logits[0]
+
+
+def assert_same_with_gradients(network, ours, reference, expected):
+    torch.testing.assert_close(ours, expected, atol=2e-5, rtol=1e-4)
+    direction = torch.randn_like(ours)
+    (ours * direction).sum().backward()
+    (expected * direction).sum().backward()
+    stock = dict(reference.named_parameters())
+    for name, weight in network.weights.items():
+        gradients = [
+            torch.zeros_like(w) if w.grad is None else w.grad for w in (weight, stock[name])
+        ]
+        torch.testing.assert_close(*gradients, atol=2e-4, rtol=1e-3, msg=name)
+
+
+@pytest.mark.parametrize("layers", [1, 2, "all"])
+@pytest.mark.parametrize("kind", [*TUNED, *STOCK])
+def test_masked_lm_outputs_and_gradients(kind, layers):
+    reference, batch = build(kind), inputs(typed=kind in ("bert", "albert", "electra"))
+    network = MaskedLm(copy.deepcopy(reference), layers, FP32)
+    assert (network.tuned is not None) == (kind in TUNED)
+    expected = torch.cat([plain(reference, tokens)[tokens.read] for tokens in batch])
+    assert_same_with_gradients(network, network.word_logits(Batch(batch, CPU)), reference, expected)
+
+
+@pytest.mark.parametrize("lengths", [(9, 4, 17), (6, 6, 6)])
+@pytest.mark.parametrize("kind", ["bert", "roberta", "distilbert"])
+def test_classifier_outputs_and_gradients(kind, lengths):
+    reference = build(kind, AutoModelForSequenceClassification)
+    batch = [replace(t, read=np.array([0])) for t in inputs(lengths, (1, 1, 1), kind == "bert")]
+    network = SequenceClassifier(copy.deepcopy(reference), "all", FP32)
+    expected = torch.stack([plain(reference, tokens) for tokens in batch])
+    assert_same_with_gradients(network, Head(network)([(t,) for t in batch]), reference, expected)
+
+
+@pytest.mark.parametrize("kind", ["bert", "roberta", "distilbert", "modernbert"])
+def test_only_the_top_layers_and_the_head_train(kind):
+    names = " ".join(MaskedLm(build(kind), 1, FP32).weights)
+    assert ".2." in names
+    assert not any(part in names for part in (".0.", ".1.", "embeddings"))
+
+
+def test_kept_frozen_outputs_give_the_same_logits():
+    network, batch = MaskedLm(build("bert"), 1, FP32), inputs()
+    parts = np.split(network.run_frozen(batch, lambda _: None), [9, 13, 30])
+    # The ids are wiped, so only the kept outputs can give the right answer.
+    kept = [replace(t, ids=t.ids * 0, frozen=part) for t, part in zip(batch, parts, strict=True)]
+    expected = network.word_logits(Batch(batch, CPU))
+    torch.testing.assert_close(network.word_logits(Batch(kept, CPU)), expected, atol=3e-3, rtol=0)
+
+
+@pytest.mark.parametrize("kind", ["bert", "roberta", "distilbert"])
+@pytest.mark.parametrize("precision", ["bf16", pytest.param("int8", marks=needs_int8)])
+def test_low_precision_stays_close_to_fp32(kind, precision):
+    results, batch = [], Batch(inputs(typed=False), CPU)
+    for runtime in (FP32, Runtime(CPU, precision)):
+        network = MaskedLm(build(kind), 2, runtime)
+        logits = network.word_logits(batch, torch.tensor([0, 7, 9]))
+        logits.square().sum().backward()
+        gradient = torch.cat(
+            [w.grad.flatten() for w in network.weights.values() if w.grad is not None]
+        )
+        assert logits.dtype == gradient.dtype == torch.float32
+        results.append((logits, gradient))
+    torch.testing.assert_close(results[0][0], results[1][0], atol=0.05, rtol=0)
+    assert torch.cosine_similarity(results[0][1], results[1][1], dim=0) > 0.995
+
+
+@needs_int8
+def test_int8_products_survive_outliers_and_ignore_the_rest_of_the_batch():
+    torch.manual_seed(0)
+    weight, bias, x = torch.randn(48, 256), torch.randn(48), torch.randn(20, 256)
+    x[:, 7] *= 80
+    dense = Int8Dense(weight, bias, torch.tensor([7]))
+    assert (dense(x) - (x @ weight.T + bias)).std() < 0.02 * 256**0.5
+    torch.testing.assert_close(dense(x[3:5]), dense(x)[3:5], atol=1e-3, rtol=0)
+    # The largest levels on both sides would overflow a 16-bit sum of two products.
+    x = torch.ones(1, 256).index_fill(1, torch.tensor([0]), 0)
+    assert Int8Dense(torch.ones(16, 256), torch.zeros(16), None)(x)[0, 0] == pytest.approx(255)
+
+
+def test_a_label_is_the_mean_of_its_words_and_token_zero_is_a_word():
+    model, batch = build("bert"), inputs(reads=(1, 1, 1, 1))
+    group = WordGroup(np.array([[0], [8], [9]]), np.array([[0.5, 0], [0.5, 0], [0, 1]], np.float32))
+    scores = Cloze(MaskedLm(model, 1, FP32), [group]).score([(tokens,) for tokens in batch])
+    for row, tokens in zip(scores, batch, strict=True):
+        at = plain(model, tokens)[tokens.read[0]].tolist()
+        assert row == pytest.approx([(at[0] + at[8]) / 2, at[9]], abs=1e-4)
+
+
+def test_words_of_mixed_lengths_score_their_mean_log_probability():
+    model = build("bert")
+    views = list(zip(inputs((5, 8), (1, 1)), inputs((6, 9), (2, 2)), strict=True))
+    groups = [
+        WordGroup(np.array([[7]]), np.array([[1, 0, 0]], np.float32)),
+        WordGroup(np.array([[6, 7], [8, 9]]), np.array([[0, 1, 0], [0, 0, 1]], np.float32)),
+    ]
+    scores = Cloze(MaskedLm(model, 1, FP32), groups).score(views)
+    for row, (short, long) in zip(scores, views, strict=True):
+        [only] = plain(model, short).log_softmax(-1)[short.read].tolist()
+        first, second = plain(model, long).log_softmax(-1)[long.read].tolist()
+        expected = [only[7], (first[6] + second[7]) / 2, (first[8] + second[9]) / 2]
+        assert row == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize(("cuda", "mps", "device"), [(1, 1, "cuda"), (0, 1, "mps"), (0, 0, "cpu")])
+def test_the_best_device_is_chosen(monkeypatch, cuda, mps, device):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **_: True)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
+    assert Runtime.choose().device.type == device
+
+
+@pytest.mark.skipif(Runtime.choose().device == CPU, reason="needs a GPU")
+@pytest.mark.parametrize("kind", ["roberta", "distilbert"])
+def test_a_gpu_agrees_with_the_cpu(kind):
+    reference, batch, gpu = build(kind), inputs(typed=False), Runtime.choose("fp32")
+    network = MaskedLm(copy.deepcopy(reference), 2, gpu)
+    expected = torch.cat([plain(reference, tokens)[tokens.read] for tokens in batch])
+    ours = network.word_logits(Batch(batch, gpu.device))
+    torch.testing.assert_close(ours.cpu(), expected, atol=1e-3, rtol=0)
+    assert gpu.memory()["gpu_allocated_mib"] > 0
