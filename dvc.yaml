@@ -71,7 +71,7 @@ stages:
     params: [merge]
     outs:
       - outputs/teacher.safetensors
-      - outputs/pool_labels.jsonl
+      - outputs/pool_labels.csv
 
   distill:
     cmd: sh stages/run.sh distill
@@ -97,6 +97,7 @@ stages:
       - outputs/prepared/pool.jsonl
       - outputs/prepared/test.jsonl
       - outputs/generations
+      - outputs/teacher.safetensors
       - outputs/classifier
     params: [merge]
     metrics:
@@ -109,6 +110,7 @@ stages:
       - pet
       - stages
       - outputs/generations
+      - outputs/classifier
       - outputs/student.json
       - metrics.json
     params:

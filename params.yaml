@@ -18,7 +18,7 @@ train:
   alpha: 0.99                   # loss = alpha * cross-entropy + (1 - alpha) * MLM; 1 skips MLM
   mlm_ratio: 0.0625             # unlabelled texts in the MLM loss for each labelled example
   layers: 2                     # top layers that train; all trains the embeddings too
-  steps: 10                     # a member trains for this many steps ...
+  steps: 20                     # a member trains for this many steps ...
   epochs: 1                     # ... or passes over its examples, whichever is longer
   batch_size: 16                # labelled examples a step
   learning_rate: 1.0e-4         # AdamW's peak rate, which decays linearly

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import typer
 
+from pet.data.dataset import load_dataset
 from pet.numeric.bias import estimate_bias
 from pet.numeric.metrics import classification_report
 from pet.steps.members import Backbone, PatternMembers
@@ -18,21 +19,17 @@ from pet.steps.merge import Ensemble
 from pet.values.logits import Floats, Ints, Logits
 from pet.values.observer import Observer
 from pet.values.params import Merge, Params
-from pet.values.reading import read_examples
 from pet.values.task import Task
 
 
 def main(task_file: Path, rows: int = 2000) -> None:
-    task, params = Task.load(task_file), Params.from_preset("quick")
-    assert task.data.labeled
-    pool = list(read_examples(task.data.labeled, "labeled", task.fields, task.data.label_column))
-    pool = pool[:rows]
+    data, params = load_dataset(Task.load(task_file), Observer()), Params.from_preset("quick")
+    pool, labels, backbone = data.labeled[:rows], data.labels, Backbone(params)
     truth = np.array([row.label for row in pool])
-    labels, backbone = task.labels or sorted(set(truth)), Backbone(params)
     sets = {"gold": [], "pool": pool, "monitor": []}
     members = [
         PatternMembers(pattern, sets, backbone, params, Observer()).member(0, 0, {})
-        for pattern in task.resolve(labels)
+        for pattern in data.patterns
     ]
     logits = Ensemble(members, Merge(reduction="mean", debias=False)).pool.values
 

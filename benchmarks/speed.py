@@ -1,6 +1,6 @@
 """Scoring and training speed against the original recipe, as ratios from one run.
 
-    python -m benchmarks.speed data/ag_news/train.jsonl
+    python -m benchmarks.speed tasks/ag_news.yaml
 
 Nothing is cached: every text is tokenized and goes through every layer inside the timing.
 """
@@ -8,12 +8,13 @@ Nothing is cached: every text is tokenized and goes through every layer inside t
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
 import numpy as np
 import torch
 import typer
 
+from pet.data.dataset import load_dataset
 from pet.neural.checkpoint import Checkpoint
 from pet.neural.device import Runtime
 from pet.neural.loop import train
@@ -24,7 +25,6 @@ from pet.numeric.verbalizer import verbalize
 from pet.values.logits import Floats
 from pet.values.observer import Observer, Training
 from pet.values.params import Params
-from pet.values.reading import read_examples
 from pet.values.task import Task
 
 from .original import LENGTH, Original
@@ -39,13 +39,12 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 class Bench:
-    def __init__(self, task: Task, data: Path, count: int) -> None:
+    def __init__(self, task: Task, count: int) -> None:
         self.params = Params.from_preset("quick")
         self.checkpoint = Checkpoint(self.params.model, "model")
         self.encoder = self.checkpoint.encoder(LENGTH)
-        rows = list(read_examples(data, "labeled", task.fields, task.data.label_column))[:count]
-        labels = task.labels or sorted({str(row.label) for row in rows})
-        self.pattern = task.resolve(labels)[0]
+        data = load_dataset(task, Observer())
+        rows, labels, self.pattern = data.labeled[:count], data.labels, data.patterns[0]
         self.groups = verbalize(self.pattern, self.encoder)
         self.rows = [row.fields for row in rows]
         self.truth = [labels.index(str(row.label)) for row in rows]
@@ -83,14 +82,9 @@ class Bench:
         return rate, seconds(lambda: steps(count)) / count, logits
 
 
-def main(
-    data: Annotated[Path, typer.Argument(help="Labelled rows for the task.")],
-    task: Annotated[Path, typer.Option(help="Its first pattern is used.")] = Path(
-        "tasks/ag_news.yaml"
-    ),
-    texts: int = 400,
-) -> None:
-    bench = Bench(Task.load(task), data, texts)
+def main(task_file: Path, texts: int = 400) -> None:
+    """Uses the task's first pattern, whose words must be single tokens."""
+    bench = Bench(Task.load(task_file), texts)
     tokens = np.mean([len(tokens) for (tokens,) in bench.encode(texts)])
     print(f"{bench.params.model}, {torch.get_num_threads()} threads, {tokens:.0f} tokens a text\n")
     print("| Path | Layers trained | Texts/s | Ratio | s a step | Ratio | Same label as fp32 |")

@@ -6,21 +6,26 @@ import sys
 import typer
 
 from pet.values.errors import PetError
+from pet.values.lines import printable
 
+from .check import check
 from .distill import distill
 from .evaluate import evaluate
+from .export import export
 from .fit import fit
+from .init import init
 from .ipet import ipet
 from .merge import merge
 from .predict import predict
 from .prepare import prepare
+from .register import register
 from .report import report
 from .schedule import schedule
 from .summary import summary
-from .terminal import printable
 from .train import train
 from .ui import ui
 from .use import use
+from .version import version
 
 app = typer.Typer(
     help="Few-shot text classification with PET and iPET.",
@@ -28,9 +33,9 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (fit, predict, use, summary, ui):
+for command in (init, check, fit, predict, export, register, use, summary, ui):
     app.command()(command)
-for stage in (prepare, schedule, train, ipet, merge, distill, evaluate, report):
+for stage in (version, prepare, schedule, train, ipet, merge, distill, evaluate, report):
     app.command(rich_help_panel="Stages, which `dvc repro` runs")(stage)
 
 

@@ -1,4 +1,3 @@
-import re
 import shlex
 from pathlib import Path
 from typing import Annotated
@@ -6,11 +5,10 @@ from typing import Annotated
 import typer
 
 from pet.api import fit_task
-from pet.values.params import Params
 from pet.values.task import Task
 
 from .observer import RunObserver
-from .options import Overrides, parse_overrides
+from .options import Overrides, params_for
 
 
 def fit(
@@ -20,7 +18,6 @@ def fit(
     overrides: Overrides = None,
 ) -> None:
     """Train a classifier in one process, with no DVC or git."""
-    name = re.sub(r"\W", "_", task.stem)
-    params = Params.from_preset(preset, {"task": name} | parse_overrides(overrides))
+    params = params_for(task, overrides, preset)
     fit_task(Task.load(task), params, out, RunObserver(params.task))
     print(f"Label more texts with: pet predict {shlex.quote(str(out / 'classifier'))} FILE")

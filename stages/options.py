@@ -1,5 +1,7 @@
 """Options that several commands take."""
 
+import re
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -7,6 +9,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from pet.values.errors import PetError
+from pet.values.params import Params
 
 Overrides = Annotated[
     list[str] | None,
@@ -27,3 +30,9 @@ def parse_overrides(assignments: list[str] | None) -> dict[str, object]:
             raise PetError(f"Cannot read --set {assignment!r}. Write it as in ipet.generations=3.")
         overrides[key.strip()] = parsed
     return overrides
+
+
+def params_for(task: Path, assignments: list[str] | None, preset: str | None = None) -> Params:
+    """A preset's settings for a task file, by default those of `quick`."""
+    name = re.sub(r"\W", "_", task.stem)
+    return Params.from_preset(preset or "quick", {"task": name} | parse_overrides(assignments))

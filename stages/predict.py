@@ -1,33 +1,120 @@
-import json
-from itertools import islice
+import sys
+from collections.abc import Callable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from pet.values.reading import read_examples
+from pet.data import cells
+from pet.data.dataset import load_dataset
+from pet.data.grid import Layout, Record, Records
+from pet.data.reading import STDIN, read_records, source_name
+from pet.data.writing import json_line, prediction, require_writable, write_predictions
+from pet.numeric.split import shuffled
+from pet.values.errors import PetError
+from pet.values.example import Example
+from pet.values.logits import Floats, softmax
+from pet.values.observer import Observer
+from pet.values.task import Task
 
+from .options import Overrides, params_for
 from .terminal import Terminal
 
-_ROWS_AT_ONCE = 2048
+_ROWS_AT_ONCE, _CHARACTERS_AT_ONCE = 1024, 4_000_000
+_BIAS_ROWS = 300
+
+Chunk = list[tuple[Record, Example]]
+Score = Callable[[list[Example]], tuple[Floats, int]]
+"""The rows' logits, and how many rows were shortened."""
+
+
+def _chunks(records: Records, fields: list[str], source: str) -> Iterator[Chunk]:
+    chunk: Chunk = []
+    size = 0
+    for number, record in records:
+        texts = cells.texts(record, fields, f"{source}, row {number},")
+        chunk.append((record, Example(f"input:{number}", texts)))
+        size += sum(len(value) for value in record.values() if isinstance(value, str))
+        if len(chunk) == _ROWS_AT_ONCE or size > _CHARACTERS_AT_ONCE:
+            yield chunk
+            chunk, size = [], 0
+    if chunk:
+        yield chunk
+
+
+def _answers(
+    chunks: Iterator[Chunk], labels: list[str], score: Score, observer: Observer
+) -> Iterator[tuple[Record, Record]]:
+    shortened = empty = 0
+    for chunk in chunks:
+        logits, count = score([row for _, row in chunk])
+        shortened += count
+        empty += sum(not any(row.fields.values()) for _, row in chunk)
+        for (record, _), shares in zip(chunk, softmax(logits), strict=True):
+            yield record, prediction(labels, shares)
+        sys.stdout.flush()
+    if shortened:
+        observer.note(f"Shortened {shortened} text(s) to fit max_length.")
+    if empty:
+        observer.note(f"{empty} row(s) have no text, so their labels mean nothing.")
 
 
 def predict(
-    model: Annotated[Path, typer.Argument(help="A classifier's folder.")],
-    file: Annotated[Path, typer.Argument(help="The texts, as JSON Lines.")],
+    model: Annotated[Path, typer.Argument(help="A classifier's folder, or a task file.")],
+    file: Annotated[Path, typer.Argument(help="The texts; - is standard input.")] = STDIN,
+    out: Annotated[
+        Path | None,
+        typer.Option("--out", "-o", help="Write the rows with their labels: .csv, .jsonl, .xlsx."),
+    ] = None,
+    zero_shot: Annotated[
+        bool, typer.Option("--zero-shot", help="Use a task's untrained patterns.")
+    ] = False,
+    kind: Annotated[
+        str | None, typer.Option("--format", help="The input's format, as in txt: a text a line.")
+    ] = None,
+    columns: Annotated[
+        str | None, typer.Option(help="The columns of a file with no header, as in id,text.")
+    ] = None,
+    overrides: Overrides = None,
 ) -> None:
-    """Print each row's label and probabilities as a line of JSON, in the file's order."""
-    from pet.neural.classifier import Classifier
-    from pet.values.logits import softmax
+    """Label each row. Prints a line of JSON a row, in order, unless --out is given."""
+    observer, names = Terminal(), columns.split(",") if columns else None
+    if out:
+        require_writable(out)
+        if out.exists() and file.exists() and out.samefile(file):
+            raise PetError(f"--out is the input, {file}. Choose another name.")
+    if overrides and not zero_shot:
+        raise PetError("--set applies only with --zero-shot; a trained classifier has no settings.")
+    if zero_shot:
+        task, params = Task.load(model), params_for(model, overrides)
+        data = load_dataset(task, observer)
+        fields, labels = data.fields, data.labels
+        names = names or (task.data.columns if file in task.data.paths else None)
+    else:
+        from pet import Classifier
 
-    classifier, shortened = Classifier.load(model), 0
-    rows = read_examples(file, "input", classifier.fields)
-    while chunk := list(islice(rows, _ROWS_AT_ONCE)):
-        examples = classifier.encode([row.fields for row in chunk])
-        shortened += sum(tokens.truncated for (tokens,) in examples)
-        for shares in softmax(classifier.logits(examples)):
-            probabilities = dict(zip(classifier.labels, shares.tolist(), strict=True))
-            label = classifier.labels[shares.argmax()]
-            print(json.dumps({"label": label, "probabilities": probabilities}, ensure_ascii=False))
-    if shortened:
-        Terminal().note(f"Shortened {shortened} text(s) to {classifier.encoder.max_length} tokens.")
+        classifier = Classifier.load(model)
+        fields, labels = classifier.fields, classifier.labels
+    records = read_records(file, Layout(fields, names, note=observer.note), kind)
+    chunks = _chunks(records, fields, source_name(file))
+    if not (first := next(chunks, None)):
+        raise PetError(f"{source_name(file)} holds no rows. Is its first line a header?")
+
+    def score(rows: list[Example]) -> tuple[Floats, int]:
+        examples = classifier.encode([row.fields for row in rows])
+        return classifier.logits(examples), sum(tokens.truncated for (tokens,) in examples)
+
+    scorer: Score = score
+    if zero_shot:
+        from pet.steps.zero_shot import ZeroShot
+
+        # The bias comes from the task's own texts; only a task with few borrows the input's.
+        pool = shuffled(data.labeled + (data.unlabeled or []), params.seed)
+        pool += [row for _, row in first]
+        scorer = ZeroShot(data.patterns, pool[:_BIAS_ROWS], params, observer).score
+    answers = _answers(chain([first], chunks), labels, scorer, observer)
+    if out:
+        write_predictions(out, answers)
+    else:
+        sys.stdout.writelines(json_line(answer) + "\n" for _, answer in answers)

@@ -1,10 +1,11 @@
 import os
 
+from pet.data.dataset import load_dataset
 from pet.steps import prepare as step
 from pet.values.errors import PetError
 from pet.values.task import Task
 
-from .project import data_folder, stage, task_file
+from .project import data_folder, stage, task_file, watched
 
 
 def prepare() -> None:
@@ -12,10 +13,9 @@ def prepare() -> None:
     with stage() as (workspace, params, observer):
         task, folder = Task.load(task_file(params.task)), data_folder(params.task)
         for path in task.data.paths:
-            watched = path.parent.resolve().is_relative_to(folder.resolve())
-            if "DVC_STAGE" in os.environ and not watched:
+            if "DVC_STAGE" in os.environ and not watched(path, params.task):
                 raise PetError(
-                    f"DVC watches only {folder}/, so it would miss a change to {path}. Move the "
-                    f"file there, and mend its path in {task_file(params.task)}."
+                    f"DVC watches only {folder}/, so it would miss a change to {path}. Run "
+                    f"`pet use {params.task}` to copy it there."
                 )
-        step.prepare(task, workspace, params, observer)
+        step.prepare(load_dataset(task, observer), workspace, params, observer)

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from pet.steps.report import load_result
 from pet.steps.workspace import Workspace
 from pet.values.errors import PetError
-from pet.values.observer import Observer
+from pet.values.observer import Observer, Result
 from pet.values.params import Params
 
 from .observer import RunObserver
@@ -21,6 +22,17 @@ def task_file(name: str) -> Path:
 
 def data_folder(name: str) -> Path:
     return Path("data", name)
+
+
+def watched(path: Path, task: str) -> bool:
+    """Whether DVC would notice a change to this data file."""
+    return path.parent.resolve().is_relative_to(data_folder(task).resolve())
+
+
+def last_result() -> Result:
+    if not WORKSPACE.report.exists():
+        raise PetError("This folder holds no finished run. Run `dvc repro` first.")
+    return load_result(WORKSPACE)
 
 
 @contextmanager

@@ -3,19 +3,15 @@ import shutil
 import sys
 from pathlib import Path
 
-from pet.steps.report import load_result
-from pet.values.errors import PetError
+from pet.values.lines import headline, printable
 from pet.values.task import Task
 
-from .project import WORKSPACE, task_file
-from .terminal import headline, printable
+from .project import WORKSPACE, last_result, task_file
 
 
 def summary() -> None:
     """Print the last result of `dvc repro`, and what to do next."""
-    if not WORKSPACE.report.exists():
-        raise PetError("This folder holds no finished run. Run `dvc repro` first.")
-    result = load_result(WORKSPACE)
+    result = last_result()
     task = result.params["task"]
     files = Task.load(task_file(task)).data
     scripts = Path(sys.executable).parent
@@ -26,6 +22,6 @@ def summary() -> None:
         f"  pet predict {WORKSPACE.classifier} {files.unlabeled or files.paths[-1]}",
         "  pet ui       # losses and accuracy in MLflow",
         "  dvc repro    # after a change to params.yaml; only the affected stages rerun",
-        "For your own texts, see the README.",
+        "  pet init my-project --data my-texts.csv    # the same on your own data",
     ]
     print(*map(printable, lines), sep="\n")

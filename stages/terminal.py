@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from time import monotonic
-from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
@@ -11,29 +9,20 @@ from rich.table import Table
 from rich.text import Text
 
 from pet.values.errors import listing
-from pet.values.observer import Observer, Result
+from pet.values.lines import Lines, headline, printable
+from pet.values.observer import Result
 
-_SECONDS_BETWEEN_LINES = 10
 _MOST_LABELS_SHOWN = 20
 
 
-def printable(text: str) -> str:
-    """The text with control characters spelt out, so that data cannot drive the terminal."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+def plain_console(stderr: bool = False) -> Console:
+    """Prints strings as they are, with no markup, so that `[red]` in a label stays text."""
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
 
 
-def headline(metrics: dict[str, Any]) -> str:
-    if metrics["accuracy"] is None:
-        return "The classifier is trained, but not measured: the task has no test rows."
-    return (
-        f"Accuracy {metrics['accuracy']:.1%}, macro-F1 {metrics['macro_f1']:.1%} on "
-        f"{metrics['rows']['test']} test texts, from {metrics['rows']['labeled']} labelled ones."
-    )
-
-
-class Terminal(Observer):
+class Terminal(Lines):
     def __init__(self) -> None:
-        self._console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+        self._console = plain_console(stderr=True)
         self._bars = Progress(
             TextColumn("{task.description}", markup=False),
             BarColumn(),
@@ -52,7 +41,8 @@ class Terminal(Observer):
     @contextmanager
     def progress(self, title: str, total: int) -> Iterator[Callable[[int], None]]:
         if not self._console.is_terminal:
-            yield self._lines(title, total)
+            with super().progress(title, total) as advance:
+                yield advance
             return
         task = self._bars.add_task(title, total=total)
         self._bars.advance(task, 0)  # Rich estimates from two samples; this is the first.
@@ -64,23 +54,8 @@ class Terminal(Observer):
             if not self._bars.tasks:
                 self._bars.stop()
 
-    def _lines(self, title: str, total: int) -> Callable[[int], None]:
-        start = shown = monotonic()
-        done = 0
-
-        def advance(units: int) -> None:
-            nonlocal done, shown
-            done, now = done + units, monotonic()
-            if done >= total and now - start >= 1:
-                self.note(f"{title}: done in {now - start:.0f} s")
-            elif done and now - shown >= _SECONDS_BETWEEN_LINES:
-                left, shown = (now - start) * (total - done) / done, now
-                self.note(f"{title}: {done / total:.0%}, about {left:.0f} s left")
-
-        return advance
-
     def finished(self, result: Result) -> None:
-        metrics, output = result.metrics, Console(markup=False, highlight=False, emoji=False)
+        metrics, output = result.metrics, plain_console()
         if "monitor_accuracy" in metrics:
             table = Table("Model", "Examples", f"Accuracy on {metrics['rows']['monitor']} texts")
             for number, entry in metrics["generations"].items():

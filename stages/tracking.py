@@ -15,7 +15,9 @@ from pet.values.hashing import fingerprint
 from pet.values.observer import Result, Training
 from pet.values.params import Params, flatten
 
-_PARENT = "mlflow.parentRunId"
+from .logged_model import log_classifier
+
+_PARENT, _MODEL = "mlflow.parentRunId", "pet.model"
 
 
 def tracking_uri() -> str:
@@ -53,7 +55,12 @@ class Tracker:
             found = self._client.get_experiment_by_name(task)
             if found and found.lifecycle_stage == "deleted":
                 self._client.restore_experiment(found.experiment_id)
-            self.experiment = found.experiment_id if found else self._client.create_experiment(task)
+            # Beside the database, not in the temporary folder that an experiment may run in.
+            local = not os.environ.get("MLFLOW_TRACKING_URI")
+            artifacts = (project_root() / "mlruns" / task).as_uri() if local else None
+            self.experiment: str = (
+                found.experiment_id if found else self._client.create_experiment(task, artifacts)
+            )
         self._close_abandoned()
 
     def _search(self, condition: str) -> list[Any]:
@@ -95,16 +102,16 @@ class Tracker:
         self._log(run, {0: record.usage})
         self._client.set_terminated(run, status)
 
-    def log_result(self, result: Result) -> None:
-        """Complete the parent run, unless this very result is there already.
+    def log_result(self, result: Result) -> str | None:
+        """Complete the parent run, unless it is there already, and return its model's URI.
 
         Children that streamed while they trained are adopted. Those that came from a cache, or
         belong to another parent, are replayed from their history.
         """
         trainings, metrics = result.trainings, result.metrics
         key = fingerprint(result.params, metrics, [record.fingerprint for record in trainings])
-        if self._finished(key):
-            return
+        if logged := self._finished(key):
+            return logged[0].data.tags.get(_MODEL)  # type: ignore[no-any-return]
         params = flatten(result.params)
         params |= {"alpha": params["train.alpha"], "temperature": params["distill.temperature"]}
         parent = self._start(_run_name(result.params), key, params)
@@ -130,4 +137,9 @@ class Tracker:
             if "accuracy" in entry
         }
         self._log(parent, curves)
+        model = None
+        if result.classifier:
+            model = log_classifier(result.classifier, parent, tracking_uri())
+            self._client.set_tag(parent, _MODEL, model)
         self._client.set_terminated(parent)
+        return model

@@ -9,10 +9,9 @@ from typing import Annotated
 
 import typer
 
-from pet.steps.report import load_result
 from pet.values.errors import PetError
 
-from .project import WORKSPACE
+from .project import WORKSPACE, last_result
 from .tracking import Tracker, tracking_uri
 
 _HOST = "127.0.0.1"
@@ -31,7 +30,7 @@ def ui(
     page = "/#/experiments"
     if WORKSPACE.report.exists():
         # DVC skips `report` after `dvc pull` or a deleted database, so fill in what is missing.
-        result = load_result(WORKSPACE)
+        result = last_result()
         tracker = Tracker(result.params["task"])
         tracker.log_result(result)
         page += f"/{tracker.experiment}/runs?workflowType=machine_learning"

@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -9,26 +10,52 @@ from pet.values.params import Params, assign, flatten, preset_values
 from pet.values.task import Task
 
 from .options import Overrides, parse_overrides
-from .project import PARAMS, data_folder, task_file
+from .project import PARAMS, data_folder, task_file, watched
+from .tracked import copy_in, track
+
+
+def _adopt(source: Path, name: str) -> None:
+    """Make `source` the project's task `name`, with its data in the folder that DVC watches."""
+    files, folder, target = Task.load(source).data, data_folder(name), task_file(name)
+    if not files.paths:
+        raise PetError(f"{source} names no texts. Give data.labeled or data.unlabeled.")
+    for path in files.paths:
+        if not path.is_file():
+            raise PetError(
+                f"{source} needs {path}, which is missing. Put the task's data into {folder}/."
+            )
+    copy_in(source, target)
+    moves = {path: folder / path.name for path in files.paths if not watched(path, name)}
+    for path, copy in moves.items():
+        copy_in(path, copy)
+        print(f"Copied {path} to {copy}, where DVC watches it.")
+    if moves:
+        document = read_yaml(target, "rt")
+        for role in ("labeled", "unlabeled", "test"):
+            if moved := moves.get(getattr(files, role)):
+                document["data"][role] = moved.as_posix()
+        _dump(document, target)
+    track(Path(), folder)
+
+
+def _dump(document: object, path: Path) -> None:
+    yaml = YAML()
+    yaml.width = 1000
+    with publishing(path) as draft:
+        yaml.dump(document, draft)
 
 
 def use(
-    task: Annotated[str, typer.Argument(help="The name of a file in tasks/.")],
+    task: Annotated[str, typer.Argument(help="The name of a task in tasks/, or a task file.")],
     preset: Annotated[str | None, typer.Option(help="quick or paper.")] = None,
     overrides: Overrides = None,
 ) -> None:
     """Switch params.yaml to a task, and to a preset's values if one is named."""
-    task = task.removeprefix("tasks/").removesuffix(".yaml")
-    for path in Task.load(task_file(task)).data.paths:
-        if not path.is_file():
-            raise PetError(
-                f"{task_file(task)} needs {path}, which is missing. Put the task's data into "
-                f"{data_folder(task)}/."
-            )
+    source = Path(task) if task.endswith((".yaml", ".yml")) else task_file(task)
     values = read_yaml(PARAMS, "rt")  # Keeps the comments.
     assign(values, flatten(preset_values(preset)) if preset else {})
-    assign(values, {"task": task} | parse_overrides(overrides))
+    assign(values, parse_overrides(overrides) | {"task": source.stem})
     validated(Params, values, str(PARAMS))
-    with publishing(PARAMS) as draft:
-        YAML().dump(values, draft)
-    print(f"params.yaml now runs {task}. Next: dvc repro")
+    _adopt(source, source.stem)
+    _dump(values, PARAMS)
+    print(f"params.yaml now runs {source.stem}. Next: dvc repro")

@@ -1,7 +1,6 @@
 # Routing support tickets. The data is model-written and model-labelled: see data/demo/README.md.
 data:
-  labeled: data/demo/labeled.jsonl
-  unlabeled: data/demo/unlabeled.jsonl
+  labeled: data/demo/tickets.csv  # rows with an empty label are the unlabelled pool
   test: data/demo/test.jsonl
 labels: [billing, shipping, account, technical, returns]
 # The words that stand for a label in the blank. A label's default word is its name.

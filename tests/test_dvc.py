@@ -64,7 +64,7 @@ def generation(number, *patterns):
 def project(tmp_path_factory, tiny_model):
     root = tmp_path_factory.mktemp("project")
     for name in ("pet", "stages", "presets"):
-        shutil.copytree(ROOT / name, root / name)
+        shutil.copytree(ROOT / name, root / name, symlinks=True)
     (root / ".dvc").mkdir()
     for name in (
         "dvc.yaml",

@@ -41,7 +41,7 @@ def test_the_classifier_learns_from_the_teacher_alone(fit):
         "learning_rate",
     }
     assert set(run.result.trainings[-1].history[0]) == {"loss", "loss_kl", "learning_rate"}
-    assert len(read_rows("out/pool_labels.jsonl")) == 150
+    assert len(Path("out/pool_labels.csv").read_text().splitlines()) == 1 + 150
 
 
 def test_alpha_one_skips_the_mlm_pass(fit):
@@ -196,7 +196,7 @@ def test_plain_transformers_gives_the_same_predictions(fit, pair):
     for shares, answer in zip(ours.predict_proba(rows), stock(inputs), strict=True):
         expected = {entry["label"]: entry["score"] for entry in answer}
         assert dict(zip(ours.labels, shares, strict=True)) == pytest.approx(expected, abs=1e-5)
-    assert {path.suffix for path in Path("elsewhere").iterdir()} == {".json", ".safetensors"}
+    assert {path.suffix for path in Path("elsewhere").iterdir()} == {".json", ".md", ".safetensors"}
 
 
 @pytest.mark.parametrize(

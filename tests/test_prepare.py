@@ -9,6 +9,7 @@ from conftest import ROOT, Recorder, edit, read_rows, toy_rows, write_rows
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pet.data.dataset import load_dataset
 from pet.numeric.split import split
 from pet.steps.prepare import prepare
 from pet.steps.workspace import Workspace
@@ -23,7 +24,7 @@ LABELED, POOL, TEST = (Path(f"data/toy/{name}.jsonl") for name in ("labeled", "p
 def run(changes=None):
     workspace, observer = Workspace(Path()), Recorder()
     params = Params.from_preset("quick", changes)
-    prepare(Task.load(Path("tasks/toy.yaml")), workspace, params, observer)
+    prepare(load_dataset(Task.load(Path("tasks/toy.yaml")), observer), workspace, params, observer)
     return workspace, observer
 
 
@@ -112,7 +113,7 @@ def test_a_pattern_can_have_words_of_its_own(toy):
         ("animal, tool]", "animal]", "labeled.jsonl, row 3, has the label 'tool'"),
         ("animal, tool]", "animal, tool, tool]", "lists 'tool' twice"),
         ("pool.jsonl", "gone.jsonl", "Cannot read data/toy/gone.jsonl"),
-        ("labels:", "  label_column: topic\nlabels:", "has a label under 'topic'"),
+        ("labels:", "  label_column: topic\nlabels:", "has no label column 'topic'"),
     ],
 )
 def test_a_bad_task_names_its_cause(toy, old, new, message):
@@ -174,5 +175,5 @@ def test_the_presets():
 def test_the_demo_needs_no_other_data(tmp_path, monkeypatch):
     monkeypatch.chdir(ROOT)
     workspace, task = Workspace(tmp_path), Task.load(Path("tasks/demo.yaml"))
-    prepare(task, workspace, Params.from_preset("quick"), Recorder())
+    prepare(load_dataset(task, Recorder()), workspace, Params.from_preset("quick"), Recorder())
     assert [len(workspace.examples(role)) for role in ("gold", "pool", "test")] == [20, 500, 150]

@@ -1,7 +1,7 @@
 """What the stages declare, import, print and log."""
 
+import ast
 import importlib
-import re
 import signal
 import socket
 import subprocess
@@ -18,6 +18,7 @@ from pet.stages.terminal import Terminal
 from pet.stages.tracking import Tracker, tracking_uri
 from pydantic import BaseModel
 
+from pet.data.dataset import load_dataset
 from pet.steps.generation import train_generation
 from pet.steps.prepare import prepare
 from pet.steps.workspace import Workspace
@@ -47,7 +48,12 @@ class Spy:
 
 def run_step(name, workspace, params):
     if name == "prepare":
-        prepare(Task.load(Path("tasks/toy.yaml")), workspace, params, Recorder())
+        prepare(
+            load_dataset(Task.load(Path("tasks/toy.yaml")), Recorder()),
+            workspace,
+            params,
+            Recorder(),
+        )
     elif name == "train" or name.startswith("ipet"):
         train_generation(int(name.partition("@")[2] or 0), workspace, params, Recorder())
     else:
@@ -87,13 +93,16 @@ def test_each_stage_reads_only_what_it_declares(toy, tiny_model):
 
 
 def test_each_layer_imports_only_those_below_it():
-    layers = ["values", "numeric", "neural", "steps"]
+    layers = ["values", "data", "numeric", "neural", "steps"]
     for path in (ROOT / "pet").rglob("*.py"):
-        imports = set(re.findall(r"^\s*(?:from|import) (?:pet\.)?(\w+)", path.read_text(), re.M))
+        nodes = list(ast.walk(ast.parse(path.read_text())))
+        modules = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
+        modules += [a.name for node in nodes if isinstance(node, ast.Import) for a in node.names]
+        imports = {module.removeprefix("pet.").partition(".")[0] for module in modules}
         banned = {"dvc", "mlflow", "typer", "rich", "stages"}
         if path.parent.name in layers:
             banned |= set(layers[layers.index(path.parent.name) + 1 :])
-        if path.parent.name in ("values", "numeric"):
+        if path.parent.name in ("values", "data", "numeric"):
             banned |= {"torch", "transformers"}
         assert not imports & banned, path
 
@@ -129,7 +138,7 @@ def test_labels_stay_text_in_the_terminal_and_in_mlflow(toy, capsys):
 
 def test_progress_is_plain_lines_off_a_terminal(monkeypatch, capsys):
     clock = iter(range(0, 100, 20))
-    monkeypatch.setattr("pet.stages.terminal.monotonic", lambda: next(clock))
+    monkeypatch.setattr("pet.values.lines.monotonic", lambda: next(clock))
     with Terminal().progress("Work", 4) as advance:
         advance(1)
         advance(3)

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from huggingface_hub import hf_hub_download
+from safetensors import SafetensorError
 from transformers import (
     MODEL_FOR_MASKED_LM_MAPPING,
     MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING,
@@ -53,7 +54,7 @@ class Checkpoint:
         try:
             with quiet():
                 yield
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, SafetensorError) as error:
             cause = str(error).partition("\n")[0].rstrip(".")
             raise PetError(
                 f"Cannot load {self.setting} {self.name!r}: {cause}. "
@@ -62,6 +63,11 @@ class Checkpoint:
 
     def _unfit(self, reason: str) -> PetError:
         return PetError(f"The {self.setting} {self.name!r} {reason}. Choose another.")
+
+    @property
+    def public_name(self) -> str:
+        """The name, without the path of a local folder."""
+        return Path(self.name).resolve().name if Path(self.name).is_dir() else self.name
 
     @cached_property
     def revision(self) -> str:
@@ -99,7 +105,12 @@ class Checkpoint:
     def classifier(self, labels: list[str] | None = None) -> Any:
         """With `labels`, a classifier to be trained for them; without, the one that was saved."""
         if labels is None:
-            return self._load(AutoModelForSequenceClassification)[0]
+            # A folder from elsewhere may neither unpickle weights nor name a kernel to fetch.
+            options = {"use_safetensors": True, "attn_implementation": "eager"}
+            model, missing = self._load(AutoModelForSequenceClassification, **options)
+            if missing:
+                raise self._unfit(f"lacks the weights {listing(missing, 2)}")
+            return model
         return self._load(
             AutoModelForSequenceClassification,
             id2label=dict(enumerate(labels)),

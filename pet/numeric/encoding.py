@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any
 
@@ -10,9 +10,10 @@ import numpy as np
 
 from pet.values.errors import PetError
 from pet.values.logits import Floats, Ints
-from pet.values.pattern import Field, Marker, Template, Text
+from pet.values.pattern import Field, Marker, Template, Text, joined
 
 _LITERAL = -1
+_CHARACTERS_PER_TOKEN = 64  # Far above any real text's: what lies beyond is not even tokenized.
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -30,6 +31,12 @@ class Tokens:
 
     def __len__(self) -> int:
         return len(self.ids)
+
+
+def attach(inputs: Sequence[Tokens], frozen: Floats) -> list[Tokens]:
+    """The inputs, each with its own part of the frozen layers' output for them all."""
+    parts = np.split(frozen, np.cumsum([len(tokens) for tokens in inputs])[:-1])
+    return [replace(tokens, frozen=part) for tokens, part in zip(inputs, parts, strict=True)]
 
 
 def fingerprint_tokens(inputs: Iterable[Tokens]) -> str:
@@ -88,6 +95,10 @@ class Encoder:
             result.append(triples)
         return result
 
+    def tokenize_words(self, words: list[str]) -> list[list[tuple[int, int, int]]]:
+        """Label words, each after a space, wherever the blank stands."""
+        return self.tokenize([f" {word}" for word in words])
+
     def encode(
         self, template: Template, rows: Sequence[Mapping[str, str]], masks: int = 1
     ) -> list[Tokens]:
@@ -110,6 +121,14 @@ class Encoder:
             encoded += [self._assemble(row, markers, masks) for row in zip(*columns, strict=True)]
         return encoded
 
+    def encode_joined(
+        self, segments: list[list[str]], rows: Sequence[Mapping[str, str]]
+    ) -> list[Tokens]:
+        """The final classifier's input: what the tokenizer makes of one text, or of a pair."""
+        template = Template.parse("{a}" if len(segments) == 1 else "{a}{sep}{b}")
+        texts = [dict(zip("ab", joined(segments, row), strict=False)) for row in rows]
+        return self.encode(template, texts)
+
     def _tokenize_run(
         self,
         run: list[Text | Field],
@@ -121,9 +140,9 @@ class Encoder:
 
         Neighbouring parts are joined first, as the model saw text in pretraining.
         """
-        texts, owners = [], []
+        texts, owners, most = [], [], self.max_length * _CHARACTERS_PER_TOKEN
         for row in rows:
-            pieces = [part.text if isinstance(part, Text) else row[part.name] for part in run]
+            pieces = [p.text if isinstance(p, Text) else row[p.name][:most] for p in run]
             names = [_LITERAL if isinstance(part, Text) else i for i, part in enumerate(run)]
             text = "".join(pieces)
             text = text.rstrip() if before_marker else text  # A label word brings its own space.

@@ -12,6 +12,7 @@ def merge(tables: Sequence[Logits], weights: Sequence[float], reduction: str) ->
     first = tables[0]
     if any((table.ids, table.labels) != (first.ids, first.labels) for table in tables):
         raise ValueError("members scored different examples or labels")
-    weighted = reduction == "wmean" and sum(weights) > 0
+    if reduction == "mean" or not any(weights):
+        weights = [1.0] * len(tables)
     values = [table.values.astype(np.float64) for table in tables]
-    return first.with_values(np.average(values, axis=0, weights=weights if weighted else None))
+    return first.with_values(np.average(values, axis=0, weights=weights))

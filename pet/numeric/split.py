@@ -1,5 +1,6 @@
 """Dividing the user's rows into gold examples, the unlabelled pool and the test set."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,10 +9,7 @@ from typing import Literal
 
 from pet.values.errors import PetError
 from pet.values.example import Example
-from pet.values.hashing import derive_seed
 from pet.values.params import Split
-
-Identity = tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -22,17 +20,18 @@ class Splits:
     notes: list[str]
 
 
-def _shuffled(rows: Iterable[Example], seed: int) -> list[Example]:
-    """Each row has its own lot, so removing one row moves no other."""
-    return sorted(rows, key=lambda row: derive_seed(seed, "split", row.id))
+def shuffled(rows: Iterable[Example], seed: int) -> list[Example]:
+    """A row's lot comes from its text, so sorting a file or removing a row moves no other."""
+    salt = str(seed).encode()
+    return sorted(rows, key=lambda row: hashlib.blake2b(salt + row.identity).digest()[:8])
 
 
 def _first(rows: list[Example], limit: int | Literal["all"]) -> list[Example]:
     return rows if limit == "all" else rows[:limit]
 
 
-def _unique(rows: list[Example], taken: set[Identity]) -> list[Example]:
-    first: dict[Identity, Example] = {}
+def _unique(rows: list[Example], taken: set[bytes]) -> list[Example]:
+    first: dict[bytes, Example] = {}
     for row in rows:
         first.setdefault(row.identity, row)
     return [row for identity, row in first.items() if identity not in taken]
@@ -78,7 +77,7 @@ def split(
             f"Left out of training: {len(leaks)} row(s) whose text is also in the test file "
             f"(the first is {leaks[0].id})."
         )
-    usable = _shuffled(_unique(labeled, held_out), seed)
+    usable = shuffled(_unique(labeled, held_out), seed)
     if sizes.labeled != "all" and sizes.labeled > len(usable):
         raise PetError(
             f"split.labeled is {sizes.labeled}, but the data has only {len(usable)} usable "
@@ -96,12 +95,12 @@ def split(
         if test:
             notes.append(f"The test set is {len(test)} labelled rows that were not drawn.")
     else:
-        test = _first(_shuffled(test, seed), sizes.test)
+        test = _first(shuffled(test, seed), sizes.test)
     taken = held_out | {row.identity for row in gold}
     pool = _unique(rest if unlabeled is None else unlabeled, taken)
     if repeats := offered - (0 if unlabeled is None else len(pool)):
         notes.append(f"Left out of training: {repeats} row(s) that repeat another row's text.")
-    sample = _first(_shuffled(pool, seed), sizes.unlabeled)
+    sample = _first(shuffled(pool, seed), sizes.unlabeled)
     if len(sample) < len(pool):
         notes.append(f"The pool is {len(sample)} of {len(pool)} texts (split.unlabeled).")
     return Splits(gold, [row.unlabeled() for row in sample], test, notes)

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pet.numeric.encoding import Encoder
+from pet.numeric.encoding import Encoder, Tokens
 from pet.values.errors import PetError
+from pet.values.example import Example
 from pet.values.logits import Floats, Ints
 from pet.values.pattern import Pattern
 
@@ -28,7 +29,7 @@ def verbalize(pattern: Pattern, encoder: Encoder) -> list[WordGroup]:
     """Tokenize a pattern's words, each after a space, and group them by length."""
     seen: dict[tuple[int, ...], tuple[str, str]] = {}
     for label, words in pattern.words.items():
-        for word, triples in zip(words, encoder.tokenize([f" {w}" for w in words]), strict=True):
+        for word, triples in zip(words, encoder.tokenize_words(words), strict=True):
             tokens = tuple(token for token, _, _ in triples)
             if not tokens or encoder.tokenizer.unk_token_id in tokens:
                 raise PetError(
@@ -49,3 +50,12 @@ def verbalize(pattern: Pattern, encoder: Encoder) -> list[WordGroup]:
         WordGroup(np.array([t for t in seen if len(t) == width]), shares[widths == width])
         for width in np.unique(widths)
     ]
+
+
+def encode_cloze(
+    pattern: Pattern, groups: list[WordGroup], rows: list[Example], encoder: Encoder
+) -> list[tuple[Tokens, ...]]:
+    """Each row through the pattern, once for each length of word."""
+    texts = [row.fields for row in rows]
+    views = [encoder.encode(pattern.template, texts, group.width) for group in groups]
+    return list(zip(*views, strict=True))

@@ -19,7 +19,6 @@ from pet.values.hashing import derive_seed, fingerprint, fingerprint_files
 from pet.values.logits import Logits
 from pet.values.observer import Observer, Training
 from pet.values.params import Params
-from pet.values.pattern import joined
 
 
 def distill(workspace: Workspace, params: Params, observer: Observer) -> None:
@@ -29,7 +28,7 @@ def distill(workspace: Workspace, params: Params, observer: Observer) -> None:
     checkpoint, runtime = student_checkpoint(params, pool), Runtime.choose(params.precision)
     observer.note(f"Distilling into {checkpoint.name} on {runtime}.")
     encoder = checkpoint.encoder(params.max_length)
-    inputs = encoder.encode(joined(segments), [row.fields for row in pool + gold])
+    inputs = encoder.encode_joined(segments, [row.fields for row in pool + gold])
     if count := sum(tokens.truncated for tokens in inputs):
         observer.note(f"Shortened {count} text(s) to {encoder.max_length} tokens (max_length).")
 
@@ -58,5 +57,10 @@ def distill(workspace: Workspace, params: Params, observer: Observer) -> None:
     setup = [fingerprint_code("neural", "steps"), checkpoint.revision, str(runtime)]
     record = Training("student", fingerprint(described, data, setup), described)
     train(network, terms, settings, settings.length(largest), seed, record, observer)
-    Classifier(network.model, encoder, segments).save(workspace.classifier)
+    origin = {
+        "base_model": checkpoint.public_name,
+        "labeled": len(workspace.examples("gold")),
+        "unlabeled": len(workspace.examples("pool")),
+    }
+    Classifier(network.model, encoder, segments, origin).save(workspace.classifier)
     write_json(workspace.student, workspace.store_training(record))

@@ -11,6 +11,8 @@ from pet.values.logits import Logits
 from pet.values.observer import Observer
 from pet.values.params import Params
 
+_AGREEMENT_ROWS = 500
+
 
 def evaluate(workspace: Workspace, params: Params, observer: Observer) -> None:
     test = workspace.examples("test")
@@ -18,16 +20,21 @@ def evaluate(workspace: Workspace, params: Params, observer: Observer) -> None:
     generations = workspace.generations()
     monitored = len(generations[0][0].monitor.ids)  # The monitor rows are the first test rows.
     metrics: dict[str, Any] = {"accuracy": None, "macro_f1": None}
+    classifier = Classifier.load(workspace.classifier)
     if test:
-        classifier = Classifier.load(workspace.classifier)
         examples = classifier.encode([row.fields for row in test])
         if count := sum(tokens.truncated for (tokens,) in examples):
             observer.note(f"Shortened {count} test text(s) to fit max_length.")
         table = Logits([row.id for row in test], classifier.labels, classifier.logits(examples))
         metrics = classification_report(table, truth)
         if monitored:
-            head = Logits(table.ids[:monitored], table.labels, table.values[:monitored])
-            metrics["monitor_accuracy"] = accuracy(head, truth[:monitored])
+            metrics["monitor_accuracy"] = accuracy(table.head(monitored), truth[:monitored])
+    else:
+        teacher, rows = Logits.load(workspace.teacher), workspace.pool()[:_AGREEMENT_ROWS]
+        pairs = zip(classifier.predict([r.fields for r in rows]), teacher.predictions, strict=False)
+        metrics["teacher_agreement"] = sum(ours == theirs for ours, theirs in pairs) / len(rows)
+    if workspace.examples("gold"):
+        metrics["untrained_accuracy"] = {member.pattern: member.weight for member in generations[0]}
     metrics["rows"] = {
         "labeled": len(workspace.examples("gold")),
         "unlabeled": len(workspace.examples("pool")),

@@ -1,13 +1,13 @@
 """Keeping the frozen layers' output, which every repetition and generation shares."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
 from pet.neural.network import Network
 from pet.neural.scorer import Views
-from pet.numeric.encoding import Tokens, fingerprint_tokens
+from pet.numeric.encoding import Tokens, attach, fingerprint_tokens
 from pet.steps.cache import Cache, fingerprint_code
 from pet.values.hashing import fingerprint
 from pet.values.observer import Observer
@@ -52,11 +52,5 @@ def with_frozen(
         with observer.progress(title, total) as advance:
             for key, block in missing.items():
                 compute(key, block, advance)
-    attached = (
-        replace(tokens, frozen=part)
-        for key, block in zip(keys, blocks, strict=True)
-        for tokens, part in zip(
-            block, np.split(outputs[key], np.cumsum([len(t) for t in block])[:-1]), strict=True
-        )
-    )
+    attached = chain.from_iterable(map(attach, blocks, map(outputs.__getitem__, keys)))
     return [tuple(next(attached) for _ in views) for views in examples]

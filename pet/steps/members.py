@@ -17,7 +17,7 @@ from pet.neural.scorer import Cloze, Views, token_count
 from pet.numeric.encoding import fingerprint_tokens
 from pet.numeric.masking import Masker
 from pet.numeric.metrics import accuracy
-from pet.numeric.verbalizer import verbalize
+from pet.numeric.verbalizer import encode_cloze, verbalize
 from pet.steps.cache import Cache, fingerprint_code
 from pet.steps.frozen import with_frozen
 from pet.steps.workspace import Member
@@ -39,7 +39,7 @@ class Backbone:
         self.encoder = self.checkpoint.encoder(params.max_length)
         self.runtime = Runtime.choose(params.precision)
         self.fingerprint = fingerprint(
-            fingerprint_code("values", "numeric", "neural", "steps"),
+            fingerprint_code("numeric", "neural", "steps"),
             self.checkpoint.revision,
             str(self.runtime),
             self.layers,
@@ -79,17 +79,19 @@ class PatternMembers:
         self._groups = verbalize(pattern, backbone.encoder)
         words = [(group.tokens.tolist(), group.shares.tolist()) for group in self._groups]
         self._untrained = fingerprint(backbone.fingerprint, words)
-        self._encoded = {role: self._encode(rows) for role, rows in sets.items()}
+        self._encoded = {role: self.encode(rows) for role, rows in sets.items()}
         self._digests = {
             role: fingerprint_tokens(tokens for views in examples for tokens in views)
             for role, examples in self._encoded.items()
         }
         self._ready: dict[str, list[Views]] = {}
 
-    def _encode(self, rows: list[Example]) -> list[Views]:
-        encode, texts = self._backbone.encoder.encode, [row.fields for row in rows]
-        views = [encode(self._pattern.template, texts, group.width) for group in self._groups]
-        return list(zip(*views, strict=True))
+    def encode(self, rows: list[Example]) -> list[Views]:
+        return encode_cloze(self._pattern, self._groups, rows, self._backbone.encoder)
+
+    @cached_property
+    def cloze(self) -> Cloze:
+        return Cloze(self._backbone.network, self._groups)
 
     def truncated(self) -> int:
         return sum(views[-1].truncated for rows in self._encoded.values() for views in rows)
@@ -156,20 +158,24 @@ class PatternMembers:
         self._observer.note(f"Reused {record.name} from the cache.")
         return True
 
-    def _train(self, record: Training, rows: list[int], targets: list[int], seed: int) -> None:
+    def terms(self, examples: list[Views], targets: list[int], seed: int) -> list[Term]:
+        """`alpha * CE + (1 - alpha) * MLM`, the second on the pool."""
         settings, network = self._params.train, self._backbone.network
-        examples = self._inputs("gold") + [self._inputs("pool")[row] for row in rows]
-        # Without dropout, a second copy of an example in a batch would teach nothing new.
-        rate = settings.batch_size if settings.dropout else min(settings.batch_size, len(examples))
         order, masking = np.random.default_rng(seed).spawn(2)
-        cloze, truth = Cloze(network, self._groups), torch.tensor(targets)
-        labelled = label_loss(cloze, examples, truth, cross_entropy, rate, order)
+        rate, truth = settings.rate(len(examples)), torch.tensor(targets)
+        labelled = label_loss(self.cloze, examples, truth, cross_entropy, rate, order)
         terms = [Term("ce", settings.alpha, labelled)]
         if settings.alpha < 1:
             pool = [views[0] for views in self._encoded["pool"]]
             masker = Masker(self._backbone.checkpoint.tokenizer)
             unlabelled = mlm_loss(network, pool, masker, rate * settings.mlm_ratio, masking)
             terms.append(Term("mlm", 1 - settings.alpha, unlabelled))
+        return terms
+
+    def _train(self, record: Training, rows: list[int], targets: list[int], seed: int) -> None:
+        settings, network = self._params.train, self._backbone.network
+        examples = self._inputs("gold") + [self._inputs("pool")[row] for row in rows]
+        terms = self.terms(examples, targets, seed)
         self._backbone.load(record.fingerprint)
         steps = settings.length(len(examples))
         train(network, terms, settings, steps, seed, record, self._observer)
@@ -188,7 +194,7 @@ class PatternMembers:
         assert self._backbone.holds == member
         examples, title = self._inputs(role), f"Scoring the {role} texts with {self._pattern.name}"
         with self._observer.progress(title, token_count(examples)) as advance:
-            values = Cloze(self._backbone.network, self._groups).score(examples, advance)
+            values = self.cloze.score(examples, advance)
         table = Logits(ids, self._labels, values)
         with self._cache.adding("logits", key) as draft:
             table.save(draft)

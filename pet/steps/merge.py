@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from pet.data.writing import prediction, write_predictions
 from pet.numeric import ensemble
 from pet.numeric.bias import MIN_ROWS_PER_LABEL, estimate_bias
-from pet.steps.workspace import Member, Workspace, write_lines
+from pet.steps.workspace import Member, Workspace
 from pet.values.logits import Logits
 from pet.values.observer import Observer
 from pet.values.params import Merge, Params
@@ -17,7 +18,9 @@ class Ensemble:
         weights = [member.weight for member in members]
         pool = ensemble.merge([member.pool for member in members], weights, settings.reduction)
         monitor = ensemble.merge([each.monitor for each in members], weights, settings.reduction)
-        bias = estimate_bias(pool.values) if settings.debias else np.zeros(len(pool.labels))
+        self.bias = bias = (
+            estimate_bias(pool.values) if settings.debias else np.zeros(len(pool.labels))
+        )
         self.pool: Logits = pool.with_values(pool.values - bias)
         self.monitor: Logits = monitor.with_values(monitor.values - bias)
 
@@ -30,12 +33,11 @@ def merge(workspace: Workspace, params: Params, observer: Observer) -> None:
             f"Label bias stays in: the pool has under {MIN_ROWS_PER_LABEL} texts a label."
         )
     teacher.save(workspace.teacher)
-    rows = zip(workspace.pool(), teacher.predictions, teacher.probabilities, strict=True)
-    write_lines(
+    write_predictions(
         workspace.pool_labels,
         (
-            {"id": row.id, "label": label, "confidence": round(shares.max(), 4), "text": row.fields}
-            for row, label, shares in rows
+            ({"row": row.id} | row.fields, prediction(teacher.labels, shares.round(4)))
+            for row, shares in zip(workspace.pool(), teacher.probabilities, strict=True)
         ),
     )
     observer.note(f"Merged the {len(members)} member(s) of generation {len(earlier)}.")

@@ -4,20 +4,32 @@ from dataclasses import asdict
 
 from pet.steps.workspace import Workspace
 from pet.values.files import read_json, write_json
+from pet.values.hashing import fingerprint_files
 from pet.values.observer import Observer, Result, Training
 from pet.values.params import Params
 
 
+def _classifier_digest(workspace: Workspace) -> str:
+    return fingerprint_files(workspace.classifier.glob("*.*"))
+
+
 def report(workspace: Workspace, params: Params, observer: Observer) -> None:
     members = [member for generation in workspace.generations() for member in generation]
-    trainings = [member.training for member in members if member.training]
-    trainings.append(Training(**read_json(workspace.student)))
-    result = Result(params.model_dump(), read_json(workspace.metrics), trainings)
-    write_json(workspace.report, asdict(result))
+    trainings = [asdict(member.training) for member in members if member.training]
+    result = {
+        "params": params.model_dump(),
+        "metrics": read_json(workspace.metrics),
+        "trainings": [*trainings, read_json(workspace.student)],
+        "classifier": _classifier_digest(workspace),
+    }
+    write_json(workspace.report, result)
     observer.finished(load_result(workspace))
 
 
 def load_result(workspace: Workspace) -> Result:
     stored = read_json(workspace.report)
     trainings = [workspace.with_usage(Training(**each)) for each in stored["trainings"]]
-    return Result(stored["params"], stored["metrics"], trainings)
+    # A later run that stopped short of its report may have replaced the classifier.
+    current = stored["classifier"] == _classifier_digest(workspace)
+    folder = workspace.classifier if current else None
+    return Result(stored["params"], stored["metrics"], trainings, folder)

@@ -47,7 +47,7 @@ class Workspace:
         self.prepared = outputs / "prepared"
         self.schedule = outputs / "schedule"
         self.teacher = outputs / "teacher.safetensors"
-        self.pool_labels = outputs / "pool_labels.jsonl"
+        self.pool_labels = outputs / "pool_labels.csv"
         self.classifier = outputs / "classifier"
         self.student = outputs / "student.json"
         self.report = outputs / "report.json"

@@ -1,5 +1,6 @@
 """The error for a user's mistake, and the wording of validation failures."""
 
+import reprlib
 from collections.abc import Iterable
 from typing import TypeVar
 
@@ -14,7 +15,7 @@ class PetError(Exception):
 
 def listing(names: Iterable[str], most: int = 12) -> str:
     """Quote names for a message, leaving out all but the first few."""
-    quoted = [repr(name) for name in names]
+    quoted = [repr(name if len(name) <= 60 else name[:60] + "…") for name in names]
     rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
     return ", ".join(quoted[:most]) + rest
 
@@ -25,7 +26,7 @@ def validated(model: type[Model], data: object, source: str) -> Model:
         return model.model_validate(data)
     except ValidationError as failure:
         problems = []
-        for error in failure.errors():
+        for error in failure.errors()[:8]:
             key = ".".join(map(str, error["loc"]))
             if error["type"] == "extra_forbidden":
                 problems.append(f"{key} is not a known key; check its spelling or remove it")
@@ -37,5 +38,7 @@ def validated(model: type[Model], data: object, source: str) -> Model:
                 problems.append(f"{key or 'the file'} should hold `name: value` lines")
             else:
                 wanted = error["msg"].removeprefix("Input ")
-                problems.append(f"{key} is {error['input']!r}, but {wanted[0].lower()}{wanted[1:]}")
+                problems.append(
+                    f"{key} is {reprlib.repr(error['input'])}, but {wanted[0].lower()}{wanted[1:]}"
+                )
         raise PetError(f"{source}: " + ". ".join(problems) + ".") from None

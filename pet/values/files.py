@@ -12,6 +12,8 @@ from ruamel.yaml.error import YAMLError
 
 from pet.values.errors import PetError
 
+_MAX_YAML_BYTES = 500_000
+
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
@@ -27,10 +29,12 @@ def reading(path: Path) -> Iterator[None]:
 def read_yaml(path: Path, typ: Literal["safe", "base", "rt"] = "safe") -> Any:
     """Read YAML 1.2, as DVC does. `base` keeps every scalar as the string that was typed."""
     with reading(path):
+        if path.stat().st_size > _MAX_YAML_BYTES:
+            raise PetError(f"{path} is too large to be a task or settings. Give the YAML file.")
         text = path.read_text(encoding="utf-8-sig")
     try:
         return YAML(typ=typ, pure=True).load(text)
-    except YAMLError as error:
+    except (YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         line = f", line {mark.line + 1}," if mark else ""
         raise PetError(

@@ -39,6 +39,9 @@ class Logits:
     def with_values(self, values: Floats) -> "Logits":
         return replace(self, values=values)
 
+    def head(self, rows: int) -> "Logits":
+        return Logits(self.ids[:rows], self.labels, self.values[:rows])
+
     @property
     def probabilities(self) -> Floats:
         return softmax(self.values)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 Metrics = dict[str, float]
@@ -28,6 +29,8 @@ class Result:
     params: dict[str, Any]
     metrics: dict[str, Any]
     trainings: list[Training]
+    classifier: Path | None = None
+    """The folder of this run's classifier, if it is still there."""
 
 
 class Observer:

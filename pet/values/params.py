@@ -1,6 +1,7 @@
 """The settings of a run. presets/quick.yaml and params.yaml explain each key."""
 
 import math
+import reprlib
 from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
@@ -31,7 +32,7 @@ def _either(wanted: str) -> WrapValidator:
         try:
             return handler(value)
         except ValidationError:
-            raise ValueError(f"{value!r} should be {wanted}") from None
+            raise ValueError(f"{reprlib.repr(value)} should be {wanted}") from None
 
     return WrapValidator(check)
 
@@ -88,6 +89,10 @@ class Train(Optimization):
     alpha: Annotated[float, Field(gt=0, le=1)]
     mlm_ratio: Positive
 
+    def rate(self, examples: int) -> int:
+        """Examples a step. Without dropout, a second copy in a batch would teach nothing new."""
+        return self.batch_size if self.dropout else min(self.batch_size, examples)
+
 
 class Ipet(_Section):
     generations: Generations
@@ -133,15 +138,18 @@ class Params(_Section):
         return validated(cls, values, "Settings")
 
 
+def packaged(name: str) -> Path:
+    return Path(str(files("pet.presets") / name))
+
+
 def preset_values(name: str) -> dict[str, Any]:
-    presets = {
-        file.name.removesuffix(".yaml"): Path(str(file))
-        for file in files("pet.presets").iterdir()
-        if file.name.endswith(".yaml")
-    }
+    """A preset sets how to train, but not the task, the seed or how many labels to use."""
+    presets = {path.stem: path for path in packaged("").glob("*.yaml")}
     if name not in presets:
         raise PetError(f"There is no preset {name!r}. Choose from {listing(sorted(presets))}.")
-    return dict(read_yaml(presets[name]))
+    values = {k: v for k, v in read_yaml(presets[name]).items() if k not in ("task", "seed")}
+    values["split"].pop("labeled", None)
+    return values
 
 
 def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Templates, and patterns: a template with a blank, and the words that may fill it."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum
 
@@ -56,6 +57,17 @@ class Template:
     def fields(self) -> list[str]:
         return list(dict.fromkeys(part.name for part in self.parts if isinstance(part, Field)))
 
+    def preview(self, texts: Mapping[str, str], word: str) -> str:
+        """The template filled in for a person to read, with long fields cut."""
+
+        def show(part: Part) -> str:
+            if isinstance(part, Field):
+                text = " ".join(texts[part.name].split())
+                return text if len(text) <= 60 else text[:59] + "…"
+            return part.text if isinstance(part, Text) else word if part is Marker.MASK else " ‖ "
+
+        return "".join(map(show, self.parts))
+
 
 @dataclass(frozen=True)
 class Pattern:
@@ -97,11 +109,6 @@ def classifier_input(templates: list[Template]) -> list[list[str]]:
     return [fields]
 
 
-def joined(segments: list[list[str]]) -> Template:
-    """The template that joins each segment's fields with a space."""
-    parts: list[Part] = []
-    for segment in segments:
-        for name in segment:
-            parts += [Field(name), Text(" ")]
-        parts[-1] = Marker.SEP
-    return Template(tuple(parts[:-1]))
+def joined(segments: list[list[str]], texts: Mapping[str, str]) -> list[str]:
+    """Each segment's fields as one text, as any program that runs the classifier joins them."""
+    return [" ".join(texts[name] for name in segment if texts[name]) for segment in segments]

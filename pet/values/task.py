@@ -9,7 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstr
 
 from pet.values.errors import PetError, listing, validated
 from pet.values.files import read_yaml
-from pet.values.pattern import Pattern, Template, parse_cloze
+from pet.values.pattern import Pattern, parse_cloze
 
 # Names of tasks and patterns end up in paths, so they hold no separators.
 SAFE_NAME = r"^\w[\w.-]*$"
@@ -31,6 +31,12 @@ class DataFiles(_Section):
     unlabeled: Path | None = None
     test: Path | None = None
     label_column: Name = "label"
+    text_columns: Words | None = None
+    """What the general patterns read, in a task that has none of its own."""
+    columns: list[Name] | None = None
+    """The columns of files that have no header."""
+    label_names: dict[Name, Name] = {}
+    """The label that a value in the label column stands for."""
 
     @property
     def paths(self) -> list[Path]:
@@ -48,45 +54,59 @@ Entry = Annotated[
 ]
 
 
+def label_words(label: str) -> str:
+    """A label's name as words: `card_not_working` and `AddToPlaylist` become plain phrases."""
+    spaced = re.sub(r"(?<=.[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|_", " ", label)
+    words = spaced.split()
+    if len(words) == len(label.split()) or not words:
+        return label
+    shouting = label.isupper()
+    return " ".join(word if word.isupper() and not shouting else word.lower() for word in words)
+
+
 class Task(_Section):
-    data: DataFiles
+    data: DataFiles = DataFiles()
     labels: list[Name] | None = None
     verbalizer: dict[Name, Words] = {}
-    patterns: dict[str, Entry] = Field(min_length=1)
+    patterns: dict[str, Entry] = {}
 
     @classmethod
     def load(cls, path: Path) -> "Task":
-        task = validated(cls, read_yaml(path, "base"), str(path))
+        return cls.parse(read_yaml(path, "base"), str(path))
+
+    @classmethod
+    def parse(cls, data: object, source: str) -> "Task":
+        task = validated(cls, data, source)
         folded = Counter(name.casefold() for name in task.patterns)
         for name in task.patterns:
             if not re.fullmatch(SAFE_NAME, name) or folded[name.casefold()] > 1:
                 raise PetError(
-                    f"{path}: rename the pattern {name!r}. A name holds letters, digits, '_', "
+                    f"{source}: rename the pattern {name!r}. A name holds letters, digits, '_', "
                     "'-' and '.', and differs from the others in more than letter case."
                 )
-        counts = Counter(task.labels or [])
-        if repeated := [label for label, count in counts.items() if count > 1]:
-            raise PetError(f"{path}: labels lists {listing(repeated)} twice. List each once.")
-        if task.data.label_column in task.fields:
+        for key, names in (("labels", task.labels), ("data.columns", task.data.columns)):
+            if repeated := [name for name, count in Counter(names or []).items() if count > 1]:
+                raise PetError(f"{source}: {key} lists {listing(repeated)} twice. List each once.")
+        fields = task.fields + (task.data.text_columns or [])
+        if task.data.label_column.casefold() in map(str.casefold, fields):
             raise PetError(
-                f"{path}: a pattern uses the label column {{{task.data.label_column}}}, which "
+                f"{source}: the label column {task.data.label_column!r} is used as text, which "
                 "would give the answer away. Write {mask} where the label's word goes."
             )
-        if not (task.data.labeled or task.data.unlabeled):
-            raise PetError(f"{path}: data names no texts. Give data.labeled or data.unlabeled.")
         return task
 
-    @property
-    def templates(self) -> list[Template]:
-        return [parse_cloze(name, entry.template) for name, entry in self.patterns.items()]
+    def with_patterns(self, templates: dict[str, str]) -> "Task":
+        entries = {name: PatternEntry(template=source) for name, source in templates.items()}
+        return self.model_copy(update={"patterns": entries})
 
     @property
     def fields(self) -> list[str]:
         """The columns that the patterns read."""
-        return list(dict.fromkeys(name for each in self.templates for name in each.fields))
+        templates = [parse_cloze(name, entry.template) for name, entry in self.patterns.items()]
+        return list(dict.fromkeys(name for template in templates for name in template.fields))
 
     def resolve(self, labels: list[str]) -> list[Pattern]:
-        """The patterns, each with words for every label: its own, the task's, or the name."""
+        """The patterns, each with words for every label: its own, the task's, or the name's."""
         patterns = []
         for name, entry in self.patterns.items():
             words = self.verbalizer | entry.verbalizer
@@ -95,6 +115,6 @@ class Task(_Section):
                     f"The verbalizer gives words for {listing(unknown)}, but the labels are "
                     f"{listing(labels)}. Spell each label as the data does."
                 )
-            ordered = {label: words.get(label, [label]) for label in labels}
+            ordered = {label: words.get(label, [label_words(label)]) for label in labels}
             patterns.append(Pattern(name, entry.template, ordered))
         return patterns

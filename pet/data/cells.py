@@ -1,0 +1,84 @@
+"""A record's cells as texts and labels."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from pet.data.grid import Record, Records, fold
+from pet.data.limits import MAX_LABEL_CHARACTERS, MAX_TEXT_CHARACTERS
+from pet.values.errors import PetError, listing
+
+Rows = Iterable[str] | Iterable[Mapping[str, Any]]
+"""Texts given from Python: strings, mappings, or a DataFrame."""
+
+_HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
+
+
+def python_records(rows: Rows, source: str, field: str) -> Records:
+    """The rows as records, numbered from 0. A plain string goes under `field`."""
+    if isinstance(rows, str | bytes | Mapping):
+        raise PetError(f"{source} should be a list of texts, even for one text.")
+    if hasattr(rows, "columns"):
+        frame: Any = rows
+        rows = frame.astype(object).where(frame.notna(), None).to_dict("records")
+    for number, row in enumerate(rows):
+        if not isinstance(row, str | Mapping):
+            raise PetError(f"{source}, row {number}, is {row!r:.40}, not a string or a dict.")
+        yield number, {field: row} if isinstance(row, str) else {str(k): v for k, v in row.items()}
+
+
+def as_text(value: object) -> str:
+    """A cell as it would be typed: a spreadsheet's 3.0 is 3, and a missing value is empty."""
+    if isinstance(value, str):
+        return value.strip()
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, bytes):
+        return value.decode(errors="surrogateescape").strip()
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def column(record: Record, name: str, where: str) -> str | None:
+    """The record's own spelling of a column's name."""
+    if name in record:
+        return name
+    alike = [key for key in record if fold(key) == fold(name)]
+    if len(alike) > 1:
+        raise PetError(f"{where} has the columns {listing(alike)}; either could be {name!r}.")
+    return alike[0] if alike else None
+
+
+def _checked(value: object, name: str, limit: int, where: str) -> str:
+    text = as_text(value)
+    if len(text) > limit:
+        raise PetError(f"{where} has over {limit:,} characters under {name!r}. Shorten it.")
+    if _HALF_A_CHARACTER.search(text):
+        raise PetError(f"{where} has a broken character under {name!r}. Remove or retype it.")
+    return text
+
+
+def texts(record: Record, fields: Sequence[str], where: str) -> dict[str, str]:
+    found = {}
+    for name in fields:
+        if (key := column(record, name, where)) is None:
+            raise PetError(
+                f"{where} has no {name!r}; its columns are {listing(record)}. Rename the column, "
+                "or name the columns if the file has no header."
+            )
+        text = _checked(record[key], name, MAX_TEXT_CHARACTERS, where)
+        found[name] = text.replace("\r\n", "\n")
+    return found
+
+
+def label(record: Record, name: str, where: str) -> str | None:
+    key = column(record, name, where)
+    value = None if key is None else record[key]
+    if isinstance(value, list | tuple | dict):
+        raise PetError(
+            f"{where} has the labels {value!r:.80}. Give it one, as a string: multi-label tasks "
+            "are not supported."
+        )
+    return " ".join(_checked(value, name, MAX_LABEL_CHARACTERS, where).split()) or None

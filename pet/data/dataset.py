@@ -1,0 +1,155 @@
+"""A task with its rows read, its labels settled and its patterns filled in."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import chain, islice
+from pathlib import Path
+from typing import Literal
+
+from pet.data import cells, starter
+from pet.data.grid import SAMPLE_ROWS, Layout, Records, fold
+from pet.data.limits import MAX_FILE_BYTES, MAX_LABELS, MAX_ROWS
+from pet.data.reading import read_records
+from pet.values.errors import PetError, listing
+from pet.values.example import Example
+from pet.values.files import reading
+from pet.values.observer import Observer
+from pet.values.pattern import Pattern
+from pet.values.task import Task
+
+Role = Literal["labeled", "unlabeled", "test"]
+ROLES: tuple[Role, ...] = ("labeled", "unlabeled", "test")
+Source = tuple[str, Callable[[Layout], Records]]
+"""A name for messages, and the way to read the rows."""
+
+
+@dataclass(frozen=True)
+class Dataset:
+    labels: list[str]
+    fields: list[str]
+    patterns: list[Pattern]
+    labeled: list[Example]
+    unlabeled: list[Example] | None
+    """None where the task has no such rows and names no such file. Likewise `test`."""
+    test: list[Example] | None
+
+
+def file_source(path: Path) -> Source:
+    with reading(path):
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise _too_large(str(path))
+    return str(path), lambda layout: read_records(path, layout)
+
+
+def _too_large(name: str) -> PetError:
+    return PetError(
+        f"{name} is over the limit for training, {MAX_FILE_BYTES // 10**6} MB or {MAX_ROWS:,} "
+        "rows. Give a sample of it; `pet predict` takes files of any size."
+    )
+
+
+def _examples(role: Role, source: Source, task: Task, observer: Observer) -> list[Example]:
+    (name, read), fields, column = source, task.fields, task.data.label_column
+    wanted = fields if role == "unlabeled" else [*fields, column]
+    layout = Layout(wanted, task.data.columns, column, observer.note)
+    rows, empty, size, first = [], [], 0, None
+    spellings: set[str] = set()
+    for number, record in read(layout):
+        where, first = f"{name}, row {number},", first or record
+        texts = cells.texts(record, fields, where)
+        label = None if role == "unlabeled" else cells.label(record, column, where)
+        if any(texts.values()):
+            rows.append(Example(f"{role}:{number}", texts, label))
+        else:
+            empty.append(number)
+        size += sum(map(len, texts.values()))
+        if size > MAX_FILE_BYTES or len(rows) + len(empty) > MAX_ROWS:
+            raise _too_large(name)
+        if label:
+            spellings.add(fold(label))
+            if len(spellings) > MAX_LABELS:
+                raise PetError(
+                    f"{name} has over {MAX_LABELS:,} different labels under {column!r}, which "
+                    "is the limit. Check that this is the label column."
+                )
+    if not rows:
+        raise PetError(f"{name} holds no texts under {listing(fields)}. Add some, or leave it out.")
+    if empty:
+        observer.note(f"{name}: left out {len(empty)} row(s) with no text, first row {empty[0]}.")
+    if first and role != "unlabeled" and not spellings and not cells.column(first, column, name):
+        raise PetError(
+            f"{name} has no label column {column!r}; its columns are {listing(first)}. Name the "
+            "right one in data.label_column, or give the file as data.unlabeled."
+        )
+    return rows
+
+
+def _labels(task: Task, labeled: list[Example]) -> list[str]:
+    """The task's list; else the labels in the data, each as it is most often spelt."""
+    spelt: dict[str, str] = {}
+    counts = Counter(str(row.label) for row in labeled)
+    for label in sorted(counts, key=lambda label: (-counts[label], label)):
+        spelt.setdefault(fold(label), label)
+    named = list(dict.fromkeys(task.data.label_names.values()))
+    labels = task.labels or named or sorted(spelt.values(), key=fold) or list(task.verbalizer)
+    if not 2 <= len(labels) <= MAX_LABELS:
+        raise PetError(
+            f"A task needs from 2 to {MAX_LABELS:,} labels, but this one has "
+            f"{listing(labels) or 'none'}. Label rows of each kind, or list them under labels."
+        )
+    return labels
+
+
+def _named(rows: list[Example], task: Task, labels: list[str], source: str) -> list[Example]:
+    """The rows with each label as `labels` spells it."""
+    exact = {label: label for label in labels} | task.data.label_names
+    alike: dict[str, set[str]] = {}
+    for spelling, label in exact.items():
+        alike.setdefault(fold(spelling), set()).add(label)
+    result = []
+    for row in rows:
+        found = {exact[row.label]} if row.label in exact else alike.get(fold(row.label), set())
+        if len(found) != 1 or (label := min(found)) not in labels:
+            has = f"the label {row.label!r}" if row.label else "no label"
+            raise PetError(
+                f"{source}, row {row.line}, has {has}; the labels are {listing(labels)}. Mend "
+                "the row, or add its label under labels or data.label_names."
+            )
+        result.append(row if label == row.label else replace(row, label=label))
+    return result
+
+
+def _with_patterns(task: Task, sources: dict[Role, Source], observer: Observer) -> Task:
+    if task.patterns:
+        return task
+    fields, column = task.data.text_columns, task.data.label_column
+    if not fields and sources:
+        role, (name, read) = next(iter(sources.items()))
+        layout = Layout([column] if role != "unlabeled" else [], task.data.columns, column)
+        sample = [record for _, record in islice(read(layout), SAMPLE_ROWS)]
+        fields = starter.text_columns(sample, column, name)
+        observer.note(f"The task has no patterns, so general ones read {listing(fields)}.")
+    return task.with_patterns(starter.general_patterns(fields or ["text"]))
+
+
+def load_dataset(
+    task: Task, observer: Observer, sources: dict[Role, Source] | None = None
+) -> Dataset:
+    """Read the task's files, or else `sources`."""
+    if sources is None:
+        sources = {role: file_source(path) for role in ROLES if (path := getattr(task.data, role))}
+    task = _with_patterns(task, sources, observer)
+    rows = {role: _examples(role, source, task, observer) for role, source in sources.items()}
+    labeled = [row for row in rows.get("labeled", []) if row.label]
+    without = (row for row in rows.get("labeled", []) if not row.label)
+    unlabeled = list(chain(without, rows.get("unlabeled", [])))
+    labels = _labels(task, labeled)
+    return Dataset(
+        labels,
+        task.fields,
+        task.resolve(labels),
+        labeled and _named(labeled, task, labels, sources["labeled"][0]),
+        unlabeled or None,
+        _named(rows["test"], task, labels, sources["test"][0]) if "test" in rows else None,
+    )

@@ -1,0 +1,85 @@
+"""What `pet check` finds out about a task, without training."""
+
+from collections import Counter, defaultdict
+from typing import Any
+
+from pet.data.dataset import Dataset
+from pet.numeric.metrics import accuracy
+from pet.numeric.split import shuffled
+from pet.numeric.verbalizer import encode_cloze, verbalize
+from pet.steps.merge import Ensemble
+from pet.steps.workspace import Workspace
+from pet.values.example import Example
+from pet.values.observer import Observer
+from pet.values.params import Params
+
+_SAMPLE_ROWS = 500
+_SCORED_ROWS = 200
+
+
+def survey_rows(data: Dataset) -> dict[str, Any]:
+    unlabeled, test = data.unlabeled or [], data.test or []
+    counts, held_out = Counter(row.label for row in data.labeled), {row.identity for row in test}
+    copies: dict[bytes, list[Example]] = defaultdict(list)
+    for row in data.labeled + unlabeled:
+        copies[row.identity].append(row)
+    return {
+        "labels": {label: counts[label] for label in data.labels},
+        "rows": {"labeled": len(data.labeled), "unlabeled": len(unlabeled), "test": len(test)},
+        "duplicates": sum(len(rows) - 1 for rows in copies.values()),
+        "conflicts": [
+            {str(row.line): row.label for row in rows if row.label}
+            for rows in copies.values()
+            if len({row.label for row in rows} - {None}) > 1
+        ],
+        "test_overlap": sum(len(copies[identity]) for identity in held_out & copies.keys()),
+    }
+
+
+def survey_patterns(workspace: Workspace, params: Params) -> dict[str, Any]:
+    """Each pattern as the model will see it. Needs the tokenizer, but no weights."""
+    from pet.neural.checkpoint import Checkpoint
+
+    encoder = Checkpoint(params.model, "model").encoder(params.max_length)
+    rows = (workspace.examples("gold")[:_SAMPLE_ROWS] + workspace.examples("pool"))[:_SAMPLE_ROWS]
+    found = {}
+    for pattern in workspace.patterns():
+        encoded = encode_cloze(pattern, verbalize(pattern, encoder), rows, encoder)
+        found[pattern.name] = {
+            "template": pattern.source,
+            "filled": {
+                label: pattern.template.preview(rows[0].fields, words[0])
+                for label, words in pattern.words.items()
+            },
+            "tokens": {
+                label: [
+                    [f" {word}"[start:end].strip() for _, start, end in triples]
+                    for word, triples in zip(words, encoder.tokenize_words(words), strict=True)
+                ]
+                for label, words in pattern.words.items()
+            },
+            "truncated": sum(views[-1].truncated for views in encoded) / len(rows),
+        }
+    return found
+
+
+def survey_zero_shot(data: Dataset, params: Params, observer: Observer) -> dict[str, Any]:
+    """The untrained patterns' accuracy on labelled rows. Test rows stay out of this choice."""
+    from pet.steps.zero_shot import ZeroShot
+
+    held_out = {row.identity for row in data.test or []}
+    rows = shuffled((row for row in data.labeled if row.identity not in held_out), params.seed)
+    rows = rows[:_SCORED_ROWS]
+    if not rows:
+        return {}
+    # Where labelled rows are few, unlabelled ones help to estimate the bias.
+    pool = rows + shuffled(data.unlabeled or [], params.seed)[: _SCORED_ROWS - len(rows)]
+    model, truth = ZeroShot(data.patterns, pool, params, observer), [row.label for row in rows]
+    return {
+        "rows": len(rows),
+        "merged": accuracy(model.ensemble.pool.head(len(rows)), truth),
+        "patterns": {
+            member.pattern: accuracy(Ensemble([member], params.merge).pool.head(len(rows)), truth)
+            for member in model.members
+        },
+    }

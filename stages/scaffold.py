@@ -1,0 +1,87 @@
+"""The files of a new project."""
+
+import re
+import sys
+from json import dumps
+from pathlib import Path
+
+from pet.values.params import packaged
+from pet.values.task import Task, label_words
+
+_VERSION_STAGE = """\
+stages:
+  # The code is installed, not in this folder. When it changes, so does this stage's output.
+  version:
+    cmd: sh stage.sh version
+    always_changed: true
+    outs:
+      - outputs/version.json
+
+"""
+_LAUNCHER = """\
+#!/bin/sh
+# Runs a stage for DVC: in the Python that `pet init` ran in, activated or not, or else with the
+# `pet` on PATH. To move to another environment, edit or delete .pet-python.
+python=$(cat "${DVC_ROOT:-.}/.pet-python" 2>/dev/null)
+[ -x "$python" ] && exec "$python" -P -m pet.stages "$@"
+exec pet "$@"
+"""
+IGNORED = "/outputs/\n/onnx/\n/mlflow.db*\n/mlruns/\n/mlartifacts/\n/.pet-python\n"
+
+
+def _quoted(value: object) -> str:
+    """As YAML, in which no label or column name can be anything but a string."""
+    text = dumps(value, ensure_ascii=False)
+    return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in text)
+
+
+def _task_text(task: Task, labels: list[str]) -> str:
+    data = task.data
+    lines = ["# Try a change with `pet check`, then run it with `dvc repro`.", "data:"]
+    for role, meaning in (
+        ("labeled", "rows with an empty label join the unlabelled pool"),
+        ("unlabeled", "more texts for the pool"),
+        ("test", "labelled rows that only measure the result"),
+    ):
+        path = getattr(data, role)
+        example = f"{data.paths[0].parent.as_posix()}/{role}.csv"
+        entry = f"{role}: {_quoted(path.as_posix())}" if path else f"# {role}: {example}"
+        lines.append(f"  {entry}  # {meaning}")
+    lines.append(f"  label_column: {_quoted(data.label_column)}")
+    if data.columns:
+        lines.append(f"  columns: {_quoted(data.columns)}  # the files have no header")
+    lines += [
+        '  # label_names: {"1": billing, "2": shipping}  # where the label column holds codes',
+        "",
+        "labels:",
+        *(f"  - {_quoted(label)}" for label in labels),
+        "",
+        "# The words that stand for each label in the blank. Common single words work best and",
+        "# run fastest; a label may have several.",
+        "verbalizer:",
+        *(f"  {_quoted(label)}: {_quoted([label_words(label)])}" for label in labels),
+        "",
+        "# {mask} is the blank, and other names in braces are columns. Sentences that suit your",
+        '# texts do better than these general ones, as "{text} It was {mask}." does for reviews.',
+        "patterns:",
+        *(f"  {name}: {_quoted(entry.template)}" for name, entry in task.patterns.items()),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def project_files(name: str, task: Task, labels: list[str]) -> dict[Path, str]:
+    """The pipeline and the settings are this repository's own, pointed at the installed code."""
+    pipeline = packaged("dvc.template").read_text(encoding="utf-8")
+    pipeline = re.sub(r" +- (stages|requirements\.txt)\n", "", pipeline)
+    pipeline = pipeline.replace("- pet\n", "- outputs/version.json\n")
+    pipeline = pipeline.replace("stages/run.sh", "stage.sh").replace("stages:\n", _VERSION_STAGE, 1)
+    params = packaged("quick.yaml").read_text(encoding="utf-8")
+    return {
+        Path("tasks", f"{name}.yaml"): _task_text(task, labels),
+        Path("params.yaml"): re.sub(r"task: demo +", f"task: {_quoted(name)} ".ljust(32), params),
+        Path("dvc.yaml"): pipeline,
+        Path("stage.sh"): _LAUNCHER,
+        Path(".pet-python"): sys.executable + "\n",
+        Path(".dvc/config"): "[core]\n    analytics = false\n    check_update = false\n",
+        Path(".dvc/.gitignore"): "/config.local\n/tmp\n/cache\n",
+    }
