@@ -1,5 +1,6 @@
 """The `pet` command. Each command imports torch or MLflow only if it needs them."""
 
+import io
 import os
 import sys
 
@@ -43,6 +44,8 @@ def main() -> None:
     os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # JSON is UTF-8 in any locale.
     try:
         app(prog_name="pet")
     except (PetError, OSError) as error:

@@ -82,6 +82,7 @@ def project_files(name: str, task: Task, labels: list[str]) -> dict[Path, str]:
         Path("dvc.yaml"): pipeline,
         Path("stage.sh"): _LAUNCHER,
         Path(".pet-python"): sys.executable + "\n",
+        Path(".dvcignore"): ".partial-*\n",
         Path(".dvc/config"): "[core]\n    analytics = false\n    check_update = false\n",
         Path(".dvc/.gitignore"): "/config.local\n/tmp\n/cache\n",
     }

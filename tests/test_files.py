@@ -109,7 +109,7 @@ def test_commas_in_a_file_of_one_column_are_text():
 
 
 def test_a_label_in_another_case_is_the_same_label():
-    content = "body,topic\na,Ship\nb,ship \nc,SHIP\nd,Ship\ne,bill\n"
+    content = "body,topic\na,Ship\nb,ship \nc,ＳＨＩＰ.\nd,Ship\ne,bill\n"
     assert load("a.csv", content).labels == ["bill", "Ship"]
     assert {row.label for row in load("a.csv", labels=["shiP", "Bill"]).labeled} == {"shiP", "Bill"}
 

@@ -1,5 +1,6 @@
 """Rows of cells to records: finding the header under any title, and naming each cell."""
 
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -32,8 +33,9 @@ class Layout:
 
 
 def fold(name: object) -> str:
-    """The same for names that differ only in letter case or spacing."""
-    return "" if name is None else " ".join(str(name).casefold().split())
+    """The same for names that differ only in letter case, spacing, Unicode form or a full stop."""
+    text = "" if name is None else unicodedata.normalize("NFKC", str(name))
+    return " ".join(text.casefold().split()).removesuffix(".")
 
 
 def blank(cell: object) -> bool:

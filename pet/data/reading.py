@@ -34,8 +34,8 @@ def _pieces(source: str, file: TextIO) -> Iterator[str]:
     while piece := file.readline(MAX_LINE_CHARACTERS):
         if _NOT_TEXT.search(piece):
             raise PetError(
-                f"{source}, row {number}, is not UTF-8 text. Save the file again as UTF-8 "
-                "(in Excel: CSV UTF-8, or xlsx)."
+                f"{source}, row {number}, is not UTF-8 text, or holds a NUL. Save the file again "
+                "as UTF-8 (in Excel: CSV UTF-8, or xlsx)."
             )
         yield piece
         number += piece.endswith(("\n", "\r"))

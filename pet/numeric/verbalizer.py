@@ -56,6 +56,7 @@ def encode_cloze(
     pattern: Pattern, groups: list[WordGroup], rows: list[Example], encoder: Encoder
 ) -> list[tuple[Tokens, ...]]:
     """Each row through the pattern, once for each length of word."""
-    texts = [row.fields for row in rows]
+    # Pasted text brings no-break spaces, which a byte-level tokenizer would not take as spaces.
+    texts = [{k: text.replace("\xa0", " ") for k, text in row.fields.items()} for row in rows]
     views = [encoder.encode(pattern.template, texts, group.width) for group in groups]
     return list(zip(*views, strict=True))

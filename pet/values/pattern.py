@@ -39,7 +39,7 @@ class Template:
     def parse(cls, source: str) -> "Template":
         """Read `{field}`, `{mask}` and `{sep}`; `{{` and `}}` are literal braces."""
         parts: list[Part] = []
-        for piece in _PIECE.finditer(source):
+        for piece in _PIECE.finditer(source.replace("\xa0", " ")):
             if piece[1] in ("mask", "sep"):
                 parts.append(Marker(piece[1]))
             elif piece[1]:
