@@ -6,13 +6,14 @@ The pool is rows of the task's labelled file. A skewed pool keeps all rows of on
 sample of the rest; each figure is the mean over which label is the common one.
 """
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import typer
 
 from pet.data.dataset import load_dataset
-from pet.numeric.bias import estimate_bias
+from pet.numeric.bias import balanced_mean, estimate_bias
 from pet.numeric.metrics import classification_report
 from pet.steps.members import Backbone, PatternMembers
 from pet.steps.merge import Ensemble
@@ -25,13 +26,17 @@ from pet.values.task import Task
 def main(task_file: Path, rows: int = 2000) -> None:
     data, params = load_dataset(Task.load(task_file), Observer()), Params.from_preset("quick")
     pool, labels, backbone = data.labeled[:rows], data.labels, Backbone(params)
+    held = [[row for row in data.labeled[rows:] if row.label == x][:3] for x in labels]
     truth = np.array([row.label for row in pool])
-    sets = {"gold": [], "pool": pool, "monitor": []}
+    gold = [row for group in held for row in group]
+    sets = {"gold": [], "pool": pool, "monitor": gold}
     members = [
         PatternMembers(pattern, sets, backbone, params, Observer()).member(0, 0, {})
         for pattern in data.patterns
     ]
-    logits = Ensemble(members, Merge(reduction="mean", debias=False)).pool.values
+    merged = Ensemble(members, Merge(reduction="mean", debias=False))
+    logits = merged.pool.values
+    [anchor] = balanced_mean(merged.monitor, [row.label for row in gold]).values
 
     def skewed(label: str, share: float) -> Ints:
         common, rest = np.flatnonzero(truth == label), np.flatnonzero(truth != label)
@@ -44,12 +49,15 @@ def main(task_file: Path, rows: int = 2000) -> None:
 
     pools: dict[str, list[Ints]] = {"as it is": [np.arange(len(pool))]}
     pools |= {f"{s:.0%} one label": [skewed(label, s) for label in labels] for s in (0.7, 0.9)}
-    print("| Pool | Bias left in | Pool mean subtracted | merge.debias |\n|---|---|---|---|")
+    ways: dict[str, Callable[[Floats], Floats | float]] = {
+        "Bias left in": lambda values: 0.0,
+        "Pool mean subtracted": lambda values: values.mean(axis=0),
+        "Ours, no labels": estimate_bias,
+        "Ours, 3 examples a label": lambda values: estimate_bias(values, anchor),
+    }
+    print("| Pool |", " | ".join(ways), "|\n" + "|---" * (len(ways) + 1) + "|")
     for name, draws in pools.items():
-        scores = [
-            [f1(kept, bias) for bias in (0.0, logits[kept].mean(0), estimate_bias(logits[kept]))]
-            for kept in draws
-        ]
+        scores = [[f1(kept, way(logits[kept])) for way in ways.values()] for kept in draws]
         print(f"| {name} |", *(f"{100 * score:.1f} |" for score in np.mean(scores, axis=0)))
 
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import f1_score
 
-from pet.numeric.bias import estimate_bias
+from pet.numeric.bias import balanced_mean, estimate_bias
 from pet.numeric.ensemble import merge
 from pet.numeric.metrics import classification_report
 from pet.values.logits import Logits
@@ -43,6 +43,24 @@ def test_bias_is_removed_and_the_shares_survive(shares, bias):
     predicted = (logits - estimate).argmax(axis=1)
     assert np.bincount(predicted) / 2000 == pytest.approx(shares, abs=0.04)
     assert all(np.mean(predicted[truth == label] == label) > 0.9 for label in range(4))
+
+
+def test_gold_examples_keep_a_common_label_whole_that_forms_two_clusters():
+    truth, logits = biased_pool([0.9, 0.04, 0.03, 0.03], [2, 0, -1, -1])
+    logits[(truth == 0) & (np.arange(2000) % 2 == 0)] += [3, 3, -3, -3]
+    rows = np.concatenate(
+        [np.flatnonzero(truth == label)[:n] for label, n in enumerate([20, 5, 2, 2])]
+    )
+    gold = Logits(list(map(str, rows)), list("0123"), logits[rows])
+    [anchor] = balanced_mean(gold, list(map(str, truth[rows]))).values
+    assert np.mean((logits - estimate_bias(logits, anchor)).argmax(axis=1) == truth) > 0.9
+    assert np.mean((logits - logits.mean(axis=0)).argmax(axis=1) == truth) < 0.5
+
+
+def test_the_anchor_weighs_labels_equally_and_needs_each():
+    gold = Logits(list("xyz"), ["a", "b"], np.array([[4.0, 0], [2, 0], [1, 5]]))
+    assert balanced_mean(gold, list("aab")).values.tolist() == [[2, 2.5]]
+    assert balanced_mean(gold, list("aaa")).ids == []
 
 
 @given(st.integers(0, 80), st.integers(2, 5), st.sampled_from([0, 1e-3, 1, 50]), st.booleans())

@@ -25,7 +25,7 @@ def sizes(gold, **changes):
 
 def member(pattern, repetition, values):
     table = Logits([str(i) for i in range(len(values))], list("wxyz")[: values.shape[1]], values)
-    return Member(pattern, repetition, 1.0, 0, table, table, None)
+    return Member(pattern, repetition, 1.0, 0, None, table, table, table.head(0))
 
 
 def test_sizes():

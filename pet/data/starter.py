@@ -9,8 +9,8 @@ from pet.values.errors import PetError, listing
 
 _PATTERNS = {
     "category": "[ Category: {mask} ] TEXT",
-    "about": "TEXT This is about {mask}.",
-    "topic": "Topic: {mask}. TEXT",
+    "message": "A {mask} message: TEXT",
+    "overall": "TEXT Overall: {mask}.",
 }
 
 

@@ -2,25 +2,28 @@
 
 The bias is the mean logit that each label would have on a *balanced* pool. The plain mean over
 the pool equals that only if the pool is balanced: subtracting it from a skewed pool's logits
-splits the common label among the rare ones. So a Gaussian mixture, with a component for each
-label, first estimates the shares, and the bias is the unweighted mean of the components' means.
+splits the common label among the rare ones. So the mean is trusted only as far as a second
+estimate, which is noisier but blind to the shares, finds the pool balanced. That estimate comes
+from the gold examples if each label has one, and otherwise from a Gaussian mixture on the pool.
 The constants were chosen on rows of training files, balanced and skewed (benchmarks/bias.py).
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from pet.values.logits import Floats, softmax
+from pet.values.logits import Floats, Logits, softmax
 
 MIN_ROWS_PER_LABEL = 5
-"""A smaller pool says too little, and its logits are left alone."""
+"""A smaller pool says too little to be used."""
 
 _ITERATIONS = 60
 _SKEWED_STARTS = 8
 _EVEN_PRIOR = 0.05  # The pull toward equal shares, as a fraction of the pool.
 _FREEDOM = 0.5  # How far a component may leave its label's axis; at 1 it may track any cluster.
-_EVEN, _SKEWED = 0.1, 0.25  # Between these distances from equal shares, trust the mixture more.
+# The distances from equal shares over which trust passes from the mean to the second estimate.
+_TRUST_GOLD, _TRUST_MIXTURE = (0.05, 0.2), (0.1, 0.25)
 
 
 @dataclass(frozen=True)
@@ -30,24 +33,44 @@ class _Mixture:
     means: Floats
 
 
-def estimate_bias(logits: Floats) -> Floats:
-    """[labels]: what to subtract from logits like these, [pool, labels]."""
+def balanced_mean(gold: Logits, truth: Sequence[str | None]) -> Logits:
+    """One row, the mean of each label's mean logits; no row if a label has no example."""
+    if set(truth) != set(gold.labels):
+        return gold.head(0)
+    means = [gold.values[np.array(truth) == label].mean(axis=0) for label in gold.labels]
+    return Logits(["balanced mean"], gold.labels, np.mean(means, axis=0, keepdims=True))
+
+
+def estimate_bias(logits: Floats, anchor: Floats | None = None) -> Floats:
+    """[labels]: what to subtract from logits like the pool's, [pool, labels].
+
+    `anchor` is the `balanced_mean` of the gold examples' logits, if there is one.
+    """
     rows, labels = logits.shape
     if rows < MIN_ROWS_PER_LABEL * labels:
-        return np.zeros(labels)
+        return np.zeros(labels) if anchor is None else anchor
     scores = logits.astype(np.float64) - logits.mean(axis=1, keepdims=True)
     mean: Floats = scores.mean(axis=0)
-    spread = (scores - mean).std()
+    if anchor is None:
+        (second, shares), trust = _mixture_estimate(scores - mean, mean), _TRUST_MIXTURE
+    else:
+        second, trust = anchor - anchor.mean(), _TRUST_GOLD
+        shares = np.bincount((scores - second).argmax(axis=1), minlength=labels) / rows
+    skew = np.abs(shares - 1 / labels).sum() / 2
+    bias: Floats = mean + np.interp(skew, trust, (0, 1)) * (second - mean)
+    return bias
+
+
+def _mixture_estimate(centred: Floats, mean: Floats) -> tuple[Floats, Floats]:
+    """The unweighted mean of a component for each label, and the components' shares."""
+    spread, labels = centred.std(), len(mean)
     if spread < 1e-6:
-        return mean
-    x = (scores - mean) / spread
+        return mean, np.full(labels, 1 / labels)
+    x = centred / spread
     # Start from a balanced pool, from no bias, and from each favoured label being the common one.
     offsets = [0, mean / spread, *2 * np.eye(labels)[np.argsort(-mean)[:_SKEWED_STARTS]]]
     best = max((_fit(x, softmax(3 * (x + offset))) for offset in offsets), key=lambda m: m.fit)
-    skew = np.abs(best.shares - 1 / labels).sum() / 2
-    trust = np.clip((skew - _EVEN) / (_SKEWED - _EVEN), 0, 1)
-    bias: Floats = mean + trust * spread * best.means.mean(axis=0)
-    return bias
+    return mean + spread * best.means.mean(axis=0), best.shares
 
 
 def _fit(x: Floats, membership: Floats) -> _Mixture:

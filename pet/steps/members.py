@@ -14,6 +14,7 @@ from pet.neural.loop import train
 from pet.neural.network import MaskedLm
 from pet.neural.objectives import Term, cross_entropy, label_loss, mlm_loss
 from pet.neural.scorer import Cloze, Views, token_count
+from pet.numeric.bias import balanced_mean
 from pet.numeric.encoding import fingerprint_tokens
 from pet.numeric.masking import Masker
 from pet.numeric.metrics import accuracy
@@ -135,9 +136,10 @@ class PatternMembers:
             if not self._recall(record):
                 self._train(record, list(extra), targets, seed)
         key = record.fingerprint if record else None
-        pool_scores, monitor = self._scores("pool", key), self._scores("monitor", key)
+        scores = {role: self._scores(role, key) for role in self._sets}
+        anchor = balanced_mean(scores.pop("gold"), [row.label for row in self._sets["gold"]])
         return Member(
-            self._pattern.name, repetition, weight, len(targets), pool_scores, monitor, record
+            self._pattern.name, repetition, weight, len(targets), record, anchor=anchor, **scores
         )
 
     def _scores_key(self, role: str, member: str | None) -> str:
@@ -149,7 +151,7 @@ class PatternMembers:
         history = find("history", key)
         if not history:
             return False
-        if not all(find("logits", self._scores_key(role, key)) for role in ("pool", "monitor")):
+        if not all(find("logits", self._scores_key(role, key)) for role in self._sets):
             if not (weights := find("weights", key)):
                 return False
             self._backbone.load(key, weights)

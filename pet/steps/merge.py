@@ -5,7 +5,7 @@ import numpy as np
 from pet.data.writing import prediction, write_predictions
 from pet.numeric import ensemble
 from pet.numeric.bias import MIN_ROWS_PER_LABEL, estimate_bias
-from pet.steps.workspace import Member, Workspace
+from pet.steps.workspace import TABLES, Member, Workspace
 from pet.values.logits import Logits
 from pet.values.observer import Observer
 from pet.values.params import Merge, Params
@@ -16,10 +16,14 @@ class Ensemble:
 
     def __init__(self, members: list[Member], settings: Merge) -> None:
         weights = [member.weight for member in members]
-        pool = ensemble.merge([member.pool for member in members], weights, settings.reduction)
-        monitor = ensemble.merge([each.monitor for each in members], weights, settings.reduction)
+        pool, monitor, anchor = (
+            ensemble.merge([getattr(each, role) for each in members], weights, settings.reduction)
+            for role in TABLES
+        )
         self.bias = bias = (
-            estimate_bias(pool.values) if settings.debias else np.zeros(len(pool.labels))
+            estimate_bias(pool.values, *anchor.values)
+            if settings.debias
+            else np.zeros(len(pool.labels))
         )
         self.pool: Logits = pool.with_values(pool.values - bias)
         self.monitor: Logits = monitor.with_values(monitor.values - bias)
@@ -28,7 +32,8 @@ class Ensemble:
 def merge(workspace: Workspace, params: Params, observer: Observer) -> None:
     *earlier, members = workspace.generations()
     teacher = Ensemble(members, params.merge).pool
-    if params.merge.debias and len(teacher.ids) < MIN_ROWS_PER_LABEL * len(teacher.labels):
+    small = len(teacher.ids) < MIN_ROWS_PER_LABEL * len(teacher.labels)
+    if params.merge.debias and small and not members[0].anchor.ids:
         observer.note(
             f"Label bias stays in: the pool has under {MIN_ROWS_PER_LABEL} texts a label."
         )

@@ -14,6 +14,7 @@ from pet.values.params import MAX_GENERATIONS
 from pet.values.pattern import Pattern
 
 Role = Literal["gold", "pool", "monitor", "test"]
+TABLES = ("pool", "monitor", "anchor")
 
 
 @dataclass(frozen=True)
@@ -25,10 +26,12 @@ class Member:
     weight: float
     """The untrained pattern's accuracy on the gold examples."""
     examples: int
-    pool: Logits
-    monitor: Logits
     training: Training | None
     """None for an untrained member."""
+    pool: Logits
+    monitor: Logits
+    anchor: Logits
+    """The balanced mean of its logits on the gold examples, for bias removal."""
 
     @property
     def name(self) -> str:
@@ -88,8 +91,8 @@ class Workspace:
     def write_members(self, folder: Path, members: list[Member]) -> None:
         entries = []
         for member in members:
-            member.pool.save(folder / f"{member.name}.pool.safetensors")
-            member.monitor.save(folder / f"{member.name}.monitor.safetensors")
+            for role in TABLES:
+                getattr(member, role).save(folder / f"{member.name}.{role}.safetensors")
             entries.append(
                 {
                     "pattern": member.pattern,
@@ -106,7 +109,7 @@ class Workspace:
         folder, members = self.generation(generation), []
         for entry in read_json(folder / "members.json"):
             name = f"{entry['pattern']}-{entry['repetition']}"
-            for role in ("pool", "monitor"):
+            for role in TABLES:
                 entry[role] = Logits.load(folder / f"{name}.{role}.safetensors")
             entry["training"] = entry["training"] and Training(**entry["training"])
             members.append(Member(**entry))
