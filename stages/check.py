@@ -16,7 +16,7 @@ from pet.values.params import Params, assign
 from pet.values.task import Task
 
 from .options import Overrides, params_for, parse_overrides
-from .project import PARAMS, task_file
+from .project import PARAMS, import_torch, task_file
 from .terminal import Terminal
 
 _MOST_CONFLICTS_SHOWN = 10
@@ -83,6 +83,7 @@ def check(
         with tempfile.TemporaryDirectory() as scratch:
             workspace = Workspace(Path(scratch))
             prepare(data, workspace, params, observer)
+            startup = import_torch()
             from pet.steps.preflight import preflight
 
             preflight(workspace, params, observer)
@@ -90,7 +91,7 @@ def check(
             if measure:
                 from pet.steps.estimate import estimate
 
-                cost = estimate(workspace, params)
+                cost = estimate(workspace, params, startup * PARAMS.exists())
                 found["estimate"] = vars(cost) | {"message": str(cost)}
                 found["zero_shot"] = survey_zero_shot(data, params, observer)
     finally:

@@ -1,5 +1,7 @@
 """What every stage shares: the project in the working folder."""
 
+import importlib
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -33,6 +35,13 @@ def last_result() -> Result:
     if not WORKSPACE.report.exists():
         raise PetError("This folder holds no finished run. Run `dvc repro` first.")
     return load_result(WORKSPACE)
+
+
+def import_torch() -> float:
+    """The seconds that it took, which each stage that trains will spend again."""
+    start = time.perf_counter()
+    importlib.import_module("pet.neural.checkpoint")
+    return time.perf_counter() - start
 
 
 @contextmanager

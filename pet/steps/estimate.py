@@ -26,6 +26,7 @@ from pet.values.params import Optimization, Params
 
 _SAMPLE_ROWS = 200
 _PROBE_ROWS = 16
+_TRACKER_MIB = 200  # MLflow and its store, which the probes do not load.
 
 
 @dataclass(frozen=True)
@@ -124,7 +125,9 @@ def _members(workspace: Workspace, params: Params, sample: list[Example]) -> Est
     seconds += len(sizes) * (loading + encoding * (gold + scored))
     # One pattern's frozen outputs are mapped at a time, two bytes a value.
     kept = bool(rates.frozen) * max(lengths) * scored * network.model.config.hidden_size * 2
-    return Estimate(seconds, backbone.runtime.memory()["peak_ram_mib"] + kept / 2**20)
+    # Storing a member copies its weights twice, and the allocator holds on to about one more.
+    stored = 3 * sum(weight.nbytes for weight in network.weights.values())
+    return Estimate(seconds, backbone.runtime.memory()["peak_ram_mib"] + (kept + stored) / 2**20)
 
 
 def _student(
@@ -152,14 +155,18 @@ def _student(
     return Estimate(seconds, runtime.memory()["peak_ram_mib"])
 
 
-def estimate(workspace: Workspace, params: Params) -> Estimate:
+def estimate(workspace: Workspace, params: Params, startup: float = 0) -> Estimate:
+    """`startup` is what importing torch takes, if each stage is to be a process of its own."""
     pool = workspace.pool()
     checkpoint, sample = student_checkpoint(params, pool), pool[:_SAMPLE_ROWS]
     parts = [_members(workspace, params, sample), _student(workspace, params, sample, checkpoint)]
-    return Estimate(sum(p.seconds for p in parts), max(p.memory_mib for p in parts))
+    # Every generation, distill, evaluate and report import about that much; most, MLflow too.
+    restarts = 1.5 * startup * (len(planned_sizes(workspace, params)) + 4)
+    seconds = sum(part.seconds for part in parts) + restarts
+    return Estimate(seconds, max(part.memory_mib for part in parts) + _TRACKER_MIB)
 
 
-def announce(workspace: Workspace, params: Params, observer: Observer) -> None:
+def announce(workspace: Workspace, params: Params, observer: Observer, startup: float = 0) -> None:
     """Refuse what cannot work before any weights load, then say how long the run will take."""
     preflight(workspace, params, observer)
-    observer.note(str(estimate(workspace, params)))
+    observer.note(str(estimate(workspace, params, startup)))
