@@ -99,7 +99,10 @@ def predict(
     records = read_records(file, Layout(fields, names, note=observer.note), kind)
     chunks = _chunks(records, fields, source_name(file))
     if not (first := next(chunks, None)):
-        raise PetError(f"{source_name(file)} holds no rows. Is its first line a header?")
+        raise PetError(
+            f"{source_name(file)} holds no rows under a header. For one text a line, add "
+            "--format txt."
+        )
 
     def score(rows: list[Example]) -> tuple[Floats, int]:
         examples = classifier.encode([row.fields for row in rows])

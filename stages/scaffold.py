@@ -51,13 +51,12 @@ def _task_text(task: Task, labels: list[str]) -> str:
     if data.columns:
         lines.append(f"  columns: {_quoted(data.columns)}  # the files have no header")
     lines += [
-        '  # label_names: {"1": billing, "2": shipping}  # where the label column holds codes',
         "",
         "labels:",
         *(f"  - {_quoted(label)}" for label in labels),
         "",
         "# The words that stand for each label in the blank. Common single words work best and",
-        "# run fastest; a label may have several.",
+        "# run fastest; a label may have several. A label that is a code, such as 1, needs some.",
         "verbalizer:",
         *(f"  {_quoted(label)}: {_quoted([label_words(label)])}" for label in labels),
         "",

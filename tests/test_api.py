@@ -130,6 +130,14 @@ def test_the_folder_has_a_card_and_a_version(saved, tiny_model):
         pet.Classifier.load(saved)
 
 
+def test_saving_replaces_a_classifier_but_never_a_file_put_beside_it(saved):
+    classifier = pet.Classifier.load(saved)
+    classifier.save(saved)
+    (saved / "notes.txt").write_text("mine")
+    with pytest.raises(pet.PetError, match=r"would replace: 'notes\.txt'"):
+        classifier.save(saved)
+
+
 def test_a_classifier_folder_cannot_run_code(saved):
     config = json.loads((saved / "config.json").read_text())
     (saved / "own.py").write_text("open('ran', 'w')")

@@ -112,6 +112,7 @@ def test_a_pattern_can_have_words_of_its_own(toy):
         ("patterns:", "verbalizer: {tools: saw}\npatterns:", "gives words for 'tools'"),
         ("animal, tool]", "animal]", "labeled.jsonl, row 3, has the label 'tool'"),
         ("animal, tool]", "animal, tool, tool]", "lists 'tool' twice"),
+        ("labels:", "  label_names: {1: veg}\nlabels:", "gives 'veg', which labels does not list"),
         ("pool.jsonl", "gone.jsonl", "Cannot read data/toy/gone.jsonl"),
         ("labels:", "  label_column: topic\nlabels:", "has no label column 'topic'"),
     ],

@@ -110,12 +110,13 @@ def _named(rows: list[Example], task: Task, labels: list[str], source: str) -> l
     result = []
     for row in rows:
         found = {exact[row.label]} if row.label in exact else alike.get(fold(row.label), set())
-        if len(found) != 1 or (label := min(found)) not in labels:
+        if len(found) != 1:
             has = f"the label {row.label!r}" if row.label else "no label"
             raise PetError(
                 f"{source}, row {row.line}, has {has}; the labels are {listing(labels)}. Mend "
                 "the row, or add its label under labels or data.label_names."
             )
+        [label] = found
         result.append(row if label == row.label else replace(row, label=label))
     return result
 

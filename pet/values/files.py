@@ -1,6 +1,7 @@
 """Reading YAML and JSON, and publishing files only once they are whole."""
 
 import json
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,9 +11,14 @@ from typing import Any, Literal
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from pet.values.errors import PetError
+from pet.values.errors import PetError, listing
 
 _MAX_YAML_BYTES = 500_000
+# The files of a saved classifier, whichever its tokenizer, and the one that macOS adds.
+_SAVED = re.compile(
+    r"(config|tokenizer(_config)?|special_tokens_map|added_tokens|vocab)\.json|(vocab|merges)\.txt"
+    r"|.*\.model|model.*\.safetensors.*|README\.md|\.DS_Store"
+)
 
 
 @contextmanager
@@ -67,7 +73,10 @@ def write_json(path: Path, value: object) -> None:
 
 def require_classifier_slot(folder: Path) -> None:
     """Saving replaces the whole folder, so it may only be new, empty or a classifier of ours."""
-    config = folder / "config.json"
-    ours = config.is_file() and b'"pet"' in config.read_bytes()
-    if folder.exists() and not ours and (folder.is_file() or any(folder.iterdir())):
-        raise PetError(f"{folder} holds other files, which saving would replace. Choose another.")
+    names = [path.name for path in folder.iterdir()] if folder.exists() else []
+    ours = "config.json" in names and b'"pet"' in (folder / "config.json").read_bytes()
+    if others := sorted(name for name in names if not (ours and _SAVED.fullmatch(name))):
+        raise PetError(
+            f"{folder} holds other files, which saving would replace: {listing(others, 3)}. "
+            "Move them, or choose another folder."
+        )

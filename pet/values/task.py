@@ -87,6 +87,12 @@ class Task(_Section):
         for key, names in (("labels", task.labels), ("data.columns", task.data.columns)):
             if repeated := [name for name, count in Counter(names or []).items() if count > 1]:
                 raise PetError(f"{source}: {key} lists {listing(repeated)} twice. List each once.")
+        named = task.data.label_names.values()
+        if task.labels and (unlisted := [name for name in named if name not in task.labels]):
+            raise PetError(
+                f"{source}: data.label_names gives {listing(unlisted)}, which labels does not "
+                "list. Use the names, not the codes, under labels and verbalizer."
+            )
         fields = task.fields + (task.data.text_columns or [])
         if task.data.label_column.casefold() in map(str.casefold, fields):
             raise PetError(
