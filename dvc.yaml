@@ -17,8 +17,8 @@ stages:
     deps:
       - pet
       - stages
-      - outputs/prepared/gold.jsonl
-      - outputs/prepared/pool.jsonl
+      - outputs/prepared/gold.json
+      - outputs/prepared/pool.json
       - outputs/prepared/patterns.json
     params: [repetitions, ipet.generations, ipet.growth, ipet.start]
     outs:
@@ -32,9 +32,9 @@ stages:
       - requirements.txt
       - outputs/prepared/labels.json
       - outputs/prepared/patterns.json
-      - outputs/prepared/gold.jsonl
-      - outputs/prepared/pool.jsonl
-      - outputs/prepared/monitor.jsonl
+      - outputs/prepared/gold.json
+      - outputs/prepared/pool.json
+      - outputs/prepared/monitor.json
     params: [seed, model, max_length, precision, repetitions, train]
     outs:
       - outputs/generations/0
@@ -49,9 +49,9 @@ stages:
         - requirements.txt
         - outputs/prepared/labels.json
         - outputs/prepared/patterns.json
-        - outputs/prepared/gold.jsonl
-        - outputs/prepared/pool.jsonl
-        - outputs/prepared/monitor.jsonl
+        - outputs/prepared/gold.json
+        - outputs/prepared/pool.json
+        - outputs/prepared/monitor.json
         - outputs/schedule/${key}.json
         - outputs/generations/${item}
       params:
@@ -65,8 +65,8 @@ stages:
     deps:
       - pet
       - stages
-      - outputs/prepared/gold.jsonl
-      - outputs/prepared/pool.jsonl
+      - outputs/prepared/gold.json
+      - outputs/prepared/pool.json
       - outputs/generations
     params: [merge]
     outs:
@@ -80,8 +80,8 @@ stages:
       - stages
       - requirements.txt
       - outputs/prepared/segments.json
-      - outputs/prepared/gold.jsonl
-      - outputs/prepared/pool.jsonl
+      - outputs/prepared/gold.json
+      - outputs/prepared/pool.json
       - outputs/teacher.safetensors
     params: [seed, model, max_length, precision, distill]
     outs:
@@ -93,9 +93,9 @@ stages:
     deps:
       - pet
       - stages
-      - outputs/prepared/gold.jsonl
-      - outputs/prepared/pool.jsonl
-      - outputs/prepared/test.jsonl
+      - outputs/prepared/gold.json
+      - outputs/prepared/pool.json
+      - outputs/prepared/test.json
       - outputs/generations
       - outputs/teacher.safetensors
       - outputs/classifier

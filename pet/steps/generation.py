@@ -6,8 +6,8 @@ import numpy as np
 
 from pet.numeric.ipet import SHORTLIST, draw_teachers, quotas, select
 from pet.steps.merge import Ensemble
-from pet.steps.workspace import Member, Workspace, write_lines
-from pet.values.files import publishing, read_json
+from pet.steps.workspace import Member, Workspace
+from pet.values.files import publishing, read_json, write_json
 from pet.values.hashing import derive_seed
 from pet.values.observer import Observer
 from pet.values.params import Params
@@ -72,4 +72,4 @@ def train_generation(
                 advance(1)
     with publishing(workspace.generation(generation)) as folder:
         workspace.write_members(folder, members)
-        write_lines(folder / "added.jsonl", added)
+        write_json(folder / "added.json", added)

@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 
 from pet.data.dataset import Dataset
 from pet.numeric.split import split
-from pet.steps.workspace import Workspace, write_lines
+from pet.steps.workspace import Workspace
 from pet.values.errors import PetError, listing
 from pet.values.files import publishing, write_json
 from pet.values.observer import Observer
@@ -50,7 +50,7 @@ def prepare(data: Dataset, workspace: Workspace, params: Params, observer: Obser
     ]
     with publishing(workspace.prepared) as folder:
         for role, rows in roles.items():
-            write_lines(folder / f"{role}.jsonl", map(asdict, rows))
+            write_json(folder / f"{role}.json", [asdict(row) for row in rows])
         write_json(folder / "labels.json", labels)
         write_json(folder / "patterns.json", [asdict(pattern) for pattern in patterns])
         write_json(folder / "segments.json", segments)

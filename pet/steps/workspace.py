@@ -1,13 +1,11 @@
 """The files through which steps pass their results. dvc.yaml names the same paths."""
 
-import json
-from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
 from pet.values.example import Example
-from pet.values.files import publishing, read_json, write_json
+from pet.values.files import read_json, write_json
 from pet.values.logits import Logits
 from pet.values.observer import Training
 from pet.values.params import MAX_GENERATIONS
@@ -38,11 +36,6 @@ class Member:
         return f"{self.pattern}-{self.repetition}"
 
 
-def write_lines(path: Path, rows: Iterable[object]) -> None:
-    with publishing(path) as draft, draft.open("w", encoding="utf-8") as file:
-        file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
-
-
 class Workspace:
     def __init__(self, root: Path) -> None:
         self.metrics = root / "metrics.json"
@@ -59,8 +52,7 @@ class Workspace:
         return self.outputs / "generations" / str(number)
 
     def examples(self, role: Role) -> list[Example]:
-        with (self.prepared / f"{role}.jsonl").open(encoding="utf-8") as file:
-            return [Example(**json.loads(line)) for line in file]
+        return [Example(**row) for row in read_json(self.prepared / f"{role}.json")]
 
     def pool(self) -> list[Example]:
         """The unlabelled pool; where there is none, the gold texts serve as one."""
