@@ -22,7 +22,7 @@ from .options import Overrides, params_for
 from .terminal import Terminal
 
 _ROWS_AT_ONCE, _CHARACTERS_AT_ONCE = 1024, 4_000_000
-_BIAS_ROWS = 300
+_FEW_ROWS, _BIAS_ROWS = 100, 300
 
 Chunk = list[tuple[Record, Example]]
 Score = Callable[[list[Example]], tuple[Floats, int]]
@@ -104,19 +104,16 @@ def predict(
             "--format txt."
         )
 
-    def score(rows: list[Example]) -> tuple[Floats, int]:
-        examples = classifier.encode([row.fields for row in rows])
-        return classifier.logits(examples), sum(tokens.truncated for (tokens,) in examples)
-
-    scorer: Score = score
     if zero_shot:
         from pet.steps.zero_shot import ZeroShot
 
         # The bias comes from the task's own texts; only a task with few borrows the input's.
         pool = shuffled(data.labeled + (data.unlabeled or []), params.seed)
-        pool += [row for _, row in first]
-        scorer = ZeroShot(data.patterns, pool[:_BIAS_ROWS], params, observer).score
-    answers = _answers(chain([first], chunks), labels, scorer, observer)
+        pool += [row for _, row in first] if len(pool) < _FEW_ROWS else []
+        score = ZeroShot(data.patterns, pool[:_BIAS_ROWS], params, observer).score
+    else:
+        score = classifier.score
+    answers = _answers(chain([first], chunks), labels, score, observer)
     if out:
         write_predictions(out, answers)
     else:

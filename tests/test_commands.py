@@ -92,14 +92,19 @@ def test_zero_shot_gives_a_text_the_same_answer_in_any_file(pet, tiny_model):
     def predict(rows):
         write_rows(Path("new.jsonl"), rows)
         printed = pet(
-            "predict", "--zero-shot", "tasks/toy.yaml", "new.jsonl", f"--set=model={tiny_model}"
+            "predict",
+            "--zero-shot",
+            "tasks/toy.yaml",
+            "new.jsonl",
+            f"--set=model={tiny_model}",
+            "--set=precision=fp32",
         )
         return [
             list(json.loads(line)["probabilities"].values()) for line in printed.out.splitlines()
         ]
 
     rows = [read_rows(LABELED)[0], *read_rows(TEST)]
-    assert np.allclose(predict(rows[:2]), predict(rows)[:2], atol=1e-3)
+    assert np.allclose(predict(rows[:2]), predict(rows)[:2], atol=1e-5, rtol=0)
     assert not Path(".pet-cache/weights").exists()
 
 

@@ -13,7 +13,7 @@ from pet import Classifier, PetError
 from pet.neural.checkpoint import Checkpoint
 from pet.steps.students import ENGLISH, MULTILINGUAL, student_checkpoint
 from pet.values.example import Example
-from pet.values.params import Params
+from pet.values.params import Params, flatten, preset_values
 
 PLAIN_PET = {"ipet.generations": 0}
 TOPIC = '  topic: "topic {mask} {sep} {text}"\n'
@@ -42,6 +42,14 @@ def test_the_classifier_learns_from_the_teacher_alone(fit):
     }
     assert set(run.result.trainings[-1].history[0]) == {"loss", "loss_kl", "learning_rate"}
     assert len(Path("out/pool_labels.csv").read_text().splitlines()) == 1 + 150
+
+
+def test_the_paper_preset_runs(fit, tiny_model):
+    short = {"model": tiny_model, "train.steps": 2, "distill.steps": 2, "split.labeled": 10}
+    run = fit(flatten(preset_values("paper")) | short)
+    assert [g["examples"] for g in run.result.metrics["generations"].values()] == [10, 50, 160, 160]
+    assert len(run.trained) == 4 * 3 * 3 + 1
+    assert "loss_ce" not in run.result.trainings[-1].history[0]
 
 
 def test_alpha_one_skips_the_mlm_pass(fit):

@@ -14,6 +14,7 @@ from pet.neural.scorer import Head, Views
 from pet.numeric.encoding import Encoder
 from pet.values.card import model_card
 from pet.values.errors import PetError, validated
+from pet.values.example import Example
 from pet.values.files import publishing, require_classifier_slot
 from pet.values.logits import Floats, softmax
 
@@ -95,6 +96,11 @@ class Classifier:
 
     def logits(self, examples: Sequence[Views]) -> Floats:
         return self._head.score(examples)
+
+    def score(self, rows: list[Example]) -> tuple[Floats, int]:
+        """The rows' logits, and how many rows were shortened."""
+        examples = self.encode([row.fields for row in rows])
+        return self.logits(examples), sum(tokens.truncated for (tokens,) in examples)
 
     def predict_proba(self, rows: cells.Rows) -> Floats:
         """[rows, labels], with columns in the order of `labels`."""

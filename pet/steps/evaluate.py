@@ -22,10 +22,10 @@ def evaluate(workspace: Workspace, params: Params, observer: Observer) -> None:
     metrics: dict[str, Any] = {"accuracy": None, "macro_f1": None}
     classifier = Classifier.load(workspace.classifier)
     if test:
-        examples = classifier.encode([row.fields for row in test])
-        if count := sum(tokens.truncated for (tokens,) in examples):
-            observer.note(f"Shortened {count} test text(s) to fit max_length.")
-        table = Logits([row.id for row in test], classifier.labels, classifier.logits(examples))
+        logits, shortened = classifier.score(test)
+        if shortened:
+            observer.note(f"Shortened {shortened} test text(s) to fit max_length.")
+        table = Logits([row.id for row in test], classifier.labels, logits)
         metrics = classification_report(table, truth)
         if monitored:
             metrics["monitor_accuracy"] = accuracy(table.head(monitored), truth[:monitored])
