@@ -40,7 +40,7 @@ class Backbone:
         self.encoder = self.checkpoint.encoder(params.max_length)
         self.runtime = Runtime.choose(params.precision)
         self.fingerprint = fingerprint(
-            fingerprint_code("numeric", "neural", "steps"),
+            fingerprint_code("values", "numeric", "neural", "steps"),
             self.checkpoint.revision,
             str(self.runtime),
             self.layers,
