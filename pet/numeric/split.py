@@ -26,7 +26,7 @@ def shuffled(rows: Iterable[Example], seed: int) -> list[Example]:
     return sorted(rows, key=lambda row: hashlib.blake2b(salt + row.identity).digest()[:8])
 
 
-def _first(rows: list[Example], limit: int | Literal["all"]) -> list[Example]:
+def at_most(rows: list[Example], limit: int | Literal["all"]) -> list[Example]:
     return rows if limit == "all" else rows[:limit]
 
 
@@ -83,24 +83,24 @@ def split(
             f"split.labeled is {sizes.labeled}, but the data has only {len(usable)} usable "
             "labelled rows. Lower it, or set it to all."
         )
-    gold = _first(_evenly(usable, labels), sizes.labeled)
+    gold = at_most(_evenly(usable, labels), sizes.labeled)
     _refuse_conflicts(gold, labeled)
     drawn = {row.id for row in gold}
     rest = [row for row in usable if row.id not in drawn]
     offered = len(labeled) + len(unlabeled or []) - len(leaks) - len(usable)
 
     if test is None:
-        test = _first(rest[::-1][: len(rest) // 2] if unlabeled is None else rest, sizes.test)
+        test = at_most(rest[::-1][: len(rest) // 2] if unlabeled is None else rest, sizes.test)
         held_out = {row.identity for row in test}
         if test:
             notes.append(f"The test set is {len(test)} labelled rows that were not drawn.")
     else:
-        test = _first(shuffled(test, seed), sizes.test)
+        test = at_most(shuffled(test, seed), sizes.test)
     taken = held_out | {row.identity for row in gold}
     pool = _unique(rest if unlabeled is None else unlabeled, taken)
     if repeats := offered - (0 if unlabeled is None else len(pool)):
         notes.append(f"Left out of training: {repeats} row(s) that repeat another row's text.")
-    sample = _first(shuffled(pool, seed), sizes.unlabeled)
+    sample = at_most(shuffled(pool, seed), sizes.unlabeled)
     if len(sample) < len(pool):
         notes.append(f"The pool is {len(sample)} of {len(pool)} texts (split.unlabeled).")
     return Splits(gold, [row.unlabeled() for row in sample], test, notes)

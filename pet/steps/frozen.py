@@ -1,13 +1,13 @@
 """Keeping the frozen layers' output, which every repetition and generation shares."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import chain
 
 import numpy as np
 
 from pet.neural.network import Network
 from pet.neural.scorer import Views
-from pet.numeric.encoding import Tokens, attach, fingerprint_tokens
+from pet.numeric.encoding import attach, fingerprint_tokens
 from pet.steps.cache import Cache, fingerprint_code
 from pet.values.hashing import fingerprint
 from pet.values.observer import Observer
@@ -40,17 +40,13 @@ def with_frozen(
     outputs = {
         key: np.load(path, mmap_mode="r") for key in keys if (path := cache.find("frozen", key))
     }
-
-    def compute(key: str, block: list[Tokens], advance: Callable[[int], None]) -> None:
-        with cache.adding("frozen", key) as draft:
-            with draft.open("wb") as file:
-                np.save(file, network.run_frozen(block, advance))
-            outputs[key] = np.load(draft, mmap_mode="r")
-
     if missing := {key: b for key, b in zip(keys, blocks, strict=True) if key not in outputs}:
         total = sum(len(tokens) for block in missing.values() for tokens in block)
         with observer.progress(title, total) as advance:
             for key, block in missing.items():
-                compute(key, block, advance)
-    attached = chain.from_iterable(map(attach, blocks, map(outputs.__getitem__, keys)))
+                with cache.adding("frozen", key) as draft:
+                    with draft.open("wb") as file:
+                        np.save(file, network.run_frozen(block, advance))
+                    outputs[key] = np.load(draft, mmap_mode="r")
+    attached = chain.from_iterable(map(attach, blocks, [outputs[key] for key in keys]))
     return [tuple(next(attached) for _ in views) for views in examples]

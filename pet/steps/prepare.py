@@ -1,10 +1,10 @@
 """Divide the data, and write the pieces that later steps depend on."""
 
 from collections import Counter
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
 from pet.data.dataset import Dataset
-from pet.numeric.split import split
+from pet.numeric.split import at_most, split
 from pet.steps.workspace import Workspace
 from pet.values.errors import PetError, listing
 from pet.values.files import publishing, write_json
@@ -39,9 +39,8 @@ def prepare(data: Dataset, workspace: Workspace, params: Params, observer: Obser
     if not sets.pool:
         observer.note("There is no unlabelled pool, so the labelled texts serve as one.")
     # Members see the monitor texts but never their labels, which only `evaluate` reads.
-    monitor = sets.test if params.split.monitor == "all" else sets.test[: params.split.monitor]
-    roles = {"gold": sets.gold, "pool": sets.pool, "test": sets.test}
-    roles["monitor"] = [replace(row, label=None) for row in monitor]
+    monitor = [row.unlabeled() for row in at_most(sets.test, params.split.monitor)]
+    roles = {"gold": sets.gold, "pool": sets.pool, "test": sets.test, "monitor": monitor}
     # Long inputs lose their end, so the classifier reads the shortest fields first.
     sample = sets.gold + sets.pool
     segments = [
