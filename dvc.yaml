@@ -7,7 +7,7 @@ stages:
       - stages
       - tasks/${task}.yaml
       - data/${task}
-    params: [task, seed, split]
+    params: [task, seed, patterns, split]
     outs:
       - outputs/prepared
 
@@ -24,6 +24,35 @@ stages:
     outs:
       - outputs/schedule
 
+  # This stage, tune, ensemble and the two baselines return at once when their setting is off.
+  pretrain:
+    cmd: sh stages/run.sh pretrain
+    deps:
+      - pet
+      - stages
+      - requirements.txt
+      - outputs/prepared/patterns.json
+      - outputs/prepared/segments.json
+      - outputs/prepared/gold.json
+      - outputs/prepared/pool.json
+    params: [seed, model, max_length, precision, pretrain]
+    outs:
+      - outputs/pretrained
+
+  tune:
+    cmd: sh stages/run.sh tune
+    deps:
+      - pet
+      - stages
+      - requirements.txt
+      - outputs/prepared/patterns.json
+      - outputs/prepared/gold.json
+      - outputs/prepared/pool.json
+      - outputs/pretrained
+    params: [seed, model, max_length, precision, train, merge.reduction]
+    outs:
+      - outputs/tuning
+
   train:
     cmd: sh stages/run.sh train
     deps:
@@ -35,6 +64,8 @@ stages:
       - outputs/prepared/gold.json
       - outputs/prepared/pool.json
       - outputs/prepared/monitor.json
+      - outputs/pretrained
+      - outputs/tuning/alpha.json
     params: [seed, model, max_length, precision, repetitions, train]
     outs:
       - outputs/generations/0
@@ -52,6 +83,8 @@ stages:
         - outputs/prepared/gold.json
         - outputs/prepared/pool.json
         - outputs/prepared/monitor.json
+        - outputs/pretrained
+        - outputs/tuning/alpha.json
         - outputs/schedule/${key}.json
         - outputs/generations/${item}
       params:
@@ -67,11 +100,31 @@ stages:
       - stages
       - outputs/prepared/gold.json
       - outputs/prepared/pool.json
+      - outputs/prepared/schema.json
       - outputs/generations
     params: [merge]
     outs:
       - outputs/teacher.safetensors
       - outputs/pool_labels.csv
+
+  ensemble:
+    cmd: sh stages/run.sh ensemble
+    deps:
+      - pet
+      - stages
+      - requirements.txt
+      - outputs/prepared/labels.json
+      - outputs/prepared/patterns.json
+      - outputs/prepared/schema.json
+      - outputs/prepared/gold.json
+      - outputs/prepared/pool.json
+      - outputs/prepared/monitor.json
+      - outputs/pretrained
+      - outputs/tuning/alpha.json
+      - outputs/generations
+    params: [seed, model, max_length, precision, train, merge, distill.model]
+    outs:
+      - outputs/ensemble
 
   distill:
     cmd: sh stages/run.sh distill
@@ -82,11 +135,45 @@ stages:
       - outputs/prepared/segments.json
       - outputs/prepared/gold.json
       - outputs/prepared/pool.json
+      - outputs/prepared/schema.json
+      - outputs/pretrained
       - outputs/teacher.safetensors
+      - outputs/ensemble
     params: [seed, model, max_length, precision, distill]
     outs:
       - outputs/classifier
       - outputs/student.json
+      - outputs/students
+
+  zero_shot:
+    cmd: sh stages/run.sh zero-shot
+    deps:
+      - pet
+      - stages
+      - requirements.txt
+      - outputs/prepared/patterns.json
+      - outputs/prepared/gold.json
+      - outputs/prepared/pool.json
+      - outputs/prepared/monitor.json
+    params: [model, max_length, precision, train.layers, train.decoding, zero_shot]
+    outs:
+      - outputs/baselines/zero_shot
+
+  supervised:
+    cmd: sh stages/run.sh supervised
+    deps:
+      - pet
+      - stages
+      - requirements.txt
+      - outputs/prepared/labels.json
+      - outputs/prepared/segments.json
+      - outputs/prepared/schema.json
+      - outputs/prepared/gold.json
+      - outputs/prepared/monitor.json
+      - outputs/pretrained
+    params: [seed, model, max_length, precision, supervised]
+    outs:
+      - outputs/baselines/supervised
 
   evaluate:
     cmd: sh stages/run.sh evaluate
@@ -96,6 +183,11 @@ stages:
       - outputs/prepared/gold.json
       - outputs/prepared/pool.json
       - outputs/prepared/test.json
+      - outputs/prepared/labels.json
+      - outputs/prepared/scoring.json
+      - outputs/tuning/alpha.json
+      - outputs/baselines
+      - outputs/students
       - outputs/generations
       - outputs/teacher.safetensors
       - outputs/classifier
@@ -112,8 +204,13 @@ stages:
       - outputs/generations
       - outputs/classifier
       - outputs/student.json
+      - outputs/students
+      - outputs/pretrained
+      - outputs/tuning
+      - outputs/baselines/supervised
       - metrics.json
     params:
-      [task, seed, model, max_length, precision, repetitions, split, train, ipet, merge, distill]
+      [task, seed, model, max_length, precision, repetitions, patterns, split, pretrain, train,
+       ipet, merge, distill, zero_shot, supervised]
     outs:
       - outputs/report.json

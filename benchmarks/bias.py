@@ -15,7 +15,7 @@ import typer
 from pet.data.dataset import load_dataset
 from pet.numeric.bias import balanced_mean, estimate_bias
 from pet.numeric.metrics import classification_report
-from pet.steps.members import Backbone, PatternMembers
+from pet.steps.members import makers
 from pet.steps.merge import Ensemble
 from pet.values.logits import Floats, Ints, Logits
 from pet.values.observer import Observer
@@ -25,15 +25,13 @@ from pet.values.task import Task
 
 def main(task_file: Path, rows: int = 2000) -> None:
     data, params = load_dataset(Task.load(task_file), Observer()), Params.from_preset("quick")
-    pool, labels, backbone = data.labeled[:rows], data.labels, Backbone(params)
+    pool, labels = data.labeled[:rows], data.labels
     held = [[row for row in data.labeled[rows:] if row.label == x][:3] for x in labels]
     truth = np.array([row.label for row in pool])
     gold = [row for group in held for row in group]
     sets = {"gold": [], "pool": pool, "monitor": gold}
-    members = [
-        PatternMembers(pattern, sets, backbone, params, Observer()).member(0, 0, {})
-        for pattern in data.patterns
-    ]
+    patterns = data.task.resolve(labels, params.patterns)
+    members = [maker.member(0, None) for maker in makers(patterns, sets, params, Observer())]
     merged = Ensemble(members, Merge(reduction="mean", debias=False))
     logits = merged.pool.values
     [anchor] = balanced_mean(merged.monitor, [row.label for row in gold]).values

@@ -69,7 +69,7 @@ def fit(
     test_labels: Iterable[Any] | None = None,
     classes: Sequence[Any] | None = None,
     text_columns: Sequence[str] | None = None,
-    patterns: Mapping[str, str] | Sequence[str] = (),
+    patterns: Mapping[str, str | Mapping[str, Any]] | Sequence[str] = (),
     verbalizer: Mapping[Any, str | Sequence[str]] | None = None,
     preset: str = "quick",
     settings: Mapping[str, Any] | None = None,
@@ -86,8 +86,10 @@ def fit(
         test_labels: Their labels, unless a column holds them.
         classes: The labels, in order. Needed only when no text has one.
         text_columns: What the general patterns read, if that is not obvious.
-        patterns: Templates such as `"{text} It was {mask}."`; by default, general ones.
-        verbalizer: Each label's word or words; by default, its name.
+        patterns: Templates such as `"{text} It was {mask}."`; by default, general ones. By
+            name, a pattern may be a dict with the keys that it has in a task file.
+        verbalizer: Each label's word or words; by default, its name. `"{column}"` takes the
+            word from each row.
         preset: `quick` or `paper`.
         settings: Changes to the preset, as in `{"ipet.generations": 3}`.
         verbose: Whether to report progress on standard error.

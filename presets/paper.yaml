@@ -3,12 +3,27 @@ model: FacebookAI/roberta-large
 max_length: 256
 precision: auto
 repetitions: 3
+patterns: all
 split:
   unlabeled: 20000
   test: all
   monitor: all
+pretrain:  # Not part of the recipe.
+  enabled: false
+  masking: token
+  layers: all
+  steps: 1000
+  epochs: 0
+  batch_size: 16
+  learning_rate: 1.0e-5
+  warmup: 0.0
+  weight_decay: 0.01
+  max_grad_norm: 1.0
+  dropout: true
 train:
   alpha: 0.9999
+  decoding: max_first
+  masking: token
   mlm_ratio: 3
   layers: all
   # With MLM the original takes 1,000 steps of 4 micro-batches, each 1 labelled + 3 unlabelled.
@@ -32,10 +47,26 @@ merge:
   debias: false
 distill:
   model: same
+  repetitions: 1
   temperature: 2.0
   gold: false
+  fit_head: false
   layers: all
   steps: 5000
+  epochs: 0
+  batch_size: 16
+  learning_rate: 1.0e-5
+  warmup: 0.0
+  weight_decay: 0.01
+  max_grad_norm: 1.0
+  dropout: true
+zero_shot:
+  enabled: true
+supervised:
+  enabled: true
+  fit_head: false
+  layers: all
+  steps: 250
   epochs: 0
   batch_size: 16
   learning_rate: 1.0e-5

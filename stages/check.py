@@ -86,8 +86,7 @@ def check(
             startup = import_torch()
             from pet.steps.preflight import preflight
 
-            preflight(workspace, params, observer)
-            found["patterns"] = survey_patterns(workspace, params)
+            found["patterns"] = survey_patterns(workspace, preflight(workspace, params, observer))
             if measure:
                 from pet.steps.estimate import estimate
 

@@ -11,6 +11,7 @@ from pet.values.lines import printable
 
 from .check import check
 from .distill import distill
+from .ensemble import ensemble
 from .evaluate import evaluate
 from .export import export
 from .fit import fit
@@ -19,14 +20,18 @@ from .ipet import ipet
 from .merge import merge
 from .predict import predict
 from .prepare import prepare
+from .pretrain import pretrain
 from .register import register
 from .report import report
 from .schedule import schedule
 from .summary import summary
+from .supervised import supervised
 from .train import train
+from .tune import tune
 from .ui import ui
 from .use import use
 from .version import version
+from .zero_shot import zero_shot
 
 app = typer.Typer(
     help="Few-shot text classification with PET and iPET.",
@@ -36,7 +41,10 @@ app = typer.Typer(
 )
 for command in (init, check, fit, predict, export, register, use, summary, ui):
     app.command()(command)
-for stage in (version, prepare, schedule, train, ipet, merge, distill, evaluate, report):
+for stage in (
+    *(version, prepare, schedule, pretrain, tune, train, ipet, merge, ensemble, distill),
+    *(zero_shot, supervised, evaluate, report),
+):
     app.command(rich_help_panel="Stages, which `dvc repro` runs")(stage)
 
 

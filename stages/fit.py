@@ -16,8 +16,12 @@ def fit(
     out: Annotated[Path, typer.Option(help="The folder for classifier/ and metrics.json.")],
     preset: Annotated[str, typer.Option(help="quick or paper.")] = "quick",
     overrides: Overrides = None,
+    labeled: Annotated[Path | None, typer.Option(help="In place of data.labeled.")] = None,
+    unlabeled: Annotated[Path | None, typer.Option(help="In place of data.unlabeled.")] = None,
+    test: Annotated[Path | None, typer.Option(help="In place of data.test.")] = None,
 ) -> None:
     """Train a classifier in one process, with no DVC or git."""
     params = params_for(task, overrides, preset)
-    fit_task(Task.load(task), params, out, RunObserver(params.task))
+    files = {"labeled": labeled, "unlabeled": unlabeled, "test": test}
+    fit_task(Task.load(task).with_files(files), params, out, RunObserver(params.task))
     print(f"Label more texts with: pet predict {shlex.quote(str(out / 'classifier'))} FILE")

@@ -70,7 +70,7 @@ def init(
         for role in ROLES
         if (path := files.get(role))
     }
-    moved = task.model_copy(update={"data": task.data.model_copy(update=copies)})
+    moved = task.with_files(copies)
     contents = project_files(name, moved, found.labels)
     if taken := [str(p) for p in (*contents, data_folder(name)) if (folder / p).exists()]:
         raise PetError(f"{folder} already holds {listing(taken, 3)}. Choose another folder.")

@@ -2,10 +2,12 @@
 
 import warnings
 from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
 
 import pet
 from pet.values.files import read_json
+from pet.values.schema import Schema as RowSchema
 
 _NEEDS = ("mlflow", "numpy", "pydantic", "ruamel.yaml", "torch", "transformers")
 
@@ -17,11 +19,16 @@ def log_classifier(folder: Path, run: str, uri: str) -> str:
     from mlflow.types import ColSpec, Schema
 
     config = read_json(folder / "config.json")
-    fields = [name for segment in config["pet"]["segments"] for name in segment]
-    shares = [ColSpec("double", f"probability_{label}") for label in config["id2label"].values()]
+    entry = config["pet"]
+    reads = RowSchema(**entry.get("reads") or {"fields": list(chain(*entry["segments"]))})
+    labels = entry.get("labels") or config["id2label"].values()
+    shares = ["probability"] if reads.listed else [f"probability_{label}" for label in labels]
+    # Lists, numbers, nested objects and columns with several names do not fit string columns.
+    varied = any(made.star or made.spans or made.source[1:] for made in reads.derive.values())
+    texts = Schema([ColSpec("string", name) for name in reads.columns])
     signature = ModelSignature(
-        Schema([ColSpec("string", name) for name in fields]),
-        Schema([ColSpec("string", "label"), *shares]),
+        None if varied or reads.rows or reads.listed else texts,
+        Schema([ColSpec("string", "label"), *(ColSpec("double", name) for name in shares)]),
     )
     mlflow.set_tracking_uri(uri)
     with mlflow.start_run(run), warnings.catch_warnings(action="ignore"):

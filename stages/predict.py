@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from pet.data import cells
-from pet.data.dataset import load_dataset
+from pet.data.dataset import load_dataset, places
+from pet.data.examples import read_examples
 from pet.data.grid import Layout, Record, Records
 from pet.data.reading import STDIN, read_records, source_name
 from pet.data.writing import json_line, prediction, require_writable, write_predictions
@@ -16,6 +16,7 @@ from pet.values.errors import PetError
 from pet.values.example import Example
 from pet.values.logits import Floats, softmax
 from pet.values.observer import Observer
+from pet.values.schema import Schema
 from pet.values.task import Task
 
 from .options import Overrides, params_for
@@ -25,34 +26,38 @@ _ROWS_AT_ONCE, _CHARACTERS_AT_ONCE = 1024, 4_000_000
 _FEW_ROWS, _BIAS_ROWS = 100, 300
 
 Chunk = list[tuple[Record, Example]]
-Score = Callable[[list[Example]], tuple[Floats, int]]
-"""The rows' logits, and how many rows were shortened."""
+Score = Callable[[list[Example], int], tuple[Floats, int]]
+"""That many logits for each row, and how many rows were shortened."""
 
 
-def _chunks(records: Records, fields: list[str], source: str) -> Iterator[Chunk]:
+def _chunks(records: Records, schema: Schema, source: str) -> Iterator[Chunk]:
     chunk: Chunk = []
     size = 0
     for number, record in records:
-        texts = cells.texts(record, fields, f"{source}, row {number},")
-        chunk.append((record, Example(f"input:{number}", texts)))
-        size += sum(len(value) for value in record.values() if isinstance(value, str))
-        if len(chunk) == _ROWS_AT_ONCE or size > _CHARACTERS_AT_ONCE:
-            yield chunk
-            chunk, size = [], 0
+        for part, row in read_examples(
+            record, schema, f"input:{number}", f"{source}, row {number},"
+        ):
+            chunk.append((part, row))
+            size += sum(len(value) for value in part.values() if isinstance(value, str))
+            size += len(row.candidates) * sum(map(len, row.fields.values()))
+            if len(chunk) == _ROWS_AT_ONCE or size > _CHARACTERS_AT_ONCE:
+                yield chunk
+                chunk, size = [], 0
     if chunk:
         yield chunk
 
 
 def _answers(
-    chunks: Iterator[Chunk], labels: list[str], score: Score, observer: Observer
+    chunks: Iterator[Chunk], schema: Schema, labels: list[str], score: Score, observer: Observer
 ) -> Iterator[tuple[Record, Record]]:
     shortened = empty = 0
     for chunk in chunks:
-        logits, count = score([row for _, row in chunk])
+        rows = [row for _, row in chunk]
+        logits, count = score(rows, schema.width(rows, labels))
         shortened += count
         empty += sum(not any(row.fields.values()) for _, row in chunk)
-        for (record, _), shares in zip(chunk, softmax(logits), strict=True):
-            yield record, prediction(labels, shares)
+        for (record, row), shares in zip(chunk, softmax(logits), strict=True):
+            yield record, prediction(schema.names(row, labels), shares)
         sys.stdout.flush()
     if shortened:
         observer.note(f"Shortened {shortened} text(s) to fit max_length.")
@@ -89,15 +94,15 @@ def predict(
     if zero_shot:
         task, params = Task.load(model), params_for(model, overrides)
         data = load_dataset(task, observer)
-        fields, labels = data.fields, data.labels
+        schema, labels = data.task.row_schema, data.labels
         names = names or (task.data.columns if file in task.data.paths else None)
     else:
         from pet import Classifier
 
         classifier = Classifier.load(model)
-        fields, labels = classifier.fields, classifier.labels
-    records = read_records(file, Layout(fields, names, note=observer.note), kind)
-    chunks = _chunks(records, fields, source_name(file))
+        schema, labels = classifier.schema, classifier.labels
+    records = read_records(file, Layout(schema.columns, names, note=observer.note), kind)
+    chunks = _chunks(records, schema, source_name(file))
     if not (first := next(chunks, None)):
         raise PetError(
             f"{source_name(file)} holds no rows under a header. For one text a line, add "
@@ -110,11 +115,14 @@ def predict(
         # The bias comes from the task's own texts; only a task with few borrows the input's.
         pool = shuffled(data.labeled + (data.unlabeled or []), params.seed)
         pool += [row for _, row in first] if len(pool) < _FEW_ROWS else []
-        score = ZeroShot(data.patterns, pool[:_BIAS_ROWS], params, observer).score
+        if schema.listed:
+            labels = places(schema.width(pool, labels))
+        patterns = data.task.resolve(labels, params.patterns)
+        score: Score = ZeroShot(patterns, pool[:_BIAS_ROWS], params, observer).score
     else:
-        score = classifier.score
-    answers = _answers(chain([first], chunks), labels, score, observer)
+        score = classifier.model.score
+    answers = _answers(chain([first], chunks), schema, labels, score, observer)
     if out:
-        write_predictions(out, answers)
+        write_predictions(out, answers, schema.listed)
     else:
         sys.stdout.writelines(json_line(answer) + "\n" for _, answer in answers)

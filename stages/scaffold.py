@@ -68,17 +68,20 @@ def _task_text(task: Task, labels: list[str]) -> str:
     return "\n".join(lines) + "\n"
 
 
+def pipeline() -> str:
+    """This repository's own, pointed at the installed code."""
+    text = packaged("dvc.template").read_text(encoding="utf-8")
+    text = re.sub(r" +- (stages|requirements\.txt)\n", "", text)
+    text = text.replace("- pet\n", "- outputs/version.json\n")
+    return text.replace("stages/run.sh", "stage.sh").replace("stages:\n", _VERSION_STAGE, 1)
+
+
 def project_files(name: str, task: Task, labels: list[str]) -> dict[Path, str]:
-    """The pipeline and the settings are this repository's own, pointed at the installed code."""
-    pipeline = packaged("dvc.template").read_text(encoding="utf-8")
-    pipeline = re.sub(r" +- (stages|requirements\.txt)\n", "", pipeline)
-    pipeline = pipeline.replace("- pet\n", "- outputs/version.json\n")
-    pipeline = pipeline.replace("stages/run.sh", "stage.sh").replace("stages:\n", _VERSION_STAGE, 1)
     params = packaged("quick.yaml").read_text(encoding="utf-8")
     return {
         Path("tasks", f"{name}.yaml"): _task_text(task, labels),
         Path("params.yaml"): re.sub(r"task: demo +", f"task: {_quoted(name)} ".ljust(32), params),
-        Path("dvc.yaml"): pipeline,
+        Path("dvc.yaml"): pipeline(),
         Path("stage.sh"): _LAUNCHER,
         Path(".pet-python"): sys.executable + "\n",
         Path(".dvcignore"): ".partial-*\n",

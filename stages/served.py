@@ -8,6 +8,7 @@ from mlflow.pyfunc.model import PythonModel
 
 import pet
 from pet.data.writing import as_columns, prediction
+from pet.values.logits import softmax
 
 
 class Served(PythonModel):
@@ -15,8 +16,13 @@ class Served(PythonModel):
         self._classifier = pet.Classifier.load(context.artifacts["classifier"])
 
     def predict(self, context: Any, model_input: pandas.DataFrame, params: Any = None) -> Any:
-        labels, shares = self._classifier.labels, self._classifier.predict_proba(model_input)
-        return pandas.DataFrame([as_columns(prediction(labels, row)) for row in shares])
+        classifier, schema = self._classifier, self._classifier.schema
+        rows = classifier.examples(model_input)
+        answers = (
+            prediction(schema.names(row, classifier.labels), shares)
+            for row, shares in zip(rows, softmax(classifier.score(rows)[0]), strict=True)
+        )
+        return pandas.DataFrame([as_columns(answer, schema.listed) for answer in answers])
 
 
 set_model(Served())

@@ -58,13 +58,27 @@ class Terminal(Lines):
         metrics, output = result.metrics, plain_console()
         if "monitor_accuracy" in metrics:
             table = Table("Model", "Examples", f"Accuracy on {metrics['rows']['monitor']} texts")
+            labeled, baselines = metrics["rows"]["labeled"], metrics.get("baselines", {})
+            for key, name, count in (
+                ("zero_shot", "Zero-shot", 0),
+                ("supervised", "Supervised", labeled),
+            ):
+                if key in baselines:
+                    table.add_row(name, str(count), f"{baselines[key]['accuracy']:.1%}")
             for number, entry in metrics["generations"].items():
                 table.add_row(
                     f"Generation {number}", str(entry["examples"]), f"{entry['accuracy']:.1%}"
                 )
-            examples = result.trainings[-1].settings["examples"]
-            table.add_row("Classifier", str(examples), f"{metrics['monitor_accuracy']:.1%}")
+            examples = [
+                str(t.settings["examples"]) for t in result.trainings if t.name == "student"
+            ]
+            table.add_row("Classifier", "".join(examples), f"{metrics['monitor_accuracy']:.1%}")
             output.print(table)
+        if students := metrics.get("students"):
+            output.print(
+                f"{len(students['accuracy'])} students: accuracy {students['mean']:.1%} "
+                f"± {students['sd']:.1%}. The first is the classifier."
+            )
         if recalls := sorted(metrics.get("recall", {}).items(), key=lambda item: item[1]):
             many = len(recalls) > _MOST_LABELS_SHOWN
             table = Table("Label", "Recall", caption="All are in metrics.json" if many else None)
@@ -73,4 +87,4 @@ class Terminal(Lines):
             output.print(table)
         if never := metrics.get("never_predicted"):
             output.print(f"Never predicted: {listing(never)}.", soft_wrap=True)
-        output.print(headline(metrics), soft_wrap=True)
+        output.print(printable(headline(metrics)), soft_wrap=True)

@@ -1,4 +1,4 @@
-"""MLflow: a parent run for each result, with a child for each member and for the student."""
+"""MLflow: a parent run for each result, with a child for each network that it trained."""
 
 import logging
 import os
@@ -25,12 +25,13 @@ def tracking_uri() -> str:
     return os.environ.get("MLFLOW_TRACKING_URI") or local
 
 
-def _metric_names(prefix: str, values: dict[str, float]) -> dict[str, float]:
+def _metric_names(prefix: str, values: dict[str, float | None]) -> dict[str, float]:
     """MLflow refuses most punctuation. Names that then collide are told apart by a number."""
     named: dict[str, float] = {}
     for index, (name, value) in enumerate(values.items()):
         key = prefix + "/" + re.sub(r"[^\w -]", "_", name)[:200]
-        named[f"{key}.{index}" if key in named else key] = value
+        if value is not None:
+            named[f"{key}.{index}" if key in named else key] = value
     return named
 
 
@@ -113,7 +114,8 @@ class Tracker:
         if logged := self._finished(key):
             return logged[0].data.tags.get(_MODEL)  # type: ignore[no-any-return]
         params = flatten(result.params)
-        params |= {"alpha": params["train.alpha"], "temperature": params["distill.temperature"]}
+        alpha = metrics["alpha"]["chosen"] if "alpha" in metrics else params["train.alpha"]
+        params |= {"alpha": alpha, "temperature": params["distill.temperature"]}
         parent = self._start(_run_name(result.params), key, params)
         for record in trainings:
             free = [
@@ -125,7 +127,11 @@ class Tracker:
                 self.end_training(child, record, 0, "FINISHED")
 
         final = {name: value for name, value in metrics.items() if isinstance(value, float)}
-        final |= _metric_names("recall", metrics.get("recall", {}))
+        for part in ("recall", "f1", "macro_f1_by_language", "students"):
+            final |= _metric_names(part, flatten(metrics.get(part, {})))
+        for name, scores in metrics.get("baselines", {}).items():
+            final |= _metric_names(name, flatten(scores))
+        final |= _metric_names("alpha", flatten(metrics.get("alpha", {})))
         for name in ("peak_ram_mib", "gpu_allocated_mib", "gpu_reserved_mib"):
             if used := [record.usage[name] for record in trainings if name in record.usage]:
                 final[name] = max(used)

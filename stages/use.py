@@ -12,6 +12,7 @@ from pet.values.task import Task
 from .options import Overrides, parse_overrides
 from .project import PARAMS, data_folder, task_file, watched
 from .tracked import copy_in, track
+from .upgrade import PIPELINE, complete, upgraded_pipeline
 
 
 def _adopt(source: Path, name: str) -> None:
@@ -55,7 +56,10 @@ def use(
     values = read_yaml(PARAMS, "rt")  # Keeps the comments.
     assign(values, flatten(preset_values(preset)) if preset else {})
     assign(values, parse_overrides(overrides) | {"task": source.stem})
-    validated(Params, values, str(PARAMS))
+    complete(values, validated(Params, values, str(PARAMS)))
     _adopt(source, source.stem)
+    if pipeline := upgraded_pipeline():
+        _dump(pipeline, PIPELINE)
+        print(f"Added this release's stages and dependencies to {PIPELINE}.")
     _dump(values, PARAMS)
     print(f"params.yaml now runs {source.stem}. Next: dvc repro")

@@ -1,17 +1,16 @@
-# AG News topics (Zhang, Zhao and LeCun, 2015). The data is not included: put train.jsonl and
-# test.jsonl into data/ag_news/, with the columns title, text and label.
+# AG News topics (Zhang, Zhao and LeCun, 2015). docs/datasets.md says where to get the data.
 data:
   labeled: data/ag_news/train.jsonl
   test: data/ag_news/test.jsonl
 labels: [World, Sports, Business, Sci/Tech]
 verbalizer:
   Sci/Tech: [Tech]
-# The six patterns of Schick and Schütze (2021). Each costs one pass over the pool, so three are
-# on: those with the best untrained accuracy on 300 training rows. Use all six with `paper`.
+# The six patterns of Schick and Schütze (2021). Each costs one pass over the pool, so three run
+# by default: those with the best untrained accuracy on 300 training rows. `paper` runs all.
 patterns:
   news: "{mask} News: {title} {text}"
   category: "[ Category: {mask} ] {title} {text}"
   colon: "{mask}: {title} {text}"
-  # dash: "{mask} - {title} {text}"
-  # between: "{title} ({mask}) {text}"
-  # after: "{title} {text} ({mask})"
+  dash: {template: "{mask} - {title} {text}", optional: true}
+  between: {template: "{title} ({mask}) {text}", optional: true}
+  after: {template: "{title} {text} ({mask})", optional: true}

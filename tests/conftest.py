@@ -98,6 +98,8 @@ def toy_settings(model):
         "distill.model": "same",
         "distill.steps": 4,
         "distill.learning_rate": 3e-3,
+        "zero_shot.enabled": False,
+        "supervised.enabled": False,
     }
 
 

@@ -2,17 +2,15 @@
 
 from functools import cache
 
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from transformers import AutoTokenizer
 
 from pet.numeric.encoding import Encoder, shorten
-from pet.numeric.masking import Masker
-from pet.numeric.verbalizer import verbalize
+from pet.numeric.verbalizer import by_width, spell
 from pet.values.errors import PetError
-from pet.values.pattern import Field, Marker, Pattern, Template, Text, classifier_input
+from pet.values.pattern import Field, Marker, Template, Text, classifier_input
 
 ROBERTA, BERT = "FacebookAI/roberta-base", "google-bert/bert-base-uncased"
 XLMR, CHINESE = "FacebookAI/xlm-roberta-base", "google-bert/bert-base-chinese"
@@ -28,7 +26,7 @@ def encode(name, template, length=128, masks=1, **row):
 
 
 def words(name, **verbalizer):
-    return verbalize(Pattern("p", "{mask} {text}", verbalizer), encoder(name))
+    return by_width(*spell(verbalizer, "p", encoder(name)))
 
 
 @pytest.mark.parametrize("name", [ROBERTA, BERT, XLMR])
@@ -139,20 +137,3 @@ def test_words_that_the_model_cannot_tell_apart_are_refused():
         words(BERT, country=["US"], we=["us"])
     with pytest.raises(PetError, match=r"'🦜' of the label 'bird'.*\[UNK\]"):
         words(BERT, bird=["🦜"], fish=["fish"])
-
-
-def test_masking_rates():
-    tokenizer = encoder(ROBERTA).tokenizer
-    tokens = encode(ROBERTA, "{text} It was {mask}.", text="one two three four five " * 8)
-    masker, rng = Masker(tokenizer), np.random.default_rng(0)
-    before, after = [], []
-    for _ in range(2000):
-        masked, truth = masker(tokens, rng)
-        assert truth.tolist() == tokens.ids[masked.read].tolist()
-        assert set(np.flatnonzero(masked.ids != tokens.ids)) <= set(masked.read)
-        before += truth.tolist()
-        after += masked.ids[masked.read].tolist()
-    assert not set(before) & set(tokenizer.all_special_ids)
-    assert len(before) / (2000 * (len(tokens) - 3)) == pytest.approx(0.15, abs=0.003)
-    assert np.mean(np.array(after) == tokenizer.mask_token_id) == pytest.approx(0.8, abs=0.015)
-    assert np.mean(np.array(after) == before) == pytest.approx(0.1, abs=0.015)

@@ -189,8 +189,8 @@ def test_a_task_without_patterns_finds_the_text(header, fields):
         f"{i},2024-01-0{i} 10:00,word {i} and more,it is text {i},{i % 2}\n" for i in range(6)
     )
     data = load("a.csv", f"{header},topic\n{rows}", patterns=False)
-    assert data.fields == fields
-    assert len(data.patterns) >= 3
+    assert data.task.fields == fields
+    assert len(data.task.patterns) >= 3
 
 
 @pytest.mark.parametrize(

@@ -46,9 +46,11 @@ def test_the_classifier_learns_from_the_teacher_alone(fit):
 
 def test_the_paper_preset_runs(fit, tiny_model):
     short = {"model": tiny_model, "train.steps": 2, "distill.steps": 2, "split.labeled": 10}
+    short["supervised.steps"] = 2
     run = fit(flatten(preset_values("paper")) | short)
     assert [g["examples"] for g in run.result.metrics["generations"].values()] == [10, 50, 160, 160]
-    assert len(run.trained) == 4 * 3 * 3 + 1
+    assert len(run.trained) == 4 * 3 * 3 + 2
+    assert run.result.trainings[-1].name == "student"
     assert "loss_ce" not in run.result.trainings[-1].history[0]
 
 
@@ -109,7 +111,7 @@ def test_a_half_written_member_is_never_used(fit, monkeypatch):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr("pet.steps.members.save_file", cut_short)
+        patch.setattr("pet.steps.learner.save_file", cut_short)
         with pytest.raises(KeyboardInterrupt):
             fit(PLAIN_PET)
     assert not list(Path(".pet-cache/weights").iterdir())

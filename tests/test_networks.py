@@ -10,12 +10,12 @@ from conftest import tiny_config
 from transformers import AutoModelForMaskedLM, AutoModelForSequenceClassification
 
 from pet.neural.batch import Batch
+from pet.neural.cloze import Cloze
 from pet.neural.dense import Int8Dense
 from pet.neural.device import Runtime
 from pet.neural.network import MaskedLm, SequenceClassifier
-from pet.neural.scorer import Cloze, Head
-from pet.numeric.encoding import Tokens
-from pet.numeric.verbalizer import WordGroup
+from pet.neural.scorer import Head
+from pet.numeric.tokens import Tokens, Words
 
 CPU = torch.device("cpu")
 FP32 = Runtime(CPU, "fp32")
@@ -87,7 +87,9 @@ def test_classifier_outputs_and_gradients(kind, lengths):
     batch = [replace(t, read=np.array([0])) for t in inputs(lengths, (1, 1, 1), kind == "bert")]
     network = SequenceClassifier(copy.deepcopy(reference), "all", FP32)
     expected = torch.stack([plain(reference, tokens) for tokens in batch])
-    assert_same_with_gradients(network, Head(network)([(t,) for t in batch]), reference, expected)
+    assert_same_with_gradients(
+        network, Head(network, 2)([(t,) for t in batch]), reference, expected
+    )
 
 
 @pytest.mark.parametrize("kind", ["bert", "roberta", "distilbert", "modernbert"])
@@ -138,8 +140,12 @@ def test_int8_products_survive_outliers_and_ignore_the_rest_of_the_batch():
 
 def test_a_label_is_the_mean_of_its_words_and_token_zero_is_a_word():
     model, batch = build("bert"), inputs(reads=(1, 1, 1, 1))
-    group = WordGroup(np.array([[0], [8], [9]]), np.array([[0.5, 0], [0.5, 0], [0, 1]], np.float32))
-    scores = Cloze(MaskedLm(model, 1, FP32), [group]).score([(tokens,) for tokens in batch])
+    group = Words.at_masks(
+        np.array([[0], [8], [9]]), np.array([[0.5, 0], [0.5, 0], [0, 1]], np.float32)
+    )
+    scores = Cloze(MaskedLm(model, 1, FP32), 2, True).score(
+        [(replace(t, words=group),) for t in batch]
+    )
     for row, tokens in zip(scores, batch, strict=True):
         at = plain(model, tokens)[tokens.read[0]].tolist()
         assert row == pytest.approx([(at[0] + at[8]) / 2, at[9]], abs=1e-4)
@@ -149,10 +155,11 @@ def test_words_of_mixed_lengths_score_their_mean_log_probability():
     model = build("bert")
     views = list(zip(inputs((5, 8), (1, 1)), inputs((6, 9), (2, 2)), strict=True))
     groups = [
-        WordGroup(np.array([[7]]), np.array([[1, 0, 0]], np.float32)),
-        WordGroup(np.array([[6, 7], [8, 9]]), np.array([[0, 1, 0], [0, 0, 1]], np.float32)),
+        Words.at_masks(np.array([[7]]), np.array([[1, 0, 0]], np.float32)),
+        Words.at_masks(np.array([[6, 7], [8, 9]]), np.array([[0, 1, 0], [0, 0, 1]], np.float32)),
     ]
-    scores = Cloze(MaskedLm(model, 1, FP32), groups).score(views)
+    views = [(replace(a, words=groups[0]), replace(b, words=groups[1])) for a, b in views]
+    scores = Cloze(MaskedLm(model, 1, FP32), 3).score(views)
     for row, (short, long) in zip(scores, views, strict=True):
         [only] = plain(model, short).log_softmax(-1)[short.read].tolist()
         first, second = plain(model, long).log_softmax(-1)[long.read].tolist()

@@ -139,7 +139,7 @@ def test_one_text_with_two_labels_is_refused(toy, row, message):
 @pytest.mark.parametrize(
     ("key", "value", "message"),
     [
-        ("train.alpha", 1.5, "train.alpha is 1.5, but should be less than or equal to 1"),
+        ("train.alpha", 1.5, "train.alpha: 1.5 should be a number above 0 and up to 1"),
         ("distill.temperature", 0, "distill.temperature is 0, but should be greater than 0"),
         ("distill.temprature", 2, "distill.temprature is not a known key"),
         (

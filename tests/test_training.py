@@ -2,6 +2,7 @@
 
 import copy
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,18 +10,19 @@ import torch
 from conftest import tiny_tokenizer
 from test_networks import FP32, build, inputs, plain
 
+from pet.neural.cloze import Cloze
 from pet.neural.device import Runtime
 from pet.neural.loop import learning_rate, train
 from pet.neural.network import MaskedLm
-from pet.neural.objectives import Term, cross_entropy, distillation, label_loss, mlm_loss
-from pet.neural.scorer import Cloze
+from pet.neural.objectives import Term, distillation, label_loss, mlm_loss
+from pet.neural.scorer import cross_entropy
 from pet.numeric.masking import Masker
-from pet.numeric.verbalizer import WordGroup
+from pet.numeric.tokens import Words
 from pet.values.errors import PetError
 from pet.values.observer import Observer, Training
 from pet.values.params import Params
 
-WORDS = WordGroup(np.array([[5], [6]]), np.eye(2, dtype=np.float32))
+WORDS = Words.at_masks(np.array([[5], [6]]), np.eye(2, dtype=np.float32))
 BATCH, TRUTH = inputs((19, 24, 37, 29), (1, 1, 1, 1)), torch.tensor([0, 1, 1, 0])
 
 
@@ -56,18 +58,24 @@ def test_the_loop_equals_plain_training_however_batches_are_cut(monkeypatch, bud
     monkeypatch.setattr(Runtime, "token_budget", budget)
     reference, alpha, steps = build("bert"), 0.7, 3
     network = MaskedLm(copy.deepcopy(reference), "all", FP32)
-    masker, seen = Masker(tiny_tokenizer()), []
+    masker, seen = Masker(tiny_tokenizer(), "token"), []
 
     def recording_masker(tokens, rng):
         seen.append(masker(tokens, rng))
         return seen[-1]
 
-    rng, examples = np.random.default_rng(0), [(tokens,) for tokens in BATCH]
+    recording_masker.needs_starts = False
+
+    rng, examples = np.random.default_rng(0), [(replace(tokens, words=WORDS),) for tokens in BATCH]
     terms = [
         Term(
-            "ce", alpha, label_loss(Cloze(network, [WORDS]), examples, TRUTH, cross_entropy, 4, rng)
+            "ce", alpha, label_loss(Cloze(network, 2, True), examples, TRUTH, cross_entropy, 4, rng)
         ),
-        Term("mlm", 1 - alpha, mlm_loss(network, BATCH, recording_masker, 3, rng)),
+        Term(
+            "mlm",
+            1 - alpha,
+            mlm_loss(network, BATCH, lambda rows, _: rows, recording_masker, 3, rng),
+        ),
     ]
     record, chosen = (
         Training("m", "", {}),

@@ -51,7 +51,7 @@ def column(record: Record, name: str, where: str) -> str | None:
     return alike[0] if alike else None
 
 
-def _checked(value: object, name: str, limit: int, where: str) -> str:
+def checked(value: object, name: str, limit: int, where: str) -> str:
     text = as_text(value)
     if len(text) > limit:
         raise PetError(f"{where} has over {limit:,} characters under {name!r}. Shorten it.")
@@ -60,25 +60,37 @@ def _checked(value: object, name: str, limit: int, where: str) -> str:
     return text
 
 
-def texts(record: Record, fields: Sequence[str], where: str) -> dict[str, str]:
-    found = {}
-    for name in fields:
-        if (key := column(record, name, where)) is None:
-            raise PetError(
-                f"{where} has no {name!r}; its columns are {listing(record)}. Rename the column, "
-                "or name the columns if the file has no header."
-            )
-        text = _checked(record[key], name, MAX_TEXT_CHARACTERS, where)
-        found[name] = text.replace("\r\n", "\n")
-    return found
+def find(record: Record, name: str, where: str) -> list[Any]:
+    """The one cell of that name, or none. `a.b` reaches into an object, or into each of a list."""
+    if (key := column(record, name, where)) is not None:
+        return [record[key]]
+    outer, _, rest = name.partition(".")
+    inner = record.get(outer) if rest else None
+    if isinstance(inner, list) and all(isinstance(item, dict) for item in inner):
+        return [[cell for item in inner for cell in find(item, rest, where)]]
+    return find(inner, rest, where) if isinstance(inner, dict) else []
+
+
+def cell(record: Record, names: Sequence[str], where: str) -> Any:
+    """The cell under the first of `names` that the record has."""
+    for name in names:
+        if found := find(record, name, where):
+            return found[0]
+    raise PetError(
+        f"{where} has no {' or '.join(map(repr, names))}; its columns are {listing(record)}. "
+        "Rename the column, or name the columns if the file has no header."
+    )
+
+
+def text(value: object, name: str, where: str) -> str:
+    return checked(value, name, MAX_TEXT_CHARACTERS, where).replace("\r\n", "\n")
 
 
 def label(record: Record, name: str, where: str) -> str | None:
-    key = column(record, name, where)
-    value = None if key is None else record[key]
+    [value] = find(record, name, where) or [None]
     if isinstance(value, list | tuple | dict):
         raise PetError(
             f"{where} has the labels {value!r:.80}. Give it one, as a string: multi-label tasks "
             "are not supported."
         )
-    return " ".join(_checked(value, name, MAX_LABEL_CHARACTERS, where).split()) or None
+    return " ".join(checked(value, name, MAX_LABEL_CHARACTERS, where).split()) or None

@@ -1,4 +1,4 @@
-"""A task with its rows read, its labels settled and its patterns filled in."""
+"""A task with its rows read, its labels settled and general patterns if it has none."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from pet.data import cells, starter
+from pet.data.examples import read_examples, with_label
 from pet.data.grid import SAMPLE_ROWS, Layout, Records, fold
 from pet.data.limits import MAX_FILE_BYTES, MAX_LABELS, MAX_ROWS
 from pet.data.reading import read_records
@@ -15,7 +16,6 @@ from pet.values.errors import PetError, listing
 from pet.values.example import Example
 from pet.values.files import reading
 from pet.values.observer import Observer
-from pet.values.pattern import Pattern
 from pet.values.task import Task
 
 Role = Literal["labeled", "unlabeled", "test"]
@@ -26,9 +26,8 @@ Source = tuple[str, Callable[[Layout], Records]]
 
 @dataclass(frozen=True)
 class Dataset:
+    task: Task
     labels: list[str]
-    fields: list[str]
-    patterns: list[Pattern]
     labeled: list[Example]
     unlabeled: list[Example] | None
     """None where the task has no such rows and names no such file. Likewise `test`."""
@@ -50,39 +49,46 @@ def _too_large(name: str) -> PetError:
 
 
 def _examples(role: Role, source: Source, task: Task, observer: Observer) -> list[Example]:
-    (name, read), fields, column = source, task.fields, task.data.label_column
+    (name, read), schema, column = source, task.row_schema, task.data.label_column
+    fields = schema.columns
     wanted = fields if role == "unlabeled" else [*fields, column]
     layout = Layout(wanted, task.data.columns, column, observer.note)
     rows, empty, size, first = [], [], 0, None
     spellings: set[str] = set()
     for number, record in read(layout):
-        where, first = f"{name}, row {number},", first or record
-        texts = cells.texts(record, fields, where)
-        label = None if role == "unlabeled" else cells.label(record, column, where)
-        if any(texts.values()):
-            rows.append(Example(f"{role}:{number}", texts, label))
-        else:
-            empty.append(number)
-        size += sum(map(len, texts.values()))
-        if size > MAX_FILE_BYTES or len(rows) + len(empty) > MAX_ROWS:
-            raise _too_large(name)
-        if label:
-            spellings.add(fold(label))
-            if len(spellings) > MAX_LABELS:
-                raise PetError(
-                    f"{name} has over {MAX_LABELS:,} different labels under {column!r}, which "
-                    "is the limit. Check that this is the label column."
-                )
+        where = f"{name}, row {number},"
+        for part, row in read_examples(record, schema, f"{role}:{number}", where):
+            first = first or part
+            if role != "unlabeled":
+                row = with_label(row, part, schema, column, where)
+            if any(row.fields.values()):
+                rows.append(row)
+            else:
+                empty.append(number)
+            size += sum(map(len, [*row.fields.values(), *row.candidates]))
+            if size > MAX_FILE_BYTES or len(rows) + len(empty) > MAX_ROWS:
+                raise _too_large(name)
+            spellings.update([fold(row.label)] if row.label else [])
+        if len(spellings) > MAX_LABELS:
+            raise PetError(
+                f"{name} has over {MAX_LABELS:,} different labels under {column!r}, which "
+                "is the limit. Check that this is the label column."
+            )
     if not rows:
         raise PetError(f"{name} holds no texts under {listing(fields)}. Add some, or leave it out.")
     if empty:
         observer.note(f"{name}: left out {len(empty)} row(s) with no text, first row {empty[0]}.")
-    if first and role != "unlabeled" and not spellings and not cells.column(first, column, name):
+    if first and role != "unlabeled" and not spellings and not cells.find(first, column, name):
         raise PetError(
             f"{name} has no label column {column!r}; its columns are {listing(first)}. Name the "
             "right one in data.label_column, or give the file as data.unlabeled."
         )
     return rows
+
+
+def places(count: int) -> list[str]:
+    """The labels of a task whose rows list their candidates."""
+    return [str(place + 1) for place in range(count)]
 
 
 def _labels(task: Task, labeled: list[Example]) -> list[str]:
@@ -93,6 +99,8 @@ def _labels(task: Task, labeled: list[Example]) -> list[str]:
         spelt.setdefault(fold(label), label)
     named = list(dict.fromkeys(task.data.label_names.values()))
     labels = task.labels or named or sorted(spelt.values(), key=fold) or list(task.verbalizer)
+    if task.answers != "words":  # The candidates' columns are in this order.
+        labels = task.labels or list(task.verbalizer)
     if not 2 <= len(labels) <= MAX_LABELS:
         raise PetError(
             f"A task needs from 2 to {MAX_LABELS:,} labels, but this one has "
@@ -145,11 +153,14 @@ def load_dataset(
     labeled = [row for row in rows.get("labeled", []) if row.label]
     without = (row for row in rows.get("labeled", []) if not row.label)
     unlabeled = list(chain(without, rows.get("unlabeled", [])))
-    labels = _labels(task, labeled)
+    if task.candidates:
+        labels = places(max((len(row.candidates) for row in chain(*rows.values())), default=2))
+    else:
+        labels = _labels(task, labeled)
+    task.resolve(labels, "all")  # Refuses words for a label that is not there.
     return Dataset(
+        task,
         labels,
-        task.fields,
-        task.resolve(labels),
         labeled and _named(labeled, task, labels, sources["labeled"][0]),
         unlabeled or None,
         _named(rows["test"], task, labels, sources["test"][0]) if "test" in rows else None,

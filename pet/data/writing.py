@@ -15,7 +15,7 @@ from typing import Any
 from pet.data.grid import Record
 from pet.values.errors import PetError, listing
 from pet.values.files import publishing
-from pet.values.logits import Floats
+from pet.values.logits import Floats, answered
 
 _TABLES, _JSON = (".csv", ".tsv", ".xlsx"), (".jsonl", ".ndjson", ".json")
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
@@ -33,14 +33,17 @@ def json_line(record: object) -> str:
 
 
 def prediction(labels: Sequence[str], shares: Floats) -> Record:
+    """`labels` may be a row's own candidates, which are often fewer than the places in `shares`."""
     return {
-        "label": labels[int(shares.argmax())],
-        "probabilities": dict(zip(labels, shares.tolist(), strict=True)),
+        "label": labels[int(shares.argmax())] if answered(shares) else None,
+        "probabilities": dict(zip(labels, shares.tolist(), strict=False)),
     }
 
 
-def as_columns(answer: Record) -> Record:
-    """A prediction with a column for each label's probability."""
+def as_columns(answer: Record, listed: bool) -> Record:
+    """A prediction with a column for each label's probability, or for the listed candidate's."""
+    if listed:
+        return {"label": answer["label"], "probability": max(answer["probabilities"].values())}
     shares = {f"probability_{name}": share for name, share in answer["probabilities"].items()}
     return {"label": answer["label"]} | shares
 
@@ -50,7 +53,9 @@ def require_writable(path: Path) -> None:
         raise PetError(f"Cannot write {path}. Give a name that ends in {listing(_TABLES + _JSON)}.")
 
 
-def write_predictions(path: Path, rows: Iterable[tuple[Record, Record]]) -> None:
+def write_predictions(
+    path: Path, rows: Iterable[tuple[Record, Record]], listed: bool = False
+) -> None:
     """Write each (input record, prediction), publishing the file only once it is whole.
 
     Where the input has a column of the same name, ours gets `predicted_` in front.
@@ -63,7 +68,7 @@ def write_predictions(path: Path, rows: Iterable[tuple[Record, Record]]) -> None
     with publishing(path) as draft, tempfile.TemporaryFile(dir=draft.parent) as spool:
         count, only_ascii = 0, True
         for record, answer in rows:
-            answer = as_columns(answer) if suffix in _TABLES else answer
+            answer = as_columns(answer, listed) if suffix in _TABLES else answer
             columns |= dict.fromkeys(record)
             ours = ours or dict.fromkeys(answer)
             pickle.dump((record, list(answer.values())), spool)

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
-from pet.numeric.encoding import Tokens
+from pet.numeric.tokens import Tokens
 from pet.values.logits import Ints
 
 
@@ -34,7 +35,7 @@ class Ragged:
         self.real = torch.as_tensor(real, device=device)
         self._slots = torch.as_tensor(np.flatnonzero(real), device=device)
 
-    def pad(self, packed: Tensor, fill: int = 0) -> Tensor:
+    def pad(self, packed: Tensor, fill: float = 0) -> Tensor:
         if not self.even:
             blank = packed.new_full((self.shape[0] * self.shape[1], *packed.shape[1:]), fill)
             packed = blank.index_copy_(0, self._slots, packed)
@@ -43,6 +44,16 @@ class Ragged:
     def pack(self, padded: Tensor) -> Tensor:
         rows = padded.flatten(0, 1)
         return rows if self.even else rows.index_select(0, self._slots)
+
+
+def _unilm_mask(inputs: Sequence[Tokens], longest: int) -> NDArray[np.bool_]:
+    sees = np.zeros((len(inputs), longest, longest), bool)
+    for mask, tokens in zip(sees, inputs, strict=True):
+        assert tokens.tail
+        text = len(tokens) - len(tokens.tail.depths)
+        mask[:, :text] = True
+        mask[text : len(tokens), text : len(tokens)] = tokens.tail.sees
+    return sees
 
 
 class Batch:
@@ -54,13 +65,26 @@ class Batch:
         starts = lengths.cumsum() - lengths
         self.ids = join([tokens.ids for tokens in inputs])
         self.types = join([tokens.types for tokens in inputs])
-        self.positions = join([np.arange(length) for length in lengths])
+        self.positions = join([tokens.positions for tokens in inputs])
         self.read = join([tokens.read + at for tokens, at in zip(inputs, starts, strict=True)])
         self.tokens = Ragged(lengths, device)
         self.reads = Ragged(np.array([len(tokens.read) for tokens in inputs]), device)
+        self.sees: Tensor | None = None
+        """[sequences, queries or 1, keys]: which tokens attend to which; None if all to all."""
+        if any(tokens.tail for tokens in inputs):
+            self.sees = torch.as_tensor(_unilm_mask(inputs, self.tokens.shape[1]), device=device)
+        elif not self.tokens.even:
+            self.sees = self.tokens.real[:, None]
         kept = [tokens.frozen for tokens in inputs if tokens.frozen is not None]
         whole = len(kept) == len(inputs)
         self.frozen = torch.as_tensor(np.concatenate(kept), device=device) if whole else None
+
+    def seen_from_reads(self, copies: int) -> Tensor | None:
+        """`sees` for the read positions alone, each taken `copies` times."""
+        if self.sees is None or self.sees.shape[1] == 1:
+            return self.sees
+        rows = self.tokens.pack(self.sees).index_select(0, self.read)
+        return self.reads.pad(rows, 1).repeat_interleave(copies, dim=1)
 
     def padded(self, pad_id: int) -> dict[str, Tensor]:
         """The arguments of a stock transformers model."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import copy
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import torch
 from huggingface_hub import hf_hub_download
 from safetensors import SafetensorError
+from safetensors.torch import load_file
 from transformers import (
     MODEL_FOR_MASKED_LM_MAPPING,
     MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING,
@@ -21,7 +23,10 @@ from transformers.utils import logging
 
 from pet.numeric.encoding import Encoder
 from pet.values.errors import PetError, listing
-from pet.values.hashing import fingerprint_files
+from pet.values.hashing import fingerprint, fingerprint_files
+
+# A classifier's folder from elsewhere may neither unpickle weights nor name a kernel to fetch.
+_UNTRUSTED = {"use_safetensors": True, "attn_implementation": "eager"}
 
 
 @contextmanager
@@ -43,6 +48,7 @@ class Checkpoint:
     def __init__(self, name: str, setting: str) -> None:
         """`setting` is where the user gave this name, for messages."""
         self.name, self.setting = name, setting
+        self._continued: Path | None = None
         with self._loading():
             self.config = AutoConfig.from_pretrained(name, trust_remote_code=False)
             self.tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
@@ -69,6 +75,15 @@ class Checkpoint:
         """The name, without the path of a local folder."""
         return Path(self.name).resolve().name if Path(self.name).is_dir() else self.name
 
+    def continued(self, weights: Path | None) -> "Checkpoint":
+        """This model, with the weights that continued pretraining changed, if there are any."""
+        if not weights:
+            return self
+        other = copy(self)
+        other._continued = weights
+        other.revision = fingerprint(self.revision, fingerprint_files([weights]))
+        return other
+
     @cached_property
     def revision(self) -> str:
         """The hub's commit, or a digest of a local folder's files."""
@@ -93,8 +108,8 @@ class Checkpoint:
         if not supported or self.tokenizer.pad_token is None:
             raise self._unfit("cannot be a sequence classifier, as encoders such as BERT can")
 
-    def masked_lm(self) -> Any:
-        model, missing = self._load(AutoModelForMaskedLM)
+    def masked_lm(self, stored: bool = False) -> Any:
+        model, missing = self._load(AutoModelForMaskedLM, **(_UNTRUSTED if stored else {}))
         if missing:
             raise self._unfit(
                 "has no pretrained masked-language-model head, so it cannot fill a blank "
@@ -105,9 +120,7 @@ class Checkpoint:
     def classifier(self, labels: list[str] | None = None) -> Any:
         """With `labels`, a classifier to be trained for them; without, the one that was saved."""
         if labels is None:
-            # A folder from elsewhere may neither unpickle weights nor name a kernel to fetch.
-            options = {"use_safetensors": True, "attn_implementation": "eager"}
-            model, missing = self._load(AutoModelForSequenceClassification, **options)
+            model, missing = self._load(AutoModelForSequenceClassification, **_UNTRUSTED)
             if missing:
                 raise self._unfit(f"lacks the weights {listing(missing, 2)}")
             return model
@@ -115,7 +128,8 @@ class Checkpoint:
             AutoModelForSequenceClassification,
             id2label=dict(enumerate(labels)),
             label2id={label: index for index, label in enumerate(labels)},
-            problem_type="single_label_classification",
+            # One output is a candidate's score.
+            problem_type="single_label_classification" if labels[1:] else None,
             ignore_mismatched_sizes=True,
         )[0]
 
@@ -128,4 +142,7 @@ class Checkpoint:
                 trust_remote_code=False,
                 **options,
             )
+        if self._continued:
+            # A classifier has no place for the language-model head.
+            model.load_state_dict(load_file(self._continued), strict=False)
         return model, sorted(info["missing_keys"])

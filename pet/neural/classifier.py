@@ -1,110 +1,124 @@
-"""The trained classifier: a standard Hugging Face folder, and the predictions from it."""
+"""The trained classifier: its folder, and the predictions from it."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 from pydantic import BaseModel, Field
 
 from pet.data import cells
-from pet.neural.checkpoint import Checkpoint, quiet
-from pet.neural.device import Runtime
-from pet.neural.network import SequenceClassifier
-from pet.neural.scorer import Head, Views
-from pet.numeric.encoding import Encoder
+from pet.data.examples import read_examples
+from pet.neural.checkpoint import Checkpoint
+from pet.neural.committee import Committee, StoredCommittee
+from pet.neural.student import Student
 from pet.values.card import model_card
 from pet.values.errors import PetError, validated
 from pet.values.example import Example
-from pet.values.files import publishing, require_classifier_slot
-from pet.values.logits import Floats, softmax
+from pet.values.files import publishing, read_json, require_classifier_slot
+from pet.values.logits import Floats, answered, softmax
+from pet.values.schema import Schema
 
-FORMAT = 1
+FORMATS = (1, 2)
+"""Format 2 adds `reads`, `labels` and `ensemble`. A folder that needs none of them has format 1."""
 
 
 class _Stored(BaseModel):
     """Our entry in config.json."""
 
-    format: int
-    segments: list[Annotated[list[str], Field(min_length=1)]] = Field(min_length=1, max_length=2)
+    segments: list[list[str]] = Field([[]], min_length=1, max_length=2)
     max_length: int
     origin: dict[str, Any]
     classes: list[Any]
+    reads: Schema | None = None
+    labels: list[str] | None = None
+    ensemble: StoredCommittee | None = None
+
+
+def _entry(folder: Path) -> _Stored:
+    try:
+        config = read_json(folder / "config.json")
+    except (OSError, UnicodeError, json.JSONDecodeError):
+        raise PetError(
+            f"{folder} holds no classifier. Give the folder with a whole config.json in it, such "
+            "as outputs/classifier."
+        ) from None
+    entry = config.get("pet") if isinstance(config, dict) else None
+    if not isinstance(entry, dict):
+        raise PetError(f"{folder} holds a model, but not a classifier that pet trained.")
+    if entry.get("format") not in FORMATS:
+        raise PetError(
+            f"{folder} has format {entry.get('format')!r}, and this release reads up to "
+            f"{FORMATS[-1]}. Upgrade pet-fewshot."
+        )
+    stored = validated(_Stored, entry, f"{folder}/config.json")
+    if not (stored.labels if stored.ensemble else stored.segments[0]):
+        raise PetError(f"{folder}/config.json lacks its segments or labels. Copy it again.")
+    return stored
 
 
 class Classifier:
     """Labels texts. A row is a string, or a mapping if the classifier reads several fields."""
 
     def __init__(
-        self, model: Any, encoder: Encoder, segments: list[list[str]], origin: dict[str, Any]
+        self, model: Student | Committee, schema: Schema, labels: list[str], origin: dict[str, Any]
     ) -> None:
-        self.model, self.encoder, self.segments, self.origin = model, encoder, segments, origin
-        self.fields = [name for segment in segments for name in segment]
-        self.labels: list[str] = [model.config.id2label[i] for i in range(model.config.num_labels)]
-        self.classes: list[Any] = list(self.labels)
+        self.model, self.labels, self.origin = model, labels, origin
+        self.schema = schema.reading(model.fields, language=isinstance(model, Committee))
+        self.fields = self.schema.columns
+        self.classes: list[Any] = list(labels)
         """What `predict` returns for each label: its name, or the number that `fit` was given."""
         self.metrics: dict[str, Any] = {}
         """What `fit` measured. It is not saved."""
-        # fp32, so that every machine and plain transformers give the same labels.
-        self._head = Head(SequenceClassifier(model, "all", Runtime.choose("fp32")))
 
     @classmethod
     def load(cls, folder: str | Path) -> "Classifier":
-        if not Path(folder, "config.json").is_file():
-            raise PetError(
-                f"{folder} holds no classifier. Give the folder with config.json in it, such as "
-                "outputs/classifier."
-            )
-        checkpoint = Checkpoint(str(folder), "classifier")
-        entry = getattr(checkpoint.config, "pet", None)
-        if not isinstance(entry, dict):
-            raise PetError(f"{folder} holds a model, but not a classifier that pet trained.")
-        if entry.get("format") != FORMAT:
-            raise PetError(
-                f"{folder} has format {entry.get('format')!r}, and this release reads {FORMAT}. "
-                "Upgrade pet-fewshot."
-            )
-        stored = validated(_Stored, entry, f"{folder}/config.json")
-        encoder = checkpoint.encoder(stored.max_length)
-        classifier = cls(checkpoint.classifier(), encoder, stored.segments, stored.origin)
+        stored = _entry(Path(folder))
+        model: Student | Committee
+        if stored.ensemble:
+            model = Committee.load(Path(folder), stored.ensemble, stored.max_length)
+        else:
+            checkpoint = Checkpoint(str(folder), "classifier")
+            encoder, names = checkpoint.encoder(stored.max_length), checkpoint.config.id2label
+            model = Student(checkpoint.classifier(), encoder, stored.segments)
+        labels = stored.labels or [names[index] for index in range(len(names))]
+        classifier = cls(model, stored.reads or Schema(fields=[]), labels, stored.origin)
         classifier.classes = stored.classes
         return classifier
 
     def save(self, folder: str | Path) -> None:
-        """Write a folder that needs nothing else, and that plain transformers opens too."""
+        """Write a folder that needs nothing else. Plain transformers opens a student's too."""
         require_classifier_slot(Path(folder))
-        tokenizer, length = self.encoder.tokenizer, self.encoder.max_length
-        self.model.config.pet = _Stored(
-            format=FORMAT,
-            segments=self.segments,
-            max_length=length,
-            origin=self.origin,
-            classes=self.classes,
-        ).model_dump()
-        # With these, plain transformers shortens texts and spells out special tokens as we do.
-        tokenizer.model_max_length = length
-        tokenizer.split_special_tokens = tokenizer.init_kwargs["split_special_tokens"] = True
-        with publishing(Path(folder)) as draft, quiet():
-            self.model.save_pretrained(draft)
-            tokenizer.save_pretrained(draft)
-            card = model_card(self.labels, self.segments, length, self.origin)
+        model, length = self.model, self.model.max_length
+        entry = {"format": 1, "max_length": length, "origin": self.origin, "classes": self.classes}
+        if isinstance(model, Committee) or self.schema != Schema(fields=model.fields):
+            reads = self.schema.model_dump(exclude_defaults=True)
+            entry |= {"format": 2, "reads": reads, "labels": self.labels}
+        segments = model.segments if isinstance(model, Student) else None
+        with publishing(Path(folder)) as draft:
+            model.save(draft, entry)
+            card = model_card(self.labels, self.schema, segments, length, self.origin)
             (draft / "README.md").write_text(card, encoding="utf-8")
 
-    def encode(self, rows: cells.Rows) -> list[Views]:
-        records = cells.python_records(rows, "The input", self.fields[0])
-        texts = [cells.texts(record, self.fields, f"Row {n}") for n, record in records]
-        return [(tokens,) for tokens in self.encoder.encode_joined(self.segments, texts)]
+    def examples(self, rows: cells.Rows) -> list[Example]:
+        return [
+            example
+            for number, record in cells.python_records(rows, "The input", self.fields[0])
+            for _, example in read_examples(record, self.schema, f"input:{number}", f"Row {number}")
+        ]
 
-    def logits(self, examples: Sequence[Views]) -> Floats:
-        return self._head.score(examples)
-
-    def score(self, rows: list[Example]) -> tuple[Floats, int]:
+    def score(self, rows: Sequence[Example]) -> tuple[Floats, int]:
         """The rows' logits, and how many rows were shortened."""
-        examples = self.encode([row.fields for row in rows])
-        return self.logits(examples), sum(tokens.truncated for (tokens,) in examples)
+        return self.model.score(rows, self.schema.width(rows, self.labels))
 
     def predict_proba(self, rows: cells.Rows) -> Floats:
-        """[rows, labels], with columns in the order of `labels`."""
-        return softmax(self.logits(self.encode(rows)))
+        """[rows, labels], with columns in the order of `labels`, or of each row's candidates."""
+        return softmax(self.score(self.examples(rows))[0])
 
     def predict(self, rows: cells.Rows) -> list[Any]:
-        return [self.classes[index] for index in self.predict_proba(rows).argmax(axis=1)]
+        """A label a row, or its best listed candidate; None where free generation gave none."""
+        examples = self.examples(rows)
+        return [
+            self.schema.names(row, self.classes)[logits.argmax()] if answered(logits) else None
+            for row, logits in zip(examples, self.score(examples)[0], strict=True)
+        ]

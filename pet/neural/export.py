@@ -15,10 +15,11 @@ from onnxruntime.quantization import QuantType, quantize_dynamic
 
 from pet.neural.batch import Batch
 from pet.neural.checkpoint import quiet
-from pet.neural.classifier import Classifier
-from pet.neural.scorer import Views
+from pet.neural.student import Student
+from pet.numeric.tokens import Tokens, Views, flat
 from pet.values.errors import PetError
-from pet.values.logits import Floats, softmax
+from pet.values.example import Example
+from pet.values.logits import ABSENT, Floats, softmax
 
 FP32, INT8 = "model.onnx", "model.int8.onnx"
 _FP32_TOLERANCE = 1e-3
@@ -43,30 +44,37 @@ class _Logits(torch.nn.Module):
         return self.model(**dict(zip(self.names, inputs, strict=True))).logits
 
 
-def _feed(classifier: Classifier, examples: Sequence[Views]) -> dict[str, torch.Tensor]:
+def _feed(student: Student, inputs: Sequence[Tokens]) -> dict[str, torch.Tensor]:
     """The inputs that the saved tokenizer gives."""
-    tokenizer = classifier.encoder.tokenizer
-    padded = Batch([tokens for (tokens,) in examples], _CPU).padded(tokenizer.pad_token_id)
+    tokenizer = student.encoder.tokenizer
+    padded = Batch(inputs, _CPU).padded(tokenizer.pad_token_id)
     return {name: padded[name] for name in tokenizer.model_input_names}
 
 
-def _run(path: Path, classifier: Classifier, examples: Sequence[Views]) -> Floats:
+def _run(path: Path, student: Student, examples: Sequence[Views], labels: int) -> Floats:
     session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
-    feeds = (_feed(classifier, examples[at : at + 8]) for at in range(0, len(examples), 8))
-    logits = [session.run(None, {k: v.numpy() for k, v in feed.items()})[0] for feed in feeds]
-    return softmax(np.concatenate(logits))
+    logits = np.full((len(examples), labels), ABSENT)
+    for row, views in zip(logits, examples, strict=True):
+        # Either one input gives every label's logit, or each candidate's input gives its own.
+        feed = {name: value.numpy() for name, value in _feed(student, views).items()}
+        found = session.run(None, feed)[0].ravel()
+        row[: len(found)] = found
+    return softmax(logits)
 
 
-def export(classifier: Classifier, folder: Path, examples: Sequence[Views]) -> dict[str, Agreement]:
+def export(
+    student: Student, folder: Path, rows: Sequence[Example], labels: int
+) -> dict[str, Agreement]:
     """Write both models, the tokenizer and the config into `folder`, which must exist."""
-    expected = softmax(classifier.logits(examples))
-    traced = classifier.encode([dict.fromkeys(classifier.fields, "a " * n) for n in (2, 3, 5)])
-    feed, free = _feed(classifier, traced), {0: "batch", 1: "tokens"}
+    expected, examples = softmax(student.score(rows, labels)[0]), student.encode(rows)
+    texts = [dict.fromkeys(student.fields, "a " * length) for length in (2, 3, 5)]
+    traced = flat(student.encode([Example("", each, candidates=["a"]) for each in texts]))
+    feed, free = _feed(student, traced), {0: "batch", 1: "tokens"}
     logging.disable(logging.WARNING)  # The exporters warn of much that the check below settles.
     try:
         with warnings.catch_warnings(action="ignore"), quiet():
             program = torch.onnx.export(
-                _Logits(classifier.model.cpu(), list(feed)).eval(),
+                _Logits(student.model.cpu(), list(feed)).eval(),
                 tuple(feed.values()),
                 input_names=list(feed),
                 output_names=["logits"],
@@ -84,13 +92,13 @@ def export(classifier: Classifier, folder: Path, examples: Sequence[Views]) -> d
                 folder / FP32, folder / INT8, per_channel=True, reduce_range=True,
                 weight_type=QuantType.QInt8,
             )  # fmt: skip
-            classifier.model.config.save_pretrained(folder)
-            classifier.encoder.tokenizer.save_pretrained(folder)
+            student.model.config.save_pretrained(folder)
+            student.encoder.tokenizer.save_pretrained(folder)
     finally:
         logging.disable(logging.NOTSET)
     found = {}
     for name in (FP32, INT8):
-        shares = _run(folder / name, classifier, examples)
+        shares = _run(folder / name, student, examples, labels)
         gaps = np.abs(shares - expected).max(axis=1)
         same = np.mean(shares.argmax(axis=1) == expected.argmax(axis=1))
         found[name] = Agreement(float(same), float(gaps.max()), float(gaps.mean()))

@@ -30,7 +30,7 @@ def train(
     observer: Observer,
 ) -> None:
     """Minimise the weighted sum of `terms` with AdamW, filling in `record` on the way."""
-    weights = list(network.weights.values())
+    weights = [*network.weights.values(), *(w for term in terms for w in term.own)]
     optimizer = torch.optim.AdamW(
         [
             {"params": [w for w in weights if w.ndim > 1], "weight_decay": settings.weight_decay},

@@ -11,8 +11,21 @@ from torch.nn import functional
 from pet.neural import packed
 from pet.neural.batch import Batch, by_length
 from pet.neural.device import Runtime
-from pet.numeric.encoding import Tokens
+from pet.numeric.tokens import Tokens
 from pet.values.logits import Floats
+
+Weights = dict[str, nn.Parameter]
+
+
+def snapshot(weights: Weights) -> dict[str, Tensor]:
+    return {name: weight.detach().to("cpu", copy=True) for name, weight in weights.items()}
+
+
+@torch.no_grad()
+def restore(weights: Weights, stored: dict[str, Tensor]) -> None:
+    """A weight that is not stored, as a member's own head in the pretrained model, starts at 0."""
+    for name, weight in weights.items():
+        weight.copy_(stored.get(name, torch.zeros(())))
 
 
 class Network:
@@ -24,7 +37,7 @@ class Network:
         self._frozen = [] if layers == "all" else self._modules_under(layers)
         for module in self._frozen:
             module.requires_grad_(False)
-        self.weights: dict[str, nn.Parameter] = {
+        self.weights: Weights = {
             name: weight for name, weight in model.named_parameters() if weight.requires_grad
         }
         self.tuned: packed.PackedEncoder | None = None
@@ -50,15 +63,6 @@ class Network:
         for module in self._frozen:
             module.eval()
 
-    def snapshot(self) -> dict[str, Tensor]:
-        """A copy of the weights that train."""
-        return {name: w.detach().to("cpu", copy=True) for name, w in self.weights.items()}
-
-    @torch.no_grad()
-    def restore(self, snapshot: dict[str, Tensor]) -> None:
-        for name, weight in self.weights.items():
-            weight.copy_(snapshot[name])
-
     @torch.no_grad()
     def run_frozen(self, inputs: Sequence[Tokens], advance: Callable[[int], None]) -> Floats:
         """The frozen layers' output for all inputs, end to end: [tokens, hidden] in fp16."""
@@ -75,6 +79,12 @@ class Network:
             advance(sum(lengths[i] for i in group))
         return output
 
+    def hidden(self, batch: Batch) -> Tensor:
+        """The tuned path's output at the read positions: [reads, hidden] in fp32."""
+        assert self.tuned
+        with self.runtime.autocast():
+            return self.tuned(batch).float()
+
     def _stock(self, batch: Batch) -> Tensor:
         arguments = batch.padded(self.model.config.pad_token_id or 0)
         if getattr(self.model.config, "type_vocab_size", 0) < 2:
@@ -86,16 +96,19 @@ class Network:
 class MaskedLm(Network):
     def word_logits(self, batch: Batch, words: Tensor | None = None) -> Tensor:
         """Logits at the read positions, in fp32: [reads, words], by default all the words."""
+        if self.tuned:
+            return self.predict_words(self.hidden(batch), words)
         with self.runtime.autocast():
-            if not self.tuned:
-                logits = self._stock_at_reads(batch)
-                return logits if words is None else logits[:, words]
-            hidden, decoder = self.tuned(batch), self.model.get_output_embeddings()
+            logits = self._stock_at_reads(batch)
+        return logits if words is None else logits[:, words]
+
+    def predict_words(self, hidden: Tensor, words: Tensor | None = None) -> Tensor:
+        decoder = self.model.get_output_embeddings()
         if self.model.config.model_type == "bert":
-            hidden = self.model.cls.predictions.transform(hidden.float())
+            hidden = self.model.cls.predictions.transform(hidden)
         else:
             head = self.model.lm_head
-            hidden = head.layer_norm(functional.gelu(head.dense(hidden.float())))
+            hidden = head.layer_norm(functional.gelu(head.dense(hidden)))
         if words is None:
             return functional.linear(hidden, decoder.weight, decoder.bias)
         return functional.linear(hidden, decoder.weight[words], decoder.bias[words])
@@ -113,10 +126,10 @@ class MaskedLm(Network):
 class SequenceClassifier(Network):
     def label_logits(self, batch: Batch) -> Tensor:
         """[sequences, labels] in fp32."""
-        with self.runtime.autocast():
-            if not self.tuned:
+        if not self.tuned:
+            with self.runtime.autocast():
                 return self._stock(batch)
-            features = self.tuned(batch).float()[:, None]
+        features = self.hidden(batch)[:, None]
         if self.model.config.model_type == "bert":
             features = self.model.dropout(self.model.bert.pooler(features))
         logits: Tensor = self.model.classifier(features)

@@ -7,14 +7,15 @@ from itertools import count, islice
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from pet.neural.batch import Batch, by_length
 from pet.neural.network import MaskedLm
-from pet.neural.scorer import Scorer, Views, token_count
-from pet.numeric.encoding import Tokens
+from pet.neural.scorer import Scorer, cross_entropy
 from pet.numeric.masking import Masker
+from pet.numeric.tokens import Tokens, Views, token_count
+from pet.values.example import Example
 
 Losses = Iterator[tuple[Tensor, int]]
 """A step's micro-batches: each one's part of the whole batch's mean loss, and its tokens."""
@@ -25,11 +26,8 @@ class Term:
     name: str
     weight: float
     step: Callable[[], Losses]
-
-
-def cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
-    """Summed over the examples."""
-    return functional.cross_entropy(logits, labels, reduction="sum")
+    own: Sequence[nn.Parameter] = ()
+    """Weights that it trains besides the network's."""
 
 
 def distillation(temperature: float) -> Callable[[Tensor, Tensor], Tensor]:
@@ -63,31 +61,36 @@ def label_loss(
     rate: float,
     rng: np.random.Generator,
 ) -> Callable[[], Losses]:
-    """The mean of `loss` between label logits and `targets`, on `rate` examples a step."""
+    """The mean of `loss` between the scorer's outputs and `targets`, on `rate` examples a step."""
     batches = _batches(len(examples), rate, rng)
 
     def step() -> Losses:
         indices = next(batches)
         batch, wanted = [examples[index] for index in indices], targets[indices]
-        for group, logits in scorer.in_batches(batch):
-            total = loss(logits, wanted[group].to(logits.device))
-            yield total / len(batch), token_count([batch[index] for index in group])
+        for group, part in scorer.batches(batch):
+            outputs = scorer(part)
+            yield loss(outputs, wanted[group].to(outputs.device)) / len(batch), token_count(part)
 
     return step
 
 
 def mlm_loss(
     network: MaskedLm,
-    inputs: Sequence[Tokens],
+    rows: Sequence[Example],
+    encode: Callable[[list[Example], bool], list[Tokens]],
     masker: Masker,
     rate: float,
     rng: np.random.Generator,
 ) -> Callable[[], Losses]:
-    """The mean loss over the chosen tokens of `rate` inputs a step."""
-    batches, device = _batches(len(inputs), rate, rng), network.runtime.device
+    """The mean loss over the chosen tokens of `rate` rows a step.
+
+    `encode` is told whether to mark the words' starts.
+    """
+    batches, device = _batches(len(rows), rate, rng), network.runtime.device
 
     def step() -> Losses:
-        masked = [masker(inputs[index], rng) for index in next(batches)]
+        inputs = encode([rows[index] for index in next(batches)], masker.needs_starts)
+        masked = [masker(tokens, rng) for tokens in inputs]
         masked = [(tokens, truth) for tokens, truth in masked if len(truth)]
         chosen = sum(len(truth) for _, truth in masked)
         for group in by_length([len(tokens) for tokens, _ in masked], network.runtime.token_budget):

@@ -42,13 +42,13 @@ class _Layer:
         self.expand = frozen_dense([stock.intermediate.dense], precision, outliers[1])
         self.contract = frozen_dense([stock.output.dense], precision, None)
 
-    def _attend(self, query: Tensor, key: Tensor, value: Tensor, batch: Batch) -> Tensor:
+    def _attend(self, query: Tensor, key: Tensor, value: Tensor, sees: Tensor | None) -> Tensor:
         """Attention on [sequences, heads, length, size]: the only place with padding."""
         return functional.scaled_dot_product_attention(
             query,
             key,
             value,
-            attn_mask=None if batch.tokens.even else batch.tokens.real[:, None, None, :],
+            attn_mask=None if sees is None else sees[:, None],
             dropout_p=self.attention.dropout.p if self.stock.training else 0.0,
             scale=self.attention.attention_head_size**-0.5,
         )
@@ -60,7 +60,7 @@ class _Layer:
         else:
             parts = [batch.tokens.pad(projection(x)) for projection in self.projections]
         query, key, value = (p.unflatten(-1, (self.heads, -1)).transpose(1, 2) for p in parts)
-        context = self._attend(query, key, value, batch).transpose(1, 2).flatten(2)
+        context = self._attend(query, key, value, batch.sees).transpose(1, 2).flatten(2)
         return self._add(self.stock.attention.output, self.mix(batch.tokens.pack(context)), x)
 
     def attended_at_reads(self, x: Tensor, batch: Batch) -> Tensor:
@@ -76,7 +76,8 @@ class _Layer:
         query = attention.query(at).unflatten(-1, (self.heads, -1))
         query = batch.reads.pad(torch.einsum("rnd,ndh->rnh", query, key))
         tokens = batch.tokens.pad(x)[:, None]
-        mixed = self._attend(query.flatten(1, 2)[:, None], tokens, tokens, batch)
+        sees = batch.seen_from_reads(self.heads)
+        mixed = self._attend(query.flatten(1, 2)[:, None], tokens, tokens, sees)
         mixed = batch.reads.pack(mixed.reshape(query.shape))
         context = torch.einsum("rnh,ndh->rnd", mixed, value).flatten(1) + attention.value.bias
         return self._add(self.stock.attention.output, self.mix(context), at)

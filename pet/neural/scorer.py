@@ -1,4 +1,4 @@
-"""From inputs to label logits, for a cloze member and for a sequence classifier."""
+"""From inputs to label logits: what every kind of member shares, and the sequence classifier."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -6,34 +6,48 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
-from pet.neural.batch import Batch, by_length
-from pet.neural.network import MaskedLm, Network, SequenceClassifier
-from pet.numeric.encoding import Tokens
-from pet.numeric.verbalizer import WordGroup
-from pet.values.logits import Floats
-
-Views = tuple[Tokens, ...]
-"""One example, encoded once for each pass that scores it."""
+from pet.neural.batch import Batch, Ragged, by_length
+from pet.neural.network import Network, SequenceClassifier, Weights
+from pet.numeric.tokens import Views, flat, token_count
+from pet.values.logits import ABSENT, Floats
 
 
-def token_count(examples: Sequence[Views]) -> int:
-    return sum(len(tokens) for views in examples for tokens in views)
+def cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
+    """Summed over the examples."""
+    return functional.cross_entropy(logits, labels, reduction="sum")
 
 
 class Scorer(ABC):
-    network: Network
-    labels: int
+    loss_name = "ce"
+
+    def __init__(self, network: Network, labels: int) -> None:
+        self.network, self.labels = network, labels
+        self.own: Weights = {}
+        """Weights that train besides the network's."""
+
+    @property
+    def weights(self) -> Weights:
+        return self.network.weights | self.own
 
     @abstractmethod
     def __call__(self, examples: Sequence[Views]) -> Tensor:
-        """[examples, labels]"""
+        """What `loss` takes: by default the logits, [examples, labels]."""
 
-    def in_batches(self, examples: Sequence[Views]) -> Iterator[tuple[list[int], Tensor]]:
-        """The logits of examples of like length, each batch with its indices."""
+    def loss(self, outputs: Tensor, labels: Tensor) -> Tensor:
+        """Summed over the examples."""
+        return cross_entropy(outputs, labels)
+
+    def decode(self, examples: Sequence[Views]) -> Tensor:
+        """The logits that the model answers with: [examples, labels]."""
+        return self(examples)
+
+    def batches(self, examples: Sequence[Views]) -> Iterator[tuple[list[int], list[Views]]]:
+        """Examples of like length, each batch with its indices."""
         lengths = [token_count([views]) for views in examples]
         for group in by_length(lengths, self.network.runtime.token_budget):
-            yield group, self([examples[index] for index in group])
+            yield group, [examples[index] for index in group]
 
     @torch.no_grad()
     def score(
@@ -41,46 +55,21 @@ class Scorer(ABC):
     ) -> Floats:
         """[examples, labels], in the order given."""
         scores = np.empty((len(examples), self.labels), np.float32)
-        for group, logits in self.in_batches(examples):
-            scores[group] = logits.cpu().numpy()
-            advance(token_count([examples[index] for index in group]))
+        for group, batch in self.batches(examples):
+            scores[group] = self.decode(batch).cpu().numpy()
+            advance(token_count(batch))
         return scores
 
 
-class Cloze(Scorer):
-    """A label's logit is the mean of its words' scores, and a word's the mean over its masks."""
-
-    network: MaskedLm
-
-    def __init__(self, network: MaskedLm, groups: list[WordGroup]) -> None:
-        self.network, self.labels = network, groups[0].shares.shape[1]
-        device = network.runtime.device
-        self._groups = [
-            (torch.as_tensor(g.tokens, device=device), torch.as_tensor(g.shares, device=device))
-            for g in groups
-        ]
-
-    def __call__(self, examples: Sequence[Views]) -> Tensor:
-        parts = []
-        for view, (tokens, shares) in enumerate(self._groups):
-            batch = Batch([views[view] for views in examples], self.network.runtime.device)
-            if len(self._groups) == 1:
-                logits = self.network.word_logits(batch, tokens.flatten())
-            else:
-                # Logits of different passes have different offsets; log-probabilities have none.
-                logits = self.network.word_logits(batch).log_softmax(-1)[:, tokens.flatten()]
-            # [examples, mask, word, token]: mask i is read for each word's token i.
-            logits = logits.view(len(examples), tokens.shape[1], *tokens.shape)
-            parts.append(logits.diagonal(dim1=1, dim2=3).mean(-1) @ shares)
-        return torch.stack(parts).sum(0)
-
-
 class Head(Scorer):
+    """A sequence classifier. One with a single output scores each candidate, a view apiece."""
+
     network: SequenceClassifier
 
-    def __init__(self, network: SequenceClassifier) -> None:
-        self.network, self.labels = network, network.model.config.num_labels
-
     def __call__(self, examples: Sequence[Views]) -> Tensor:
-        batch = Batch([tokens for (tokens,) in examples], self.network.runtime.device)
-        return self.network.label_logits(batch)
+        device = self.network.runtime.device
+        logits = self.network.label_logits(Batch(flat(examples), device))
+        if logits.shape[1] > 1:
+            return logits
+        scores = Ragged(np.array([len(views) for views in examples]), device).pad(logits, ABSENT)
+        return functional.pad(scores[..., 0], (0, self.labels - scores.shape[1]), value=ABSENT)

@@ -1,50 +1,24 @@
 """Examples to token ids, through a template."""
 
-import hashlib
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import groupby
+import re
+from collections.abc import Mapping, Sequence
+from itertools import chain, groupby, islice
 from typing import Any
 
 import numpy as np
 
+from pet.numeric.tokens import Tokens, Views, flat
 from pet.values.errors import PetError
-from pet.values.logits import Floats, Ints
+from pet.values.example import Example
+from pet.values.logits import Ints
 from pet.values.pattern import Field, Marker, Template, Text, joined
 
 _LITERAL = -1
 _CHARACTERS_PER_TOKEN = 64  # Far above any real text's: what lies beyond is not even tokenized.
+_HAN = re.compile("[\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff]+")
 
-
-@dataclass(frozen=True, eq=False, slots=True)
-class Tokens:
-    """One input of a network."""
-
-    ids: Ints
-    types: Ints
-    """The segment of each token."""
-    read: Ints
-    """The positions whose outputs are needed: the blank's masks, or else the first token."""
-    truncated: bool = False
-    frozen: Floats | None = None
-    """[tokens, hidden]: what the frozen layers make of this input, if it has been kept."""
-
-    def __len__(self) -> int:
-        return len(self.ids)
-
-
-def attach(inputs: Sequence[Tokens], frozen: Floats) -> list[Tokens]:
-    """The inputs, each with its own part of the frozen layers' output for them all."""
-    parts = np.split(frozen, np.cumsum([len(tokens) for tokens in inputs])[:-1])
-    return [replace(tokens, frozen=part) for tokens, part in zip(inputs, parts, strict=True)]
-
-
-def fingerprint_tokens(inputs: Iterable[Tokens]) -> str:
-    digest = hashlib.sha256()
-    for tokens in inputs:
-        parts = [np.array([len(tokens), len(tokens.read)]), tokens.ids, tokens.types, tokens.read]
-        digest.update(np.concatenate(parts).astype("<i4").tobytes())
-    return digest.hexdigest()
+Triples = list[tuple[int, int, int]]
+"""Each token with its start and end in the text."""
 
 
 def shorten(lengths: Sequence[int], budget: int) -> list[int]:
@@ -76,7 +50,7 @@ class Encoder:
             frame += entries if segment is None else [(None, entries[0][1])]
         return frame
 
-    def tokenize(self, texts: list[str]) -> list[list[tuple[int, int, int]]]:
+    def tokenize(self, texts: list[str]) -> list[Triples]:
         """Each text as (token, start, end) triples, with special tokens spelt out as text."""
         if not texts:
             return []
@@ -95,14 +69,46 @@ class Encoder:
             result.append(triples)
         return result
 
-    def tokenize_words(self, words: list[str]) -> list[list[tuple[int, int, int]]]:
+    def tokenize_words(self, words: list[str]) -> list[Triples]:
         """Label words, each after a space, wherever the blank stands."""
-        return self.tokenize([f" {word}" for word in words])
+        spelt = self.tokenize([f" {word}" for word in words])
+        for word, triples in zip(words, spelt, strict=True):
+            # Chinese has no spaces, and SentencePiece would spend a mask on this one.
+            if (
+                _HAN.match(word)
+                and triples[1:]
+                and not self.tokenizer.decode(triples[0][0]).strip()
+            ):
+                del triples[0]
+        return spelt
+
+    def _word_starts(self, text: str) -> set[int]:
+        """Where words start: by the tokenizer, and among Chinese characters by a segmenter."""
+        from rjieba import tokenize as segment
+
+        found = self.tokenizer(
+            text, add_special_tokens=False, split_special_tokens=True, verbose=False
+        )
+        starts = {found.word_to_chars(word).start for word in set(found.word_ids())}
+        for run in _HAN.finditer(text):
+            starts -= set(range(*run.span()))
+            starts |= {run.end(), *(run.start() + start for _, start, _ in segment(run[0]))}
+        return starts
 
     def encode(
         self, template: Template, rows: Sequence[Mapping[str, str]], masks: int = 1
     ) -> list[Tokens]:
         """Each row through the template, with `masks` mask tokens for the blank."""
+        return [tokens for (tokens,) in self.encode_widths(template, rows, [[masks]] * len(rows))]
+
+    def encode_widths(
+        self,
+        template: Template,
+        rows: Sequence[Mapping[str, str]],
+        widths: Sequence[list[int]],
+        starts: bool = False,
+    ) -> list[Views]:
+        """Each row once for each of its widths of the blank; with `starts`, words are marked."""
         runs: list[list[Text | Field]] = [[]]
         markers = []
         for part in template.parts:
@@ -111,23 +117,34 @@ class Encoder:
                 runs.append([])
             else:
                 runs[-1].append(part)
-        encoded: list[Tokens] = []
+        encoded: list[Views] = []
         for start in range(0, len(rows), 512):  # Bounds the memory that long texts take.
             chunk = rows[start : start + 512]
             columns = [
-                self._tokenize_run(run, chunk, after is Marker.MASK, before is not None)
+                self._tokenize_run(run, chunk, after is Marker.MASK, before is not None, starts)
                 for run, after, before in zip(runs, [None, *markers], [*markers, None], strict=True)
             ]
-            encoded += [self._assemble(row, markers, masks) for row in zip(*columns, strict=True)]
+            encoded += [
+                tuple(self._assemble(row, markers, masks, starts) for masks in each)
+                for each, *row in zip(widths[start : start + 512], *columns, strict=True)
+            ]
         return encoded
 
     def encode_joined(
-        self, segments: list[list[str]], rows: Sequence[Mapping[str, str]]
-    ) -> list[Tokens]:
-        """The final classifier's input: what the tokenizer makes of one text, or of a pair."""
+        self, segments: list[list[str]], rows: Sequence[Example], starts: bool = False
+    ) -> list[Views]:
+        """A sequence classifier's input: what the tokenizer makes of one text, or of a pair.
+
+        An empty second segment stands for a candidate: the row is then encoded once for each.
+        """
         template = Template.parse("{a}" if len(segments) == 1 else "{a}{sep}{b}")
-        texts = [dict(zip("ab", joined(segments, row), strict=False)) for row in rows]
-        return self.encode(template, texts)
+        texts: list[list[dict[str, str]]] = []
+        for row in rows:
+            pair = dict(zip("ab", joined(segments, row.fields), strict=False))
+            texts.append([pair] if segments[-1] else [pair | {"b": x} for x in row.candidates])
+        every = list(chain(*texts))
+        inputs = iter(flat(self.encode_widths(template, every, [[1]] * len(every), starts)))
+        return [tuple(islice(inputs, len(each))) for each in texts]
 
     def _tokenize_run(
         self,
@@ -135,8 +152,9 @@ class Encoder:
         rows: Sequence[Mapping[str, str]],
         after_mask: bool,
         before_marker: bool,
-    ) -> list[tuple[Ints, Ints]]:
-        """For each row, the tokens between two markers and the part that owns each token.
+        starts: bool,
+    ) -> list[Ints]:
+        """For each row, [3, tokens] between two markers: id, owning part, and if it starts a word.
 
         Neighbouring parts are joined first, as the model saw text in pretraining.
         """
@@ -149,28 +167,31 @@ class Encoder:
             skipped = 0 if after_mask else len(text) - len(text.lstrip())
             texts.append(text[skipped:])
             owners.append(np.repeat(names, [len(piece) for piece in pieces])[skipped:].tolist())
-        result: list[tuple[Ints, Ints]] = []
+        result: list[Ints] = []
         for text, owner, triples in zip(texts, owners, self.tokenize(texts), strict=True):
-            ids, parts = [], []
+            ids, parts, opens = [], [], []
+            unseen = self._word_starts(text) if starts else set()
             for token, start, end in triples:
                 first = min(end - len(text[start:end].lstrip()), end - 1)
                 ids.append(token)
                 # A token that holds any of the pattern's own characters counts as the pattern's.
                 parts.append(min(owner[max(first, 0) : end], default=owner[0]))
-            result.append((np.array(ids, np.int32), np.array(parts, np.int32)))
+                opens.append(start in unseen)
+                unseen.discard(start)  # The bytes of one character all start where it does.
+            result.append(np.array([ids, parts, opens], np.int32))
         return result
 
     def _assemble(
-        self, runs: tuple[tuple[Ints, Ints], ...], markers: list[Marker], masks: int
+        self, runs: Sequence[Ints], markers: list[Marker], masks: int, starts: bool
     ) -> Tokens:
         frame = self._frames[Marker.SEP in markers]
         fields = [
             (run, np.flatnonzero(owners == owner))
-            for run, (_, owners) in enumerate(runs)
+            for run, (_, owners, _) in enumerate(runs)
             for owner in sorted(set(owners.tolist()) - {_LITERAL})
         ]
         fixed = sum(token is not None for token, _ in frame) + masks * (Marker.MASK in markers)
-        fixed += sum(int((owners == _LITERAL).sum()) for _, owners in runs)
+        fixed += sum(int((owners == _LITERAL).sum()) for _, owners, _ in runs)
         if fixed + len(fields) > self.max_length:
             raise PetError(
                 f"A pattern's own words take {fixed} tokens, which leaves no room for the text "
@@ -178,12 +199,12 @@ class Encoder:
             )
         lengths = [len(positions) for _, positions in fields]
         kept = shorten(lengths, self.max_length - fixed)
-        keep = [np.ones(len(ids), bool) for ids, _ in runs]
+        keep = [np.ones(len(ids), bool) for ids, _, _ in runs]
         for (run, positions), length in zip(fields, kept, strict=True):
             keep[run][positions[length:]] = False
 
         segments: list[list[int]] = [[]]
-        for (run_ids, _), wanted, marker in zip(runs, keep, [*markers, None], strict=True):
+        for (run_ids, _, _), wanted, marker in zip(runs, keep, [*markers, None], strict=True):
             segments[-1] += run_ids[wanted].tolist()
             if marker is Marker.MASK:
                 segments[-1] += [self.tokenizer.mask_token_id] * masks
@@ -196,4 +217,9 @@ class Encoder:
             types += [kind] * len(piece)
         first = ids.index(self.tokenizer.mask_token_id) if Marker.MASK in markers else 0
         read = np.arange(first, first + masks)
-        return Tokens(np.array(ids, np.int32), np.array(types, np.int8), read, kept != lengths)
+        inputs, opens = np.array(ids, np.int32), None
+        if starts:
+            opens = np.ones(len(ids), bool)
+            text = [run[2, wanted] for run, wanted in zip(runs, keep, strict=True)]
+            opens[~np.isin(inputs, list(self._structural))] = np.concatenate(text)
+        return Tokens(inputs, np.array(types, np.int8), read, kept != lengths, starts=opens)

@@ -2,9 +2,9 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import accumulate, chain, zip_longest
 from typing import Literal
 
 from pet.values.errors import PetError
@@ -28,6 +28,22 @@ def shuffled(rows: Iterable[Example], seed: int) -> list[Example]:
 
 def at_most(rows: list[Example], limit: int | Literal["all"]) -> list[Example]:
     return rows if limit == "all" else rows[:limit]
+
+
+def whole_groups(
+    rows: list[Example], limit: int | Literal["all"], group_by: Sequence[str]
+) -> list[Example]:
+    """As many rows as `limit` allows without dividing a group, each group where it first comes."""
+    if not group_by:
+        return at_most(rows, limit)
+    groups: dict[tuple[str, ...], list[Example]] = defaultdict(list)
+    for row in rows:
+        groups[row.group(group_by)].append(row)
+    ends = accumulate(map(len, groups.values()))
+    fitting = (
+        g for g, end in zip(groups.values(), ends, strict=True) if limit == "all" or end <= limit
+    )
+    return list(chain(*fitting))
 
 
 def _unique(rows: list[Example], taken: set[bytes]) -> list[Example]:
@@ -64,6 +80,7 @@ def split(
     labels: list[str],
     sizes: Split,
     seed: int,
+    group_by: Sequence[str] = (),
 ) -> Splits:
     """Draw the three sets, with no text in two of them.
 
@@ -83,19 +100,25 @@ def split(
             f"split.labeled is {sizes.labeled}, but the data has only {len(usable)} usable "
             "labelled rows. Lower it, or set it to all."
         )
-    gold = at_most(_evenly(usable, labels), sizes.labeled)
+    listed = any(row.answers for row in usable)  # Places in a list are no classes to balance.
+    gold = at_most(usable if listed else _evenly(usable, labels), sizes.labeled)
     _refuse_conflicts(gold, labeled)
     drawn = {row.id for row in gold}
     rest = [row for row in usable if row.id not in drawn]
     offered = len(labeled) + len(unlabeled or []) - len(leaks) - len(usable)
 
     if test is None:
+        if group_by and rest and sizes.test:
+            raise PetError(
+                "Test rows drawn from the labelled file would divide the groups of data.group_by "
+                "between training and testing. Give data.test, or set split.test to 0."
+            )
         test = at_most(rest[::-1][: len(rest) // 2] if unlabeled is None else rest, sizes.test)
         held_out = {row.identity for row in test}
         if test:
             notes.append(f"The test set is {len(test)} labelled rows that were not drawn.")
     else:
-        test = at_most(shuffled(test, seed), sizes.test)
+        test = whole_groups(shuffled(test, seed), sizes.test, group_by)
     taken = held_out | {row.identity for row in gold}
     pool = _unique(rest if unlabeled is None else unlabeled, taken)
     if repeats := offered - (0 if unlabeled is None else len(pool)):

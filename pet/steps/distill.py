@@ -1,43 +1,58 @@
 """Train the final classifier on the teacher's logits and the gold labels."""
 
+import shutil
+from pathlib import Path
+
 import numpy as np
 import torch
 
+from pet.neural.checkpoint import Checkpoint
 from pet.neural.classifier import Classifier
-from pet.neural.device import Runtime
+from pet.neural.head import fit_head
 from pet.neural.loop import train
-from pet.neural.network import SequenceClassifier
-from pet.neural.objectives import Term, cross_entropy, distillation, label_loss
-from pet.neural.scorer import Head
-from pet.numeric.encoding import fingerprint_tokens
-from pet.steps.cache import Cache, fingerprint_code
+from pet.neural.objectives import Term, distillation, label_loss
+from pet.neural.scorer import Head, cross_entropy
+from pet.neural.student import Student
+from pet.numeric.tokens import fingerprint_views, shortened
+from pet.steps.backbone import sequence_classifier
+from pet.steps.cache import Cache
 from pet.steps.frozen import with_frozen
 from pet.steps.students import student_checkpoint
 from pet.steps.workspace import Workspace
-from pet.values.files import write_json
+from pet.values.files import publishing, require_classifier_slot, write_json
 from pet.values.hashing import derive_seed, fingerprint, fingerprint_files
 from pet.values.logits import Logits
 from pet.values.observer import Observer, Training
-from pet.values.params import Params
+from pet.values.params import NO_STUDENT, Params
 
 
-def distill(workspace: Workspace, params: Params, observer: Observer) -> None:
-    settings, seed = params.distill, derive_seed(params.seed, "student")
+def _student(
+    number: int,
+    checkpoint: Checkpoint,
+    folder: Path,
+    workspace: Workspace,
+    params: Params,
+    observer: Observer,
+) -> Training:
+    settings, seed = params.distill, derive_seed(params.seed, "student", *filter(None, [number]))
     teacher, pool, segments = Logits.load(workspace.teacher), workspace.pool(), workspace.segments()
     gold = workspace.examples("gold") if settings.gold else []
-    checkpoint, runtime = student_checkpoint(params, pool), Runtime.choose(params.precision)
-    observer.note(f"Distilling into {checkpoint.name} on {runtime}.")
-    encoder = checkpoint.encoder(params.max_length)
-    inputs = encoder.encode_joined(segments, [row.fields for row in pool + gold])
-    if count := sum(tokens.truncated for tokens in inputs):
-        observer.note(f"Shortened {count} text(s) to {encoder.max_length} tokens (max_length).")
-
-    torch.manual_seed(seed)  # The new head's weights are drawn as the model loads.
-    network = SequenceClassifier(checkpoint.classifier(teacher.labels), settings.layers, runtime)
-    examples = with_frozen(
-        [(t,) for t in inputs], network, checkpoint.revision, Cache(), observer, "Reading the texts"
+    schema, labels = workspace.schema(), teacher.labels
+    backbone = sequence_classifier(
+        checkpoint, schema.outputs(labels), settings.layers, params, seed
     )
-    truth = [teacher.labels.index(str(row.label)) for row in gold]
+    encoder, network = backbone.encoder, backbone.network
+    encoded = encoder.encode_joined(segments, pool + gold)
+    if not number:
+        observer.note(f"Distilling into {checkpoint.name} on {backbone.runtime}.")
+        if count := sum(map(shortened, encoded)):
+            observer.note(f"Shortened {count} text(s) to {encoder.max_length} tokens (max_length).")
+    examples = with_frozen(
+        encoded, network, checkpoint.revision, Cache(), observer, "Reading the texts"
+    )
+    truth, head = [labels.index(str(row.label)) for row in gold], Head(network, len(labels))
+    if settings.fit_head:
+        fit_head(head, examples[: len(pool)], torch.tensor(teacher.values), observer)
     sources = [
         ("kl", examples[: len(pool)], teacher.values, distillation(settings.temperature)),
         ("ce", examples[len(pool) :], truth, cross_entropy),
@@ -49,18 +64,35 @@ def distill(workspace: Workspace, params: Params, observer: Observer) -> None:
         if rows:
             rate = max(1, round(settings.batch_size * len(rows) / largest))
             rng = np.random.default_rng(derive_seed(seed, name))
-            step = label_loss(Head(network), rows, torch.tensor(targets), loss, rate, rng)
+            step = label_loss(head, rows, torch.tensor(targets), loss, rate, rng)
             terms.append(Term(name, rate / settings.batch_size, step))
-    described = settings.model_dump() | {"model": checkpoint.name, "seed": seed}
-    described["examples"] = len(inputs)
-    data = [fingerprint_tokens(inputs), fingerprint_files([workspace.teacher]), truth]
-    setup = [fingerprint_code("neural", "steps"), checkpoint.revision, str(runtime)]
-    record = Training("student", fingerprint(described, data, setup), described)
+    described = settings.model_dump(exclude={"repetitions"})
+    described |= {"model": checkpoint.name, "seed": seed, "examples": len(encoded)}
+    data = [fingerprint_views(encoded), fingerprint_files([workspace.teacher]), truth]
+    name = f"student {number}" if number else "student"
+    record = Training(name, fingerprint(described, data, backbone.fingerprint), described)
     train(network, terms, settings, settings.length(largest), seed, record, observer)
-    origin = {
-        "base_model": checkpoint.public_name,
-        "labeled": len(workspace.examples("gold")),
-        "unlabeled": len(workspace.examples("pool")),
-    }
-    Classifier(network.model, encoder, segments, origin).save(workspace.classifier)
-    write_json(workspace.student, workspace.store_training(record))
+    student, origin = Student(network.model, encoder, segments), checkpoint.public_name
+    Classifier(student, schema, labels, workspace.origin(origin)).save(folder)
+    return record
+
+
+def distill(workspace: Workspace, params: Params, observer: Observer) -> None:
+    """The first student is the classifier. Any others only show the spread over seeds."""
+    first, others = None, []
+    with publishing(workspace.students) as folder:
+        if params.distill.model == NO_STUDENT:
+            require_classifier_slot(workspace.classifier)
+            with publishing(workspace.classifier) as draft:
+                shutil.copytree(workspace.ensemble, draft)
+        else:
+            start = student_checkpoint(params, workspace.pool())
+            start, shared = (
+                start.continued(workspace.continued(start.name)),
+                (workspace, params, observer),
+            )
+            first = workspace.store_training(_student(0, start, workspace.classifier, *shared))
+            for number in range(1, params.distill.repetitions):
+                others.append(_student(number, start, folder / str(number), *shared))
+        workspace.write_trainings(folder, others)
+    write_json(workspace.student, first)

@@ -1,31 +1,31 @@
 """A run's time and memory on this machine, from a few seconds of each kind of work."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from time import perf_counter
 
 import numpy as np
 import torch
 
-from pet.neural.checkpoint import Checkpoint
 from pet.neural.device import Runtime
-from pet.neural.loop import train
-from pet.neural.network import SequenceClassifier
+from pet.neural.head import MAX_ROWS
 from pet.neural.objectives import Term, distillation, label_loss
-from pet.neural.scorer import Head, Scorer, Views, token_count
-from pet.numeric.encoding import attach
-from pet.steps.members import Backbone, PatternMembers
+from pet.neural.probe import PROBE_ROWS, Rates, measure
+from pet.neural.scorer import Head
+from pet.numeric.tokens import Views, token_count
+from pet.steps.backbone import sequence_classifier
+from pet.steps.baselines import BIAS_ROWS
+from pet.steps.members import PatternMembers, makers
 from pet.steps.preflight import preflight
+from pet.steps.pretrain import pretrained_models
 from pet.steps.schedule import planned_sizes
 from pet.steps.students import student_checkpoint
+from pet.steps.tune import alphas
 from pet.steps.workspace import Workspace
 from pet.values.example import Example
-from pet.values.observer import Observer, Training
-from pet.values.params import Optimization, Params
+from pet.values.observer import Observer
+from pet.values.params import NO_STUDENT, Params
 
 _SAMPLE_ROWS = 200
-_PROBE_ROWS = 16
 _TRACKER_MIB = 200  # MLflow and its store, which the probes do not load.
 
 
@@ -43,127 +43,107 @@ class Estimate:
         )
 
 
-@dataclass(frozen=True)
-class _Rates:
-    """Seconds a token."""
+class _Run:
+    """Adds up the work of each step, as tokens at the measured rates."""
 
-    frozen: float
-    scoring: float
-    training: float
+    def __init__(self, workspace: Workspace, params: Params) -> None:
+        self._workspace, self._params = workspace, params
+        pool = workspace.pool()
+        self._sample: list[Example] = pool[:_SAMPLE_ROWS]
+        self._pool, self._gold = len(pool), len(workspace.examples("gold"))
+        self._monitor, self._test = (len(workspace.examples(role)) for role in ("monitor", "test"))
+        most = self._gold + self._pool
+        self.sizes = [self._gold, *(min(size, most) for size in planned_sizes(workspace, params))]
+        self.seconds = self.memory_mib = 0.0
 
+    def members(self) -> None:
+        params, sets = self._params, {"pool": self._sample[:PROBE_ROWS]}
+        rates: dict[tuple[str | None, str | None], Rates] = {}
+        for maker in makers(self._workspace.patterns(), sets, params, Observer()):
+            start = perf_counter()
+            encoded = maker.encode(self._sample)
+            encoding = (perf_counter() - start) / len(encoded)
+            start, _ = perf_counter(), maker.backbone.network
+            loading = perf_counter() - start
+            if (kind := (maker.pattern.model, maker.pattern.decoding)) not in rates:
+                rates[kind] = self._measure(maker, encoded)
+            rows = self._gold + self._pool + self._monitor
+            self.seconds += len(self.sizes) * (loading + encoding * rows)
+            self._pattern(maker, rates[kind], token_count(encoded) / len(encoded))
+        self._plain_texts(maker, rates[kind])
 
-def _seconds(work: Callable[[], object]) -> float:
-    start = perf_counter()
-    work()
-    return perf_counter() - start
+    def _measure(self, maker: PatternMembers, encoded: list[Views]) -> Rates:
+        def terms(rows: list[Views]) -> list[Term]:
+            return maker.terms(rows, [0] * len(rows), min(alphas(self._params)), 0)
 
+        return measure(maker.learner.scorer, encoded, terms, self._params.train)
 
-class _StepClock(Observer):
-    def __init__(self) -> None:
-        self.ends: list[float] = []
+    def _pattern(self, maker: PatternMembers, rates: Rates, length: float) -> None:
+        params, settings, network = self._params, self._params.train, maker.backbone.network
+        rows = self._pool + self._monitor
+        frozen = self._gold + rows
+        scored = rows * (params.repetitions * sum(map(bool, self.sizes)) + (not self._gold))
+        scored += params.zero_shot.enabled * (min(self._pool, BIAS_ROWS) + self._monitor)
+        seen = params.repetitions * sum(map(settings.seen, self.sizes))
+        if len(alphas(params)) > 1:
+            seen += len(alphas(params)) * settings.seen(self._gold // 2)
+        if params.distill.model == NO_STUDENT:
+            frozen, scored = frozen + self._test, scored + params.repetitions * self._test
+        self.seconds += length * rates.seconds(frozen, scored, seen)
+        # One pattern's frozen outputs are mapped at a time, two bytes a value.
+        kept = bool(rates.frozen) * length * rows * network.model.config.hidden_size * 2
+        # Storing a member copies its weights twice, and the allocator holds on to about one more.
+        stored = 3 * sum(weight.nbytes for weight in network.weights.values())
+        used = network.runtime.memory()["peak_ram_mib"] + (kept + stored) / 2**20
+        self.memory_mib = max(self.memory_mib, used)
 
-    @contextmanager
-    def training(self, record: Training) -> Iterator[Callable[[], None]]:
-        yield lambda: self.ends.append(perf_counter())
+    def _plain_texts(self, maker: PatternMembers, rates: Rates) -> None:
+        """Pretraining and the supervised baseline, at a member's rates for each layer."""
+        pretrain, supervised = self._params.pretrain, self._params.supervised
+        encoded = maker.backbone.encoder.encode_joined(self._workspace.segments(), self._sample)
+        length = token_count(encoded) / len(encoded)
+        seen = pretrain.seen(self._pool) * len(pretrained_models(self._workspace, self._params))
+        self.seconds += length * rates.with_layers(pretrain.layers).seconds(seen, 0, seen)
+        if supervised.enabled and self._gold and self._monitor:
+            work = self._gold + self._monitor, self._monitor, supervised.seen(self._gold)
+            self.seconds += length * rates.with_layers(supervised.layers).seconds(*work)
 
+    def student(self) -> None:
+        params, settings, labels = self._params, self._params.distill, self._workspace.labels()
+        checkpoint = student_checkpoint(params, self._workspace.pool())
+        outputs = self._workspace.schema().outputs(labels)
+        backbone, start = (
+            sequence_classifier(checkpoint, outputs, settings.layers, params, 0),
+            perf_counter(),
+        )
+        head = Head(backbone.network, len(labels))
+        loading = perf_counter() - start
+        encoded = backbone.encoder.encode_joined(self._workspace.segments(), self._sample)
 
-def _rates(
-    scorer: Scorer,
-    examples: list[Views],
-    terms: Callable[[list[Views]], list[Term]],
-    settings: Optimization,
-) -> _Rates:
-    network, tokens = scorer.network, token_count(examples)
-    scorer.score(examples[:1])  # The first pass reads the weights from disk.
-    start, frozen = perf_counter(), 0.0
-    if network.tuned and network.tuned.frozen_layers:
-        inputs = [each for views in examples for each in views]
-        attached = iter(attach(inputs, network.run_frozen(inputs, lambda _: None)))
-        examples = [tuple(next(attached) for _ in views) for views in examples]
-        frozen = perf_counter() - start
-    scoring = _seconds(lambda: scorer.score(examples))
-    clock = _StepClock()
-    # The rate is too small to matter; the first step also sets up the optimizer.
-    gentle = settings.model_copy(update={"learning_rate": 1e-12})
-    train(network, terms(examples), gentle, 2, 0, Training("a probe", "", {}), clock)
-    step_tokens = tokens / len(examples) * min(settings.batch_size, len(examples))
-    return _Rates(frozen / tokens, scoring / tokens, (clock.ends[1] - clock.ends[0]) / step_tokens)
+        def terms(rows: list[Views]) -> list[Term]:
+            targets, rng = torch.zeros(len(rows), len(labels)), np.random.default_rng(0)
+            rate = min(settings.batch_size, len(rows))
+            return [Term("kl", 1, label_loss(head, rows, targets, distillation(1), rate, rng))]
 
-
-def _typical(examples: list[Views]) -> list[Views]:
-    """A few examples whose lengths are spread as the sample's are."""
-    ranked = sorted(examples, key=lambda views: token_count([views]))
-    return [ranked[len(ranked) * (2 * i + 1) // (2 * _PROBE_ROWS)] for i in range(_PROBE_ROWS)]
-
-
-def _members(workspace: Workspace, params: Params, sample: list[Example]) -> Estimate:
-    gold, pool = len(workspace.examples("gold")), len(workspace.pool())
-    scored, settings = pool + len(workspace.examples("monitor")), params.train
-    sizes = [gold, *(min(size, gold + pool) for size in planned_sizes(workspace, params))]
-    start = perf_counter()
-    backbone = Backbone(params)
-    network = backbone.network
-    loading = perf_counter() - start
-    makers = [
-        PatternMembers(pattern, {"pool": sample[:_PROBE_ROWS]}, backbone, params, Observer())
-        for pattern in workspace.patterns()
-    ]
-    start = perf_counter()
-    encoded = [maker.encode(sample) for maker in makers]
-    encoding = (perf_counter() - start) / len(sample)
-    lengths = [token_count(examples) / len(sample) for examples in encoded]
-    rates = _rates(
-        makers[0].cloze,
-        _typical(encoded[0]),
-        lambda examples: makers[0].terms(examples, [0] * len(examples), 0),
-        settings,
-    )
-    members = params.repetitions * sum(map(bool, sizes)) + (not gold)
-    seen = params.repetitions * sum(settings.length(n) * settings.rate(n) for n in sizes)
-    each_token = (gold + scored) * rates.frozen + members * scored * rates.scoring
-    seconds = sum(lengths) * (each_token + seen * rates.training)
-    seconds += len(sizes) * (loading + encoding * (gold + scored))
-    # One pattern's frozen outputs are mapped at a time, two bytes a value.
-    kept = bool(rates.frozen) * max(lengths) * scored * network.model.config.hidden_size * 2
-    # Storing a member copies its weights twice, and the allocator holds on to about one more.
-    stored = 3 * sum(weight.nbytes for weight in network.weights.values())
-    return Estimate(seconds, backbone.runtime.memory()["peak_ram_mib"] + (kept + stored) / 2**20)
-
-
-def _student(
-    workspace: Workspace, params: Params, sample: list[Example], checkpoint: Checkpoint
-) -> Estimate:
-    settings, labels, runtime = params.distill, workspace.labels(), Runtime.choose(params.precision)
-    gold, pool = settings.gold * len(workspace.examples("gold")), len(workspace.pool())
-    start = perf_counter()
-    head = Head(SequenceClassifier(checkpoint.classifier(labels), settings.layers, runtime))
-    loading = perf_counter() - start
-    texts = [row.fields for row in sample]
-    encoded = checkpoint.encoder(params.max_length).encode_joined(workspace.segments(), texts)
-    examples: list[Views] = [(tokens,) for tokens in encoded]
-
-    def terms(rows: list[Views]) -> list[Term]:
-        targets, rng = torch.zeros(len(rows), len(labels)), np.random.default_rng(0)
-        rate = min(settings.batch_size, len(rows))
-        return [Term("kl", 1, label_loss(head, rows, targets, distillation(1), rate, rng))]
-
-    rates, largest = _rates(head, _typical(examples), terms, settings), max(gold, pool)
-    seen = settings.length(largest) * settings.batch_size * (gold + pool) / largest
-    test = len(workspace.examples("test"))
-    each_token = (gold + pool + test) * rates.frozen + test * rates.scoring + seen * rates.training
-    seconds = 2 * loading + token_count(examples) / len(sample) * each_token
-    return Estimate(seconds, runtime.memory()["peak_ram_mib"])
+        rates, gold = measure(head, encoded, terms, settings), settings.gold * self._gold
+        largest, rows = max(gold, self._pool), gold + self._pool
+        seen = settings.length(largest) * settings.batch_size * rows / largest
+        scored = self._test + settings.fit_head * min(self._pool, MAX_ROWS)
+        each = token_count(encoded) / len(encoded) * rates.seconds(rows + self._test, scored, seen)
+        self.seconds += settings.repetitions * (2 * loading + each)
+        self.memory_mib = max(self.memory_mib, Runtime.choose().memory()["peak_ram_mib"])
 
 
 def estimate(workspace: Workspace, params: Params, startup: float = 0) -> Estimate:
     """`startup` is what importing torch takes, if each stage is to be a process of its own."""
-    pool = workspace.pool()
-    checkpoint, sample = student_checkpoint(params, pool), pool[:_SAMPLE_ROWS]
-    parts = [_members(workspace, params, sample), _student(workspace, params, sample, checkpoint)]
+    run = _Run(workspace, params)
+    run.members()
+    if params.distill.model != NO_STUDENT:
+        run.student()
     # Every generation, distill, evaluate and report import about that much; most, MLflow too.
-    restarts = 1.5 * startup * (len(planned_sizes(workspace, params)) + 4)
-    seconds = sum(part.seconds for part in parts) + restarts
-    return Estimate(seconds, max(part.memory_mib for part in parts) + _TRACKER_MIB)
+    optional = (params.pretrain, params.zero_shot, params.supervised)
+    stages = len(run.sizes) + 3 + sum(each.enabled for each in optional)
+    return Estimate(run.seconds + 1.5 * startup * stages, run.memory_mib + _TRACKER_MIB)
 
 
 def announce(workspace: Workspace, params: Params, observer: Observer, startup: float = 0) -> None:

@@ -6,8 +6,7 @@ from itertools import chain
 import numpy as np
 
 from pet.neural.network import Network
-from pet.neural.scorer import Views
-from pet.numeric.encoding import attach, fingerprint_tokens
+from pet.numeric.tokens import Views, attach, fingerprint_tokens, flat, regroup
 from pet.steps.cache import Cache, fingerprint_code
 from pet.values.hashing import fingerprint
 from pet.values.observer import Observer
@@ -28,7 +27,7 @@ def with_frozen(
     """The examples with the frozen layers' output attached, mapped from the cache's files."""
     if not (network.tuned and network.tuned.frozen_layers and examples):
         return list(examples)
-    inputs = [tokens for views in examples for tokens in views]
+    inputs = flat(examples)
     setup = (
         fingerprint_code("neural"),
         revision,
@@ -49,4 +48,4 @@ def with_frozen(
                         np.save(file, network.run_frozen(block, advance))
                     outputs[key] = np.load(draft, mmap_mode="r")
     attached = chain.from_iterable(map(attach, blocks, [outputs[key] for key in keys]))
-    return [tuple(next(attached) for _ in views) for views in examples]
+    return regroup(attached, examples)

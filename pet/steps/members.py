@@ -1,65 +1,33 @@
-"""Training and scoring cloze members, doing only what the cache does not already hold."""
+"""The members of a pattern: what they learn, and what they yield."""
 
-from dataclasses import asdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.torch import load_file, save_file
 
 from pet.neural.checkpoint import Checkpoint
-from pet.neural.device import Runtime
+from pet.neural.kinds import scorer_for
 from pet.neural.loop import train
 from pet.neural.network import MaskedLm
-from pet.neural.objectives import Term, cross_entropy, label_loss, mlm_loss
-from pet.neural.scorer import Cloze, Views, token_count
+from pet.neural.objectives import Term, label_loss, mlm_loss
 from pet.numeric.bias import balanced_mean
-from pet.numeric.encoding import fingerprint_tokens
 from pet.numeric.masking import Masker
-from pet.numeric.metrics import accuracy
-from pet.numeric.verbalizer import encode_cloze, verbalize
-from pet.steps.cache import Cache, fingerprint_code
-from pet.steps.frozen import with_frozen
+from pet.numeric.metrics import accuracy, truth_for
+from pet.numeric.tokens import Views, shortened
+from pet.numeric.verbalizer import PatternEncoder
+from pet.steps.backbone import Backbone, masked_lm
+from pet.steps.learner import Learner
 from pet.steps.workspace import Member
 from pet.values.example import Example
-from pet.values.files import read_json, write_json
 from pet.values.hashing import derive_seed, fingerprint
-from pet.values.logits import Logits
 from pet.values.observer import Observer, Training
 from pet.values.params import Params
 from pet.values.pattern import Pattern
 
-
-class Backbone:
-    """The pretrained model, loaded at most once and lent to one member after another."""
-
-    def __init__(self, params: Params) -> None:
-        self.layers = params.train.layers
-        self.checkpoint = Checkpoint(params.model, "model")
-        self.encoder = self.checkpoint.encoder(params.max_length)
-        self.runtime = Runtime.choose(params.precision)
-        self.fingerprint = fingerprint(
-            fingerprint_code("values", "numeric", "neural", "steps"),
-            self.checkpoint.revision,
-            str(self.runtime),
-            self.layers,
-        )
-        self._pretrained: dict[str, torch.Tensor] = {}
-        self.holds: str | None = None
-        """The fingerprint of the member whose weights are loaded; None for the pretrained."""
-
-    @cached_property
-    def network(self) -> MaskedLm:
-        network = MaskedLm(self.checkpoint.masked_lm(), self.layers, self.runtime)
-        self._pretrained = network.snapshot()
-        return network
-
-    def load(self, member: str | None, weights: Path | None = None) -> None:
-        """Put in a member's stored weights, or without them the pretrained ones."""
-        network = self.network
-        network.restore(load_file(weights) if weights else self._pretrained)
-        self.holds = member
+Sets = dict[str, list[Example]]
 
 
 class PatternMembers:
@@ -68,136 +36,144 @@ class PatternMembers:
     def __init__(
         self,
         pattern: Pattern,
-        sets: dict[str, list[Example]],
-        backbone: Backbone,
+        sets: Sets,
+        backbone: Backbone[MaskedLm],
         params: Params,
         observer: Observer,
     ) -> None:
         """`sets` holds the `gold`, `pool` and `monitor` examples."""
-        self._pattern, self._sets, self._backbone = pattern, sets, backbone
-        self._params, self._observer, self._cache = params, observer, Cache()
-        self._labels = list(pattern.words)
-        self._groups = verbalize(pattern, backbone.encoder)
-        words = [(group.tokens.tolist(), group.shares.tolist()) for group in self._groups]
-        self._untrained = fingerprint(backbone.fingerprint, words)
-        self._encoded = {role: self.encode(rows) for role, rows in sets.items()}
-        self._digests = {
-            role: fingerprint_tokens(tokens for views in examples for tokens in views)
-            for role, examples in self._encoded.items()
-        }
-        self._ready: dict[str, list[Views]] = {}
-
-    def encode(self, rows: list[Example]) -> list[Views]:
-        return encode_cloze(self._pattern, self._groups, rows, self._backbone.encoder)
-
-    @cached_property
-    def cloze(self) -> Cloze:
-        return Cloze(self._backbone.network, self._groups)
-
-    def truncated(self) -> int:
-        return sum(views[-1].truncated for rows in self._encoded.values() for views in rows)
-
-    def _inputs(self, role: str) -> list[Views]:
-        if role not in self._ready:
-            network, revision = self._backbone.network, self._backbone.checkpoint.revision
-            title = f"Reading the {role} texts through {self._pattern.name}"
-            self._ready[role] = with_frozen(
-                self._encoded[role], network, revision, self._cache, self._observer, title
-            )
-        return self._ready[role]
-
-    @cached_property
-    def _weight(self) -> float:
-        gold = self._sets["gold"]
-        return accuracy(self._scores("gold", None), [row.label for row in gold]) if gold else 0.0
-
-    def member(self, generation: int, repetition: int, extra: dict[int, int]) -> Member:
-        """The member that learns the gold examples and `extra`, {row of the pool: label}."""
-        weight, settings = self._weight, self._params.train
-        targets = [self._labels.index(str(row.label)) for row in self._sets["gold"]]
-        targets += extra.values()
-        record = None
-        if targets:
-            seed = derive_seed(self._params.seed, generation, self._pattern.name, repetition)
-            pool = self._digests["pool"] if extra or settings.alpha < 1 else None
-            decisive = [self._digests["gold"], pool, list(extra), targets, settings.model_dump()]
-            record = Training(
-                f"generation {generation}, {self._pattern.name}-{repetition}",
-                fingerprint(self._untrained, seed, decisive),
-                settings.model_dump()
-                | {
-                    "generation": generation,
-                    "pattern": self._pattern.source,
-                    "repetition": repetition,
-                    "seed": seed,
-                    "examples": len(targets),
-                },
-            )
-            if not self._recall(record):
-                self._train(record, list(extra), targets, seed)
-        key = record.fingerprint if record else None
-        scores = {role: self._scores(role, key) for role in self._sets}
-        anchor = balanced_mean(scores.pop("gold"), [row.label for row in self._sets["gold"]])
-        return Member(
-            self._pattern.name, repetition, weight, len(targets), record, anchor=anchor, **scores
+        self.pattern, self.backbone, self.labels = pattern, backbone, list(pattern.words)
+        self._sets, self._params, self._observer = sets, params, observer
+        self.encode = encode = PatternEncoder(pattern, backbone.encoder)
+        count, kind = len(self.labels), [pattern.decoding, pattern.matching, encode.one_pass]
+        self.learner = Learner(
+            pattern.name,
+            backbone,
+            sets,
+            self.labels,
+            encode,
+            lambda: scorer_for(encode, backbone.network, count),
+            kind,
+            observer,
         )
 
-    def _scores_key(self, role: str, member: str | None) -> str:
-        return fingerprint(member or self._untrained, self._digests[role])
+    def truncated(self) -> int:
+        return sum(shortened(views) for rows in self.learner.encoded.values() for views in rows)
 
-    def _recall(self, record: Training) -> bool:
-        """Fill in `record` from the cache, if the scores are there or the weights to get them."""
-        key, find = record.fingerprint, self._cache.find
-        history = find("history", key)
-        if not history:
-            return False
-        if not all(find("logits", self._scores_key(role, key)) for role in self._sets):
-            if not (weights := find("weights", key)):
-                return False
-            self._backbone.load(key, weights)
-        stored = read_json(history)
-        record.history, record.usage = stored["history"], stored["usage"]
-        self._observer.note(f"Reused {record.name} from the cache.")
-        return True
+    @cached_property
+    def weight(self) -> float:
+        if not (gold := self._sets["gold"]):
+            return 0.0
+        table = self.learner.scores("gold", None)
+        return accuracy(table, truth_for(table, gold))
 
-    def terms(self, examples: list[Views], targets: list[int], seed: int) -> list[Term]:
-        """`alpha * CE + (1 - alpha) * MLM`, the second on the pool."""
-        settings, network = self._params.train, self._backbone.network
+    def member(self, repetition: int, record: Training | None) -> Member:
+        """What the member last learnt yields, or the untrained pattern if `record` is None."""
+        pool, monitor, gold = (self.learner.scores(r, record) for r in ("pool", "monitor", "gold"))
+        anchor = balanced_mean(gold, [row.label for row in self._sets["gold"]])
+        examples = record.settings["examples"] if record else 0
+        # A vote has no bias to remove, and a place in a list means something else in each row.
+        biased = self.pattern.decoding != "free" and self.pattern.answers in ("words", "candidates")
+        return Member(
+            self.pattern.name,
+            repetition,
+            self.weight,
+            examples,
+            record,
+            pool,
+            monitor,
+            anchor,
+            biased,
+        )
+
+    def learn(
+        self,
+        generation: int,
+        repetition: int,
+        extra: dict[int, int],
+        alpha: float,
+        roles: Iterable[str] | None = ("pool", "monitor", "gold"),
+        stage: str = "",
+    ) -> Training | None:
+        """Learn the gold examples and `extra`, {row of the pool: label}; None if there are none.
+
+        `roles` is as in `Learner.learn`. `stage` names a member that is part of no generation.
+        """
+        settings, pattern, digests = self._params.train, self.pattern, self.learner.digests
+        lessons = [
+            ("gold", index, self.labels.index(str(row.label)))
+            for index, row in enumerate(self._sets["gold"])
+        ]
+        lessons += [("pool", index, label) for index, label in extra.items()]
+        lessons = [lesson for lesson in lessons if pattern.matching in (None, lesson[2])]
+        if not lessons:
+            return None
+        _ = self.weight  # While the pretrained weights are still loaded.
+        stage = stage or f"generation {generation}"
+        seed = derive_seed(self._params.seed, generation, pattern.name, repetition)
+        values = settings.model_dump() | {"alpha": alpha, "decoding": pattern.decoding}
+        data = [digests["gold"], digests["pool"] if extra or alpha < 1 else None, lessons]
+        record = Training(
+            f"{stage}, {pattern.name}-{repetition}",
+            fingerprint(self.learner.fingerprint, seed, data, values),
+            values
+            | {
+                "generation": generation,
+                "pattern": pattern.source,
+                "model": pattern.model,
+                "repetition": repetition,
+                "seed": seed,
+                "examples": len(lessons),
+            },
+        )
+
+        def run() -> None:
+            examples = [self.learner.inputs(role)[index] for role, index, _ in lessons]
+            terms = self.terms(examples, [label for _, _, label in lessons], alpha, seed)
+            steps = settings.length(len(examples))
+            train(self.backbone.network, terms, settings, steps, seed, record, self._observer)
+
+        self.learner.learn(record, run, roles)
+        return record
+
+    def terms(
+        self, examples: list[Views], targets: list[int], alpha: float, seed: int
+    ) -> list[Term]:
+        """`alpha * the labels' loss + (1 - alpha) * MLM`, the second on the pool."""
+        settings, scorer = self._params.train, self.learner.scorer
         order, masking = np.random.default_rng(seed).spawn(2)
         rate, truth = settings.rate(len(examples)), torch.tensor(targets)
-        labelled = label_loss(self.cloze, examples, truth, cross_entropy, rate, order)
-        terms = [Term("ce", settings.alpha, labelled)]
-        if settings.alpha < 1:
-            pool = [views[0] for views in self._encoded["pool"]]
-            masker = Masker(self._backbone.checkpoint.tokenizer)
-            unlabelled = mlm_loss(network, pool, masker, rate * settings.mlm_ratio, masking)
-            terms.append(Term("mlm", 1 - settings.alpha, unlabelled))
+        labelled = label_loss(scorer, examples, truth, scorer.loss, rate, order)
+        terms = [Term(scorer.loss_name, alpha, labelled, list(scorer.own.values()))]
+        if alpha < 1:
+            masker = Masker(self.backbone.checkpoint.tokenizer, settings.masking)
+            network, pool = self.backbone.network, self._sets["pool"]
+            count = rate * settings.mlm_ratio
+            unlabelled = mlm_loss(network, pool, self.encode.for_mlm, masker, count, masking)
+            terms.append(Term("mlm", 1 - alpha, unlabelled))
         return terms
 
-    def _train(self, record: Training, rows: list[int], targets: list[int], seed: int) -> None:
-        settings, network = self._params.train, self._backbone.network
-        examples = self._inputs("gold") + [self._inputs("pool")[row] for row in rows]
-        terms = self.terms(examples, targets, seed)
-        self._backbone.load(record.fingerprint)
-        steps = settings.length(len(examples))
-        train(network, terms, settings, steps, seed, record, self._observer)
-        with self._cache.adding("weights", record.fingerprint) as draft:
-            save_file(network.snapshot(), draft)
-        with self._cache.adding("history", record.fingerprint) as draft:
-            write_json(draft, asdict(record))
 
-    def _scores(self, role: str, member: str | None) -> Logits:
-        """The logits of a trained member, which is loaded if they are not cached, or of none."""
-        key, ids = self._scores_key(role, member), [row.id for row in self._sets[role]]
-        if path := self._cache.find("logits", key):
-            return Logits(ids, self._labels, Logits.load(path).values)
-        if member is None and self._backbone.holds:
-            self._backbone.load(None)
-        assert self._backbone.holds == member
-        examples, title = self._inputs(role), f"Scoring the {role} texts with {self._pattern.name}"
-        with self._observer.progress(title, token_count(examples)) as advance:
-            values = self.cloze.score(examples, advance)
-        table = Logits(ids, self._labels, values)
-        with self._cache.adding("logits", key) as draft:
-            table.save(draft)
-        return table
+def by_model(patterns: list[Pattern], params: Params) -> Iterator[tuple[Checkpoint, list[Pattern]]]:
+    """Each model with its patterns, which take the settings' model and decoding by default."""
+    groups: dict[str, list[Pattern]] = {}
+    for pattern in patterns:
+        model, decoding = pattern.model or params.model, pattern.decoding or params.train.decoding
+        groups.setdefault(model, []).append(replace(pattern, model=model, decoding=decoding))
+    for model, group in groups.items():
+        yield Checkpoint(model, "model"), group
+
+
+def makers(
+    patterns: list[Pattern],
+    sets: Sets,
+    params: Params,
+    observer: Observer,
+    continued: Callable[[str], Path | None] = lambda model: None,
+) -> Iterator[PatternMembers]:
+    """A maker for each pattern, model by model, so that only one need be in memory."""
+    for checkpoint, group in by_model(patterns, params):
+        start = checkpoint.continued(continued(checkpoint.name))
+        backbone = masked_lm(start, params.train.layers, params)
+        for pattern in group:
+            yield PatternMembers(pattern, sets, backbone, params, observer)

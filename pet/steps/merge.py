@@ -16,13 +16,14 @@ class Ensemble:
 
     def __init__(self, members: list[Member], settings: Merge) -> None:
         weights = [member.weight for member in members]
+        self.shares = ensemble.shares(weights, settings.reduction)
         pool, monitor, anchor = (
             ensemble.merge([getattr(each, role) for each in members], weights, settings.reduction)
             for role in TABLES
         )
         self.bias = bias = (
             estimate_bias(pool.values, *anchor.values)
-            if settings.debias
+            if settings.debias and any(member.biased for member in members)
             else np.zeros(len(pool.labels))
         )
         self.pool: Logits = pool.with_values(pool.values - bias)
@@ -33,16 +34,18 @@ def merge(workspace: Workspace, params: Params, observer: Observer) -> None:
     *earlier, members = workspace.generations()
     teacher = Ensemble(members, params.merge).pool
     small = len(teacher.ids) < MIN_ROWS_PER_LABEL * len(teacher.labels)
-    if params.merge.debias and small and not members[0].anchor.ids:
+    if params.merge.debias and small and members[0].biased and not members[0].anchor.ids:
         observer.note(
             f"Label bias stays in: the pool has under {MIN_ROWS_PER_LABEL} texts a label."
         )
     teacher.save(workspace.teacher)
-    write_predictions(
-        workspace.pool_labels,
+    schema = workspace.schema()
+    rows = (
         (
-            ({"row": row.id} | row.fields, prediction(teacher.labels, shares.round(4)))
-            for row, shares in zip(workspace.pool(), teacher.probabilities, strict=True)
-        ),
+            {"row": row.id} | row.fields | schema.candidate_cells(row),
+            prediction(schema.names(row, teacher.labels), shares.round(4)),
+        )
+        for row, shares in zip(workspace.pool(), teacher.probabilities, strict=True)
     )
+    write_predictions(workspace.pool_labels, rows, schema.listed)
     observer.note(f"Merged the {len(members)} member(s) of generation {len(earlier)}.")

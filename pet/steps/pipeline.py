@@ -1,10 +1,14 @@
 """All the steps in one process, in the order of dvc.yaml."""
 
 from pet.data.dataset import Dataset
+from pet.steps.baselines import supervised, zero_shot
+from pet.steps.ensemble import ensemble
 from pet.steps.generation import train_generation
 from pet.steps.merge import merge
 from pet.steps.prepare import prepare
+from pet.steps.pretrain import pretrain
 from pet.steps.schedule import schedule
+from pet.steps.tune import tune
 from pet.steps.workspace import Workspace
 from pet.values.observer import Observer
 from pet.values.params import MAX_GENERATIONS, Params
@@ -20,8 +24,10 @@ def run_steps(data: Dataset, workspace: Workspace, params: Params, observer: Obs
     from pet.steps.evaluate import evaluate
 
     announce(workspace, params, observer)
+    pretrain(workspace, params, observer)
+    tune(workspace, params, observer)
     for generation in range(MAX_GENERATIONS + 1):
         train_generation(generation, workspace, params, observer)
     merge(workspace, params, observer)
-    distill(workspace, params, observer)
-    evaluate(workspace, params, observer)
+    for step in (ensemble, distill, zero_shot, supervised, evaluate):
+        step(workspace, params, observer)

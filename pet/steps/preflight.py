@@ -1,28 +1,64 @@
 """Refuse what cannot work, from configs and tokenizers alone, before any weights load."""
 
+from pet.neural import packed
 from pet.neural.checkpoint import Checkpoint
 from pet.neural.device import Runtime
-from pet.numeric.verbalizer import verbalize
+from pet.numeric.verbalizer import PatternEncoder
+from pet.steps.members import by_model
 from pet.steps.schedule import planned_sizes
 from pet.steps.students import MULTILINGUAL, require_readable, sample_texts, student_checkpoint
+from pet.steps.tune import alphas, halves
 from pet.steps.workspace import Workspace
+from pet.values.errors import PetError
+from pet.values.example import Example
 from pet.values.observer import Observer
-from pet.values.params import Params, preset_values
+from pet.values.params import NO_STUDENT, Params, preset_values
+from pet.values.pattern import Pattern
 
 
-def preflight(workspace: Workspace, params: Params, observer: Observer) -> None:
+def check_members(
+    patterns: list[Pattern], rows: list[Example], params: Params
+) -> list[PatternEncoder]:
+    """Each pattern's encoder, if its model can fill its blank and read `rows`."""
+    encoders = []
+    for checkpoint, group in by_model(patterns, params):
+        checkpoint.require_masked_lm()
+        require_readable(checkpoint, sample_texts(rows))
+        for pattern in group:
+            if pattern.generates and not packed.supports(checkpoint.config):
+                raise PetError(
+                    f"The pattern {pattern.name!r} generates its label, which needs the UniLM "
+                    f"attention mask, and {checkpoint.name!r} cannot take one. Choose a BERT, "
+                    "RoBERTa, XLM-RoBERTa or CamemBERT model."
+                )
+            encoders.append(PatternEncoder(pattern, checkpoint.encoder(params.max_length)))
+            longest = max(rows, key=lambda row: max(map(len, row.candidates), default=0))
+            encoders[-1]([*{row.language: row for row in rows}.values(), longest])
+    return encoders
+
+
+def preflight(workspace: Workspace, params: Params, observer: Observer) -> list[PatternEncoder]:
     """This reads every setting but writes nothing, so no stage's output depends on it."""
     planned_sizes(workspace, params)
     Runtime.choose(params.precision)
-    checkpoint = Checkpoint(params.model, "model")
-    checkpoint.require_masked_lm()
-    rows, encoder = workspace.pool(), checkpoint.encoder(params.max_length)
-    require_readable(checkpoint, sample_texts(rows))
-    for pattern in workspace.patterns():
-        encoder.encode(pattern.template, [rows[0].fields], verbalize(pattern, encoder)[-1].width)
-    student = student_checkpoint(params, rows)
-    if student.name == MULTILINGUAL and params.model == preset_values("quick")["model"]:
-        observer.note(
-            f"The texts do not look English, and {params.model} knows only English. If they are "
-            "not, set model to FacebookAI/xlm-roberta-base or one for their language."
+    if len(alphas(params)) > 1:
+        halves(workspace.examples("gold"))
+    if params.distill.model == NO_STUDENT and params.distill.repetitions > 1:
+        raise PetError(
+            "distill.repetitions repeats the student, but distill.model is none. Set it to 1."
         )
+    rows, patterns = workspace.pool(), workspace.patterns()
+    encoders = check_members(patterns, rows, params)
+    own = all(pattern.model for pattern in patterns)
+    if params.supervised.enabled or (own and params.pretrain.enabled):
+        checkpoint = Checkpoint(params.model, "model")
+        checkpoint.require_classifier()
+        require_readable(checkpoint, sample_texts(rows))
+    if params.distill.model != NO_STUDENT:
+        student, english = student_checkpoint(params, rows), preset_values("quick")["model"]
+        if student.name == MULTILINGUAL and params.model == english and not own:
+            observer.note(
+                f"The texts do not look English, and {params.model} knows only English. If they "
+                "are not, set model to FacebookAI/xlm-roberta-base or one for their language."
+            )
+    return encoders

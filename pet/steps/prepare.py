@@ -2,20 +2,74 @@
 
 from collections import Counter
 from dataclasses import asdict
+from itertools import chain
 
 from pet.data.dataset import Dataset
-from pet.numeric.split import at_most, split
+from pet.numeric.split import Splits, split, whole_groups
 from pet.steps.workspace import Workspace
 from pet.values.errors import PetError, listing
+from pet.values.example import Example
 from pet.values.files import publishing, write_json
 from pet.values.observer import Observer
 from pet.values.params import Params
-from pet.values.pattern import classifier_input
+from pet.values.pattern import Pattern, classifier_input
+from pet.values.task import Task
+
+
+def _note_words(sets: Splits, patterns: list[Pattern], observer: Observer) -> None:
+    labels = list(patterns[0].words)
+    counts = Counter(row.label for row in sets.gold)
+    if sets.gold and (absent := [label for label in labels if not counts[label]]):
+        observer.note(f"No labelled example of {listing(absent)}: only its words describe it.")
+    wordless = [x for x in labels if not any(map(str.isalpha, "".join(patterns[0].words[x])))]
+    if wordless:
+        observer.note(
+            f"The labels {listing(wordless)} mean nothing to a language model. Naming them in "
+            "data.label_names, or giving them words under verbalizer, will help a great deal."
+        )
+    if known := {language for pattern in patterns for language in pattern.languages}:
+        spoken = {row.language for row in sets.gold + sets.pool + sets.test}
+        if others := sorted(spoken - known):
+            observer.note(f"Rows in the languages {listing(others)} get the general label words.")
+
+
+def _require_known_metrics(data: Dataset) -> None:
+    task, rows = data.task, data.labeled + (data.test or [])
+    known = ["token_f1"] if task.candidates else ["macro_f1"]
+    known += ["accuracy", *["exact_match"] * bool(task.data.group_by)]
+    if not task.candidates:
+        known += [f"{kind}.{label}" for kind in ("f1", "recall") for label in data.labels]
+        languages = {row.language for row in rows} | set(map(str.casefold, task.languages))
+        known += [f"macro_f1_by_language.{language}" for language in sorted(languages - {""})]
+    if unknown := [name for name in task.metrics if name not in known]:
+        raise PetError(
+            f"The task lists the metrics {listing(unknown)}, but has only {listing(known)}."
+        )
+
+
+def _segments(task: Task, patterns: list[Pattern], sample: list[Example]) -> list[list[str]]:
+    """The fields that a sequence classifier reads. An empty second segment is a candidate."""
+    segments = classifier_input([pattern.template for pattern in patterns])
+    if task.answers != "words":
+        fields, own = list(chain(*segments)), task.row_schema.candidates
+        segments = [[name for name in fields if name not in own] or fields, []]
+    # Long inputs lose their end, so the classifier reads the shortest fields first.
+    return [
+        sorted(
+            dict.fromkeys(map(task.whole, segment)),
+            key=lambda name: sum(len(row.fields[name]) for row in sample),
+        )
+        for segment in segments
+    ]
 
 
 def prepare(data: Dataset, workspace: Workspace, params: Params, observer: Observer) -> None:
-    labels, patterns = data.labels, data.patterns
-    sets = split(data.labeled, data.unlabeled, data.test, labels, params.split, params.seed)
+    task, labels, group_by = data.task, data.labels, data.task.data.group_by or []
+    patterns = task.resolve(labels, params.patterns)
+    _require_known_metrics(data)
+    sets = split(
+        data.labeled, data.unlabeled, data.test, labels, params.split, params.seed, group_by
+    )
     if not (sets.gold or sets.pool):
         raise PetError(
             "No text is left to learn from. Check the task's data, split.labeled and "
@@ -27,29 +81,18 @@ def prepare(data: Dataset, workspace: Workspace, params: Params, observer: Obser
     )
     for note in sets.notes:
         observer.note(note)
-    counts = Counter(row.label for row in sets.gold)
-    if sets.gold and (absent := [label for label in labels if not counts[label]]):
-        observer.note(f"No labelled example of {listing(absent)}: only its words describe it.")
-    wordless = [x for x in labels if not any(map(str.isalpha, "".join(patterns[0].words[x])))]
-    if wordless:
-        observer.note(
-            f"The labels {listing(wordless)} mean nothing to a language model. Naming them in "
-            "data.label_names, or giving them words under verbalizer, will help a great deal."
-        )
+    if task.answers == "words":
+        _note_words(sets, patterns, observer)
     if not sets.pool:
         observer.note("There is no unlabelled pool, so the labelled texts serve as one.")
     # Members see the monitor texts but never their labels, which only `evaluate` reads.
-    monitor = [row.unlabeled() for row in at_most(sets.test, params.split.monitor)]
+    monitor = [row.unlabeled() for row in whole_groups(sets.test, params.split.monitor, group_by)]
     roles = {"gold": sets.gold, "pool": sets.pool, "test": sets.test, "monitor": monitor}
-    # Long inputs lose their end, so the classifier reads the shortest fields first.
-    sample = sets.gold + sets.pool
-    segments = [
-        sorted(segment, key=lambda name: sum(len(row.fields[name]) for row in sample))
-        for segment in classifier_input([pattern.template for pattern in patterns])
-    ]
     with publishing(workspace.prepared) as folder:
         for role, rows in roles.items():
             write_json(folder / f"{role}.json", [asdict(row) for row in rows])
         write_json(folder / "labels.json", labels)
         write_json(folder / "patterns.json", [asdict(pattern) for pattern in patterns])
-        write_json(folder / "segments.json", segments)
+        write_json(folder / "segments.json", _segments(task, patterns, sets.gold + sets.pool))
+        write_json(folder / "schema.json", task.row_schema.model_dump(exclude_defaults=True))
+        write_json(folder / "scoring.json", {"group_by": group_by, "shown": task.metrics})

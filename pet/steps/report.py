@@ -15,11 +15,18 @@ def _classifier_digest(workspace: Workspace) -> str:
 
 def report(workspace: Workspace, params: Params, observer: Observer) -> None:
     members = [member for generation in workspace.generations() for member in generation]
-    trainings = [asdict(member.training) for member in members if member.training]
+    trainings = [
+        *workspace.trainings(workspace.pretrained),
+        *workspace.trainings(workspace.tuning),
+        *(asdict(member.training) for member in members if member.training),
+        *workspace.trainings(workspace.supervised),
+        *filter(None, [read_json(workspace.student)]),
+        *workspace.trainings(workspace.students),
+    ]
     result = {
         "params": params.model_dump(),
         "metrics": read_json(workspace.metrics),
-        "trainings": [*trainings, read_json(workspace.student)],
+        "trainings": trainings,
         "classifier": _classifier_digest(workspace),
     }
     write_json(workspace.report, result)

@@ -13,6 +13,13 @@ def planned_sizes(workspace: Workspace, params: Params) -> list[int]:
     if not workspace.examples("pool"):
         return []
     sizes = generation_sizes(len(workspace.examples("gold")), params.ipet)
+    if sizes and workspace.patterns()[0].answers == "match":
+        if params.ipet.generations == "auto":
+            return []
+        raise PetError(
+            "iPET does not apply where members learn to write one candidate: a text that they "
+            "reject has nothing to teach. Set ipet.generations to 0."
+        )
     if sizes and len(workspace.patterns()) * params.repetitions == 1:
         raise PetError(
             "iPET needs another member to teach each one, but there is one pattern and one "

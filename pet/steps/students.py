@@ -5,18 +5,19 @@ import re
 from pet.neural.checkpoint import Checkpoint
 from pet.values.errors import PetError
 from pet.values.example import Example
-from pet.values.params import Params
+from pet.values.params import Params, preset_values
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 _MAX_UNKNOWN = 0.2
+_MANY_LANGUAGES = 100_000  # Tokens: multilingual BERT has 119,547, and one language about 30,000.
 _ENGLISH_PIECES_PER_WORD = 1.35
 _ENGLISH_FOREIGN_LETTERS = 0.05
 
 
 def sample_texts(rows: list[Example]) -> list[str]:
-    return [" ".join(row.fields.values())[:2000] for row in rows[:500]]
+    return [" ".join([*row.fields.values(), *row.candidates])[:2000] for row in rows[:500]]
 
 
 def _pieces(checkpoint: Checkpoint, texts: list[str]) -> list[int]:
@@ -51,9 +52,12 @@ def student_checkpoint(params: Params, rows: list[Example]) -> Checkpoint:
     if name == "auto":
         if looks_english(english := Checkpoint(ENGLISH, "distill.model"), texts):
             return english
-        multilingual = Checkpoint(MULTILINGUAL, "distill.model")
-        if _unknown_share(multilingual, texts) <= _MAX_UNKNOWN:
-            return multilingual
+        # A model made for the language is a far better student than the small multilingual one.
+        chosen = params.model != preset_values("quick")["model"]
+        if not chosen or len(Checkpoint(params.model, "model").tokenizer) > _MANY_LANGUAGES:
+            multilingual = Checkpoint(MULTILINGUAL, "distill.model")
+            if _unknown_share(multilingual, texts) <= _MAX_UNKNOWN:
+                return multilingual
     checkpoint = Checkpoint(params.model if name in ("auto", "same") else name, "distill.model")
     checkpoint.require_classifier()
     require_readable(checkpoint, texts)

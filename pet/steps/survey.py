@@ -4,11 +4,12 @@ from collections import Counter, defaultdict
 from typing import Any
 
 from pet.data.dataset import Dataset
-from pet.numeric.metrics import accuracy
+from pet.numeric.metrics import accuracy, truth_for
 from pet.numeric.split import shuffled
-from pet.numeric.verbalizer import encode_cloze, verbalize
+from pet.numeric.tokens import shortened
+from pet.numeric.verbalizer import PatternEncoder
 from pet.steps.merge import Ensemble
-from pet.steps.workspace import Workspace
+from pet.steps.workspace import Member, Workspace
 from pet.values.example import Example
 from pet.values.observer import Observer
 from pet.values.params import Params
@@ -36,29 +37,28 @@ def survey_rows(data: Dataset) -> dict[str, Any]:
     }
 
 
-def survey_patterns(workspace: Workspace, params: Params) -> dict[str, Any]:
+def survey_patterns(workspace: Workspace, encoders: list[PatternEncoder]) -> dict[str, Any]:
     """Each pattern as the model will see it. Needs the tokenizer, but no weights."""
-    from pet.neural.checkpoint import Checkpoint
-
-    encoder = Checkpoint(params.model, "model").encoder(params.max_length)
     rows = (workspace.examples("gold")[:_SAMPLE_ROWS] + workspace.examples("pool"))[:_SAMPLE_ROWS]
     found = {}
-    for pattern in workspace.patterns():
-        encoded = encode_cloze(pattern, verbalize(pattern, encoder), rows, encoder)
+    for encode in encoders:
+        pattern, spell = encode.pattern, encode.encoder.tokenize_words
+        words = pattern.words_for(rows[0])
         found[pattern.name] = {
             "template": pattern.source,
             "filled": {
-                label: pattern.template.preview(rows[0].fields, words[0])
-                for label, words in pattern.words.items()
+                label: pattern.template.preview(rows[0].fields, own[0])
+                for label, own in words.items()
+                if own
             },
             "tokens": {
                 label: [
                     [f" {word}"[start:end].strip() for _, start, end in triples]
-                    for word, triples in zip(words, encoder.tokenize_words(words), strict=True)
+                    for word, triples in zip(own, spell(own), strict=True)
                 ]
-                for label, words in pattern.words.items()
+                for label, own in words.items()
             },
-            "truncated": sum(views[-1].truncated for views in encoded) / len(rows),
+            "truncated": sum(map(shortened, encode(rows))) / len(rows),
         }
     return found
 
@@ -74,12 +74,11 @@ def survey_zero_shot(data: Dataset, params: Params, observer: Observer) -> dict[
         return {}
     # Where labelled rows are few, unlabelled ones help to estimate the bias.
     pool = rows + shuffled(data.unlabeled or [], params.seed)[: _SCORED_ROWS - len(rows)]
-    model, truth = ZeroShot(data.patterns, pool, params, observer), [row.label for row in rows]
-    return {
-        "rows": len(rows),
-        "merged": accuracy(model.ensemble.pool.head(len(rows)), truth),
-        "patterns": {
-            member.pattern: accuracy(Ensemble([member], params.merge).pool.head(len(rows)), truth)
-            for member in model.members
-        },
-    }
+    model = ZeroShot(data.task.resolve(data.labels, params.patterns), pool, params, observer)
+
+    def score(members: list[Member]) -> float:
+        table = Ensemble(members, params.merge).pool.head(len(rows))
+        return accuracy(table, truth_for(table, rows))
+
+    alone = {member.pattern: score([member]) for member in model.members}
+    return {"rows": len(rows), "merged": score(model.members), "patterns": alone}

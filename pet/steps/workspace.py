@@ -6,10 +6,12 @@ from typing import Any, Literal
 
 from pet.values.example import Example
 from pet.values.files import read_json, write_json
+from pet.values.hashing import fingerprint
 from pet.values.logits import Logits
 from pet.values.observer import Training
 from pet.values.params import MAX_GENERATIONS
 from pet.values.pattern import Pattern
+from pet.values.schema import Schema
 
 Role = Literal["gold", "pool", "monitor", "test"]
 TABLES = ("pool", "monitor", "anchor")
@@ -30,6 +32,8 @@ class Member:
     monitor: Logits
     anchor: Logits
     """The balanced mean of its logits on the gold examples, for bias removal."""
+    biased: bool = True
+    """Whether bias removal applies to its logits."""
 
     @property
     def name(self) -> str:
@@ -42,6 +46,12 @@ class Workspace:
         self.outputs = outputs = root / "outputs"
         self.prepared = outputs / "prepared"
         self.schedule = outputs / "schedule"
+        self.pretrained = outputs / "pretrained"
+        self.tuning = outputs / "tuning"
+        self.zero_shot = outputs / "baselines" / "zero_shot"
+        self.supervised = outputs / "baselines" / "supervised"
+        self.ensemble = outputs / "ensemble"
+        self.students = outputs / "students"
         self.teacher = outputs / "teacher.safetensors"
         self.pool_labels = outputs / "pool_labels.csv"
         self.classifier = outputs / "classifier"
@@ -58,6 +68,10 @@ class Workspace:
         """The unlabelled pool; where there is none, the gold texts serve as one."""
         return self.examples("pool") or [row.unlabeled() for row in self.examples("gold")]
 
+    def member_sets(self) -> dict[str, list[Example]]:
+        gold, monitor = self.examples("gold"), self.examples("monitor")
+        return {"gold": gold, "pool": self.pool(), "monitor": monitor}
+
     def labels(self) -> list[str]:
         return list(read_json(self.prepared / "labels.json"))
 
@@ -67,6 +81,30 @@ class Workspace:
     def segments(self) -> list[list[str]]:
         """The fields that the final classifier reads."""
         return list(read_json(self.prepared / "segments.json"))
+
+    def schema(self) -> Schema:
+        return Schema(**read_json(self.prepared / "schema.json"))
+
+    def continued_name(self, model: str) -> str:
+        return f"{fingerprint(model)}.safetensors"
+
+    def continued(self, model: str) -> Path | None:
+        """The weights of `model` that continued pretraining changed, if it ran."""
+        path = self.pretrained / self.continued_name(model)
+        return path if path.exists() else None
+
+    def origin(self, base_model: str) -> dict[str, Any]:
+        """What a classifier records of its training."""
+        sizes = {"labeled": len(self.examples("gold")), "unlabeled": len(self.examples("pool"))}
+        return {"base_model": base_model} | sizes
+
+    def write_trainings(self, folder: Path, records: list[Training]) -> None:
+        write_json(folder / "trainings.json", [self.store_training(record) for record in records])
+
+    def trainings(self, folder: Path) -> list[dict[str, Any]]:
+        """None where an optional stage is not in the project's pipeline."""
+        path = folder / "trainings.json"
+        return list(read_json(path)) if path.exists() else []
 
     def store_training(self, record: Training) -> dict[str, Any]:
         """The record for a stage's output. Its usage goes to a file that DVC does not track."""
@@ -91,14 +129,15 @@ class Workspace:
                     "repetition": member.repetition,
                     "weight": member.weight,
                     "examples": member.examples,
+                    "biased": member.biased,
                     "training": member.training and self.store_training(member.training),
                 }
             )
         write_json(folder / "members.json", entries)
 
-    def members(self, generation: int) -> list[Member]:
-        """A generation's members; none if the schedule left it out."""
-        folder, members = self.generation(generation), []
+    def members(self, folder: Path) -> list[Member]:
+        """None if the schedule or the settings left them out."""
+        members = []
         for entry in read_json(folder / "members.json"):
             name = f"{entry['pattern']}-{entry['repetition']}"
             for role in TABLES:
@@ -108,4 +147,5 @@ class Workspace:
         return members
 
     def generations(self) -> list[list[Member]]:
-        return [found for number in range(MAX_GENERATIONS + 1) if (found := self.members(number))]
+        folders = map(self.generation, range(MAX_GENERATIONS + 1))
+        return [found for folder in folders if (found := self.members(folder))]

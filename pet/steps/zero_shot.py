@@ -1,15 +1,22 @@
 """Predictions from a task's untrained patterns."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from pet.steps.members import Backbone, PatternMembers
+from pet.neural.committee import Committee, Panel
+from pet.steps.members import makers
 from pet.steps.merge import Ensemble
-from pet.steps.students import require_readable, sample_texts
+from pet.steps.preflight import check_members
 from pet.values.example import Example
 from pet.values.logits import Floats
 from pet.values.observer import Observer
 from pet.values.params import Params
 from pet.values.pattern import Pattern
+
+
+def _content(row: Example) -> tuple[str, ...]:
+    return *row.fields.values(), row.language, *row.candidates
 
 
 class ZeroShot:
@@ -18,30 +25,22 @@ class ZeroShot:
     def __init__(
         self, patterns: list[Pattern], pool: list[Example], params: Params, observer: Observer
     ) -> None:
-        backbone = Backbone(params)
-        backbone.checkpoint.require_masked_lm()
-        require_readable(backbone.checkpoint, sample_texts(pool))
+        check_members(patterns, pool, params)
         sets = {"gold": [], "pool": pool, "monitor": []}
-        self._makers = [PatternMembers(each, sets, backbone, params, observer) for each in patterns]
-        self.members = [maker.member(0, 0, {}) for maker in self._makers]
+        self._makers = list(makers(patterns, sets, params, observer))
+        self.members = [maker.member(0, None) for maker in self._makers]
         self.ensemble = Ensemble(self.members, params.merge)
-        self._known = {tuple(row.fields.values()): index for index, row in enumerate(pool)}
+        self._layers = params.train.layers
+        self._known = dict(zip(map(_content, pool), self.ensemble.pool.values, strict=True))
 
-    def score(self, rows: list[Example]) -> tuple[Floats, int]:
-        """The rows' logits, and how many rows were shortened."""
-        pool = self.ensemble.pool.values
-        views = [maker.encode(rows) for maker in self._makers]
-        shortened = sum(any(each[-1].truncated for each in row) for row in zip(*views, strict=True))
-        logits = np.empty((len(rows), pool.shape[1]))
-        new = []
-        for index, row in enumerate(rows):
-            if (key := tuple(row.fields.values())) in self._known:
-                logits[index] = pool[self._known[key]]
-            else:
-                new.append(index)
-        scores = [
-            maker.cloze.score([examples[index] for index in new])
-            for maker, examples in zip(self._makers, views, strict=True)
+    def score(self, rows: Sequence[Example], labels: int) -> tuple[Floats, int]:
+        """The rows' logits, and how many of those that are not in the pool were shortened."""
+        known = self._known if labels == len(self.ensemble.bias) else {}
+        panels = [
+            Panel(maker.encode, maker.backbone.network, [(share, None)])
+            for maker, share in zip(self._makers, self.ensemble.shares, strict=True)
         ]
-        logits[new] = np.mean(scores, axis=0) - self.ensemble.bias
-        return logits, shortened
+        new = [row for row in rows if _content(row) not in known]
+        logits, shortened = Committee(panels, self.ensemble.bias, self._layers).score(new, labels)
+        found = known | dict(zip(map(_content, new), logits, strict=True))
+        return np.array([found[_content(row)] for row in rows]), shortened

@@ -3,17 +3,17 @@
 import json
 from typing import Any
 
+from pet.values.schema import Schema
+
 _CARD = """\
 ---
-library_name: transformers
-pipeline_tag: text-classification
+{library}pipeline_tag: text-classification
 tags: [pet, few-shot]
 ---
 
 # Few-shot text classifier
 
-Trained by pet-fewshot on {labeled} labelled and {unlabeled} unlabelled texts: an ensemble of
-masked language models (PET) labelled the texts, and this model was distilled from it.
+Trained by pet-fewshot on {labeled} labelled and {unlabeled} unlabelled texts: {what}.
 
 ```json
 {facts}
@@ -21,6 +21,15 @@ masked language models (PET) labelled the texts, and this model was distilled fr
 
 ## Use
 
+{use}
+
+## Limits
+
+It has no answer for a text that fits no label. It carries the biases of its base model and its
+teachers, and the base model's licence applies. Its accuracy, if the run had test rows, is in that
+run's `metrics.json`, and holds only for texts like those.
+"""
+_STUDENT = """\
 ```python
 from transformers import pipeline
 
@@ -30,29 +39,41 @@ classify({example})
 
 Build each text from its list of fields under `input`: strip each field, and join those that are
 not empty with one space. An input is cut to `max_length` tokens. `pet predict` and
-`pet.Classifier.load` do the same from a row's columns.
+`pet.Classifier.load` do the same from a row's columns."""
+_CANDIDATES = """
 
-## Limits
+`text_pair` is a candidate. With several, score each one and take the highest."""
+_DERIVED = """
 
-It always answers with one of the labels, even for a text that fits none. It carries the biases
-of its base model and its teachers, and the base model's licence applies. Its accuracy, if the run
-had test rows, is in that run's `metrics.json`, and holds only for texts like those.
-"""
+The fields under `derive` are made from the row's columns, as in a task file."""
+_ENSEMBLE = """\
+Open it with `pet predict` or `pet.Classifier.load`. Plain transformers cannot run an ensemble."""
 
 
 def model_card(
-    labels: list[str], segments: list[list[str]], max_length: int, origin: dict[str, Any]
+    labels: list[str],
+    schema: Schema,
+    segments: list[list[str]] | None,
+    max_length: int,
+    origin: dict[str, Any],
 ) -> str:
-    facts = {
-        "labels": labels,
-        "input": dict(zip(("text", "text_pair"), segments, strict=False)),
-        "max_length": max_length,
-        "base_model": origin["base_model"],
-    }
+    """`segments` is None for an ensemble."""
+    facts: dict[str, Any] = {"labels": labels, "input": schema.columns}
+    what, use = "an ensemble of masked language models (PET)", _ENSEMBLE
+    if segments:
+        facts["input"] = dict(zip(("text", "text_pair"), segments, strict=False))
+        example = '{"text": "First", "text_pair": "Second"}' if segments[1:] else '"A text"'
+        what += "\nlabelled the texts, and this model was distilled from it"
+        use = _STUDENT.format(example=example)
+        use += _CANDIDATES * bool(schema.candidates) + _DERIVED * bool(schema.derive)
+    facts |= schema.model_dump(include={"candidates", "derive"}, exclude_defaults=True)
+    facts |= {"max_length": max_length, "base_model": origin["base_model"]}
     # Inside a fenced block, and escaped as JSON, no label can become markup.
     return _CARD.format(
+        library="library_name: transformers\n" * bool(segments),
         labeled=int(origin["labeled"]),
         unlabeled=int(origin["unlabeled"]),
+        what=what,
         facts=json.dumps(facts, indent=2, ensure_ascii=False).replace("<", "\\u003c"),
-        example='"A text"' if len(segments) == 1 else '{"text": "First", "text_pair": "Second"}',
+        use=use,
     )

@@ -2,27 +2,39 @@
 
 import hashlib
 import unicodedata
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 
 @dataclass(frozen=True)
 class Example:
     id: str
-    """The file's role and the row's number in it, as in `test:17`."""
+    """The file's role and the row's number in it, as in `test:17`, or `test:17.2` if nested."""
     fields: dict[str, str]
     label: str | None = None
+    language: str = ""
+    candidates: list[str] = field(default_factory=list)
+    """The example's own label words, if the task takes them from the data."""
+    answers: list[str] = field(default_factory=list)
+    """Every right one of listed candidates. `label` is the place of the first."""
 
     @cached_property
     def identity(self) -> bytes:
         """Equal for two rows whose texts differ only in case, spacing or Unicode form."""
-        texts = (self.fields[name] for name in sorted(self.fields, key=str.casefold))
-        plain = (" ".join(unicodedata.normalize("NFKC", text).casefold().split()) for text in texts)
+        texts = [self.fields[name] for name in sorted(self.fields, key=str.casefold)]
+        plain = (
+            " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+            for text in texts + self.candidates
+        )
         return hashlib.blake2b("\n".join(plain).encode(), digest_size=16).digest()
 
     @property
     def line(self) -> int:
-        return int(self.id.partition(":")[2])
+        return int(self.id.partition(":")[2].partition(".")[0])
+
+    def group(self, fields: Sequence[str]) -> tuple[str, ...]:
+        return tuple(self.fields[name] for name in fields)
 
     def unlabeled(self) -> "Example":
-        return Example(self.id, self.fields)
+        return replace(self, label=None, answers=[])

@@ -17,7 +17,7 @@ _MAX_YAML_BYTES = 500_000
 # The files of a saved classifier, whichever its tokenizer, and the one that macOS adds.
 _SAVED = re.compile(
     r"(config|tokenizer(_config)?|special_tokens_map|added_tokens|vocab)\.json|(vocab|merges)\.txt"
-    r"|.*\.model|model.*\.safetensors.*|README\.md|\.DS_Store"
+    r"|.*\.model|model.*\.safetensors.*|base-\d+|README\.md|\.DS_Store"
 )
 
 

@@ -19,10 +19,13 @@ def printable(text: str) -> str:
 def headline(metrics: dict[str, Any]) -> str:
     rows = metrics["rows"]
     if metrics["accuracy"] is not None:
-        return (
-            f"Accuracy {metrics['accuracy']:.1%}, macro-F1 {metrics['macro_f1']:.1%} on "
-            f"{rows['test']} test texts, from {rows['labeled']} labelled ones."
+        scores = {"Accuracy": metrics["accuracy"], "macro-F1": metrics["macro_f1"]}
+        scores |= metrics.get("task_metrics", {})
+        scores.pop("macro_f1", None)
+        told = ", ".join(
+            f"{name} {score:.1%}" for name, score in scores.items() if score is not None
         )
+        return f"{told} on {rows['test']} test texts, from {rows['labeled']} labelled ones."
     measured = [
         f"it agrees with its teachers on {metrics['teacher_agreement']:.0%} of the pool, which "
         "does not say that either is right"

@@ -14,6 +14,8 @@ from pet.values.files import publishing
 
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
+ABSENT = -1e4
+"""The logit of a place past the end of an example's candidates."""
 
 
 def softmax(scores: Floats) -> Floats:
@@ -21,6 +23,12 @@ def softmax(scores: Floats) -> Floats:
     powers = np.exp(scores.astype(np.float64) - scores.max(axis=-1, keepdims=True))
     shares: Floats = powers / powers.sum(axis=-1, keepdims=True)
     return shares
+
+
+def answered(scores: Floats) -> NDArray[np.bool_]:
+    """Scores that are all equal are no answer: free generation wrote something that is no label."""
+    varied: NDArray[np.bool_] = np.ptp(scores, axis=-1) > 0
+    return varied
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,13 +50,17 @@ class Logits:
     def head(self, rows: int) -> "Logits":
         return Logits(self.ids[:rows], self.labels, self.values[:rows])
 
+    def take(self, rows: list[int]) -> "Logits":
+        return Logits([self.ids[row] for row in rows], self.labels, self.values[rows])
+
     @property
     def probabilities(self) -> Floats:
         return softmax(self.values)
 
     @property
-    def predictions(self) -> list[str]:
-        return [self.labels[index] for index in self.values.argmax(axis=1)]
+    def predictions(self) -> list[str | None]:
+        pairs = zip(self.values.argmax(axis=1), answered(self.values), strict=True)
+        return [self.labels[index] if given else None for index, given in pairs]
 
     def save(self, path: Path) -> None:
         axes = {"axes": json.dumps([self.ids, self.labels])}

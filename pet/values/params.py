@@ -48,6 +48,17 @@ Generations = Annotated[
     _either(f"a whole number from 0 to {MAX_GENERATIONS}, or auto"),
 ]
 Precision = Literal["auto", "fp32", "bf16", "int8"]
+Masking = Literal["token", "whole_word", "span"]
+Alpha = Annotated[float, Field(gt=0, le=1)]
+Alphas = Annotated[
+    Alpha | Annotated[list[Alpha], Field(min_length=1)],
+    _either("a number above 0 and up to 1, or a list of them"),
+]
+Patterns = Annotated[
+    Literal["auto", "all"] | Annotated[list[str], Field(min_length=1)],
+    _either("auto, all, or a list of the task's patterns, as in [first, second]"),
+]
+NO_STUDENT = "none"
 
 
 class _Section(BaseModel):
@@ -62,7 +73,7 @@ class Split(_Section):
 
 
 class Optimization(_Section):
-    """What the one training loop needs, for members and student alike."""
+    """What the one training loop needs, whatever it trains."""
 
     layers: Layers
     steps: Count
@@ -84,14 +95,33 @@ class Optimization(_Section):
         """The number of steps: `steps` or `epochs`, whichever is longer."""
         return max(self.steps, math.ceil(self.epochs * examples / self.batch_size))
 
-
-class Train(Optimization):
-    alpha: Annotated[float, Field(gt=0, le=1)]
-    mlm_ratio: Positive
-
     def rate(self, examples: int) -> int:
         """Examples a step. Without dropout, a second copy in a batch would teach nothing new."""
         return self.batch_size if self.dropout else min(self.batch_size, examples)
+
+    def seen(self, examples: int) -> int:
+        return self.length(examples) * self.rate(examples)
+
+
+class Train(Optimization):
+    alpha: Alphas
+    mlm_ratio: Positive
+    masking: Masking = "token"
+    decoding: Literal["parallel", "max_first"] = "parallel"
+
+
+class Pretrain(Optimization):
+    enabled: bool
+    masking: Masking
+
+
+class Supervised(Optimization):
+    enabled: bool
+    fit_head: bool
+
+
+class ZeroShot(_Section):
+    enabled: bool
 
 
 class Ipet(_Section):
@@ -111,20 +141,32 @@ class Distill(Optimization):
     model: Annotated[str, Field(min_length=1)]
     temperature: Positive
     gold: bool
+    repetitions: Size = 1
+    fit_head: bool = False
+
+
+def _off(section: str) -> dict[str, Any]:
+    return preset_values("quick")[section] | {"enabled": False}  # type: ignore[no-any-return]
 
 
 class Params(_Section):
+    """A key that an earlier release did not have defaults to what that release did."""
+
     task: Annotated[str, Field(pattern=SAFE_NAME)] = "demo"
     seed: Count = 0
     model: Annotated[str, Field(min_length=1)]
     max_length: Annotated[int, Field(ge=8)]
     precision: Precision
     repetitions: Size
+    patterns: Patterns = "auto"
     split: Split
+    pretrain: Pretrain = Field(default_factory=lambda: Pretrain(**_off("pretrain")))
     train: Train
     ipet: Ipet
     merge: Merge
     distill: Distill
+    zero_shot: ZeroShot = ZeroShot(enabled=False)
+    supervised: Supervised = Field(default_factory=lambda: Supervised(**_off("supervised")))
 
     @classmethod
     def load(cls, path: Path) -> "Params":

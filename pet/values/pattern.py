@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
+from typing import Literal
 
 from pet.values.errors import PetError
+from pet.values.example import Example
 
 
 @dataclass(frozen=True)
@@ -69,16 +71,47 @@ class Template:
         return "".join(map(show, self.parts))
 
 
+Decoding = Literal["parallel", "max_first", "free", "constrained", "joint"]
+GENERATIVE = ("free", "constrained", "joint")
+Answers = Literal["words", "candidates", "listed", "match"]
+"""What fills the blank: a label's words; the example's own candidates, a column for each label or
+all listed in one; or anything, with the answer being whether it matches the one candidate."""
+
+
 @dataclass(frozen=True)
 class Pattern:
     name: str
     source: str
     words: dict[str, list[str]]
     """The verbalizer: each label's words, in the task's order of labels."""
+    languages: dict[str, dict[str, list[str]]] = field(default_factory=dict)
+    """Verbalizers that take its place for rows in these languages."""
+    answers: Answers = "words"
+    decoding: Decoding | None = None
+    """By default, that of the settings. Likewise `model`."""
+    model: str | None = None
 
     @property
     def template(self) -> Template:
         return Template.parse(self.source)
+
+    def words_for(self, row: Example) -> dict[str, list[str]]:
+        if self.answers == "words":
+            return self.languages.get(row.language, self.words)
+        own = iter([word] for word in row.candidates)
+        named = self.answers == "listed"
+        return {
+            label: next(own, []) if named or words else [] for label, words in self.words.items()
+        }
+
+    @property
+    def generates(self) -> bool:
+        return self.decoding in GENERATIVE
+
+    @property
+    def matching(self) -> int | None:
+        """The label that means a match with the candidate, if that is the question."""
+        return list(map(bool, self.words.values())).index(True) if self.answers == "match" else None
 
 
 def parse_cloze(name: str, source: str) -> Template:

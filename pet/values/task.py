@@ -2,50 +2,55 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator, Mapping
+from itertools import chain
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
+from pydantic import BeforeValidator
 
 from pet.values.errors import PetError, listing, validated
 from pet.values.files import read_yaml
-from pet.values.pattern import Pattern, parse_cloze
+from pet.values.pattern import GENERATIVE, Answers, Decoding, Marker, Pattern, parse_cloze
+from pet.values.schema import Derivation, Name, Names, Schema, Section
 
 # Names of tasks and patterns end up in paths, so they hold no separators.
 SAFE_NAME = r"^\w[\w.-]*$"
 
-Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-Words = Annotated[
-    list[Name],
-    BeforeValidator(lambda words: [words] if isinstance(words, str) else words),
-    Field(min_length=1),
-]
+Verbalizer = dict[Name, Names]
+_COLUMN = re.compile(r"\{([^{}]+)\}")
 
 
-class _Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-
-class DataFiles(_Section):
+class DataFiles(Section):
     labeled: Path | None = None
     unlabeled: Path | None = None
     test: Path | None = None
     label_column: Name = "label"
-    text_columns: Words | None = None
+    text_columns: Names | None = None
     """What the general patterns read, in a task that has none of its own."""
     columns: list[Name] | None = None
     """The columns of files that have no header."""
     label_names: dict[Name, Name] = {}
     """The label that a value in the label column stands for."""
+    language_column: Name | None = None
+    rows: Name | None = None
+    derive: dict[Name, Derivation] = {}
+    group_by: Names | None = None
+    """Rows that agree in these columns are the parts of one question."""
 
     @property
     def paths(self) -> list[Path]:
         return [path for path in (self.labeled, self.unlabeled, self.test) if path]
 
 
-class PatternEntry(_Section):
+class PatternEntry(Section):
     template: str
-    verbalizer: dict[Name, Words] = {}
+    verbalizer: Verbalizer = {}
+    languages: dict[Name, Verbalizer] = {}
+    decoding: Decoding | None = None
+    model: Name | None = None
+    optional: bool = False
+    """Used only where the setting `patterns` asks for it."""
 
 
 Entry = Annotated[
@@ -64,11 +69,16 @@ def label_words(label: str) -> str:
     return " ".join(word if word.isupper() and not shouting else word.lower() for word in words)
 
 
-class Task(_Section):
+class Task(Section):
     data: DataFiles = DataFiles()
     labels: list[Name] | None = None
-    verbalizer: dict[Name, Words] = {}
+    verbalizer: Verbalizer = {}
+    languages: dict[Name, Verbalizer] = {}
+    candidates: Name | None = None
+    """A column that lists each row's possible answers, in place of labels."""
     patterns: dict[str, Entry] = {}
+    metrics: list[Name] = []
+    """Dotted keys of metrics.json to show beside accuracy and macro-F1."""
 
     @classmethod
     def load(cls, path: Path) -> "Task":
@@ -93,13 +103,19 @@ class Task(_Section):
                 f"{source}: data.label_names gives {listing(unlisted)}, which labels does not "
                 "list. Use the names, not the codes, under labels and verbalizer."
             )
-        fields = task.fields + (task.data.text_columns or [])
+        if problem := next(_problems(task), None):
+            raise PetError(f"{source}: {problem}")
+        fields = task.row_schema.columns + (task.data.text_columns or [])
         if task.data.label_column.casefold() in map(str.casefold, fields):
             raise PetError(
                 f"{source}: the label column {task.data.label_column!r} is used as text, which "
                 "would give the answer away. Write {mask} where the label's word goes."
             )
         return task
+
+    def with_files(self, files: Mapping[str, Path | None]) -> "Task":
+        data = self.data.model_copy(update={role: path for role, path in files.items() if path})
+        return self.model_copy(update={"data": data})
 
     def with_patterns(self, templates: dict[str, str]) -> "Task":
         entries = {name: PatternEntry(template=source) for name, source in templates.items()}
@@ -111,16 +127,120 @@ class Task(_Section):
         templates = [parse_cloze(name, entry.template) for name, entry in self.patterns.items()]
         return list(dict.fromkeys(name for template in templates for name in template.fields))
 
-    def resolve(self, labels: list[str]) -> list[Pattern]:
-        """The patterns, each with words for every label: its own, the task's, or the name's."""
-        patterns = []
-        for name, entry in self.patterns.items():
-            words = self.verbalizer | entry.verbalizer
+    @property
+    def _word_columns(self) -> dict[str, str]:
+        """The labels whose word is a column, as in `choice1: "{choice1}"`."""
+        found = {label: _COLUMN.fullmatch(words[0]) for label, words in self.verbalizer.items()}
+        return {label: match[1] for label, match in found.items() if match}
+
+    @property
+    def answers(self) -> Answers:
+        if self.candidates:
+            return "listed"
+        if len(self._word_columns) > 1:
+            return "candidates"
+        return "match" if self._word_columns else "words"
+
+    def whole(self, field: str) -> str:
+        """The column that `field` is cut from at the blank, or else `field` itself."""
+        made = self.data.derive.get(field)
+        return made.source[0] if made and (made.before or made.after) else field
+
+    @property
+    def row_schema(self) -> Schema:
+        data, own = self.data, self._word_columns
+        fields = [*self.fields, *map(self.whole, self.fields), *(data.group_by or [])]
+        in_order = [own[label] for label in self.labels or own if label in own]
+        return Schema(
+            fields=list(dict.fromkeys(fields)),
+            rows=data.rows,
+            derive=data.derive,
+            language=data.language_column,
+            candidates=[self.candidates] if self.candidates else in_order,
+            listed=bool(self.candidates),
+        )
+
+    def resolve(
+        self, labels: list[str], wanted: Literal["auto", "all"] | list[str]
+    ) -> list[Pattern]:
+        """The `wanted` patterns, with words for every label: their own, the task's, or its name."""
+        if isinstance(wanted, list) and (unknown := [x for x in wanted if x not in self.patterns]):
+            raise PetError(
+                f"The setting patterns names {listing(unknown)}, but the task has "
+                f"{listing(self.patterns)}. Choose from those, or set it to auto."
+            )
+        return [
+            self._resolved(name, entry, labels)
+            for name, entry in self.patterns.items()
+            if (
+                name in wanted
+                if isinstance(wanted, list)
+                else wanted == "all" or not entry.optional
+            )
+        ]
+
+    def _resolved(self, name: str, entry: PatternEntry, labels: list[str]) -> Pattern:
+        named = self.answers == "words"
+
+        def complete(words: Verbalizer) -> Verbalizer:
             if unknown := [label for label in words if label not in labels]:
                 raise PetError(
                     f"The verbalizer gives words for {listing(unknown)}, but the labels are "
                     f"{listing(labels)}. Spell each label as the data does."
                 )
-            ordered = {label: words.get(label, [label_words(label)]) for label in labels}
-            patterns.append(Pattern(name, entry.template, ordered))
-        return patterns
+            return {label: words.get(label, [label_words(label)] * named) for label in labels}
+
+        languages = {
+            language.casefold(): complete(
+                self.verbalizer
+                | self.languages.get(language, {})
+                | entry.verbalizer
+                | entry.languages.get(language, {})
+            )
+            for language in self.languages | entry.languages
+        }
+        words = complete(self.verbalizer | entry.verbalizer)
+        return Pattern(
+            name, entry.template, words, languages, self.answers, entry.decoding, entry.model
+        )
+
+
+def _problems(task: Task) -> Iterator[str]:
+    """Keys that are each valid, but cannot work together."""
+    entries, own = task.patterns.values(), task._word_columns
+    if entries and all(entry.optional for entry in entries):
+        yield "every pattern is optional. Leave at least one that runs by default."
+    by_language = bool(task.languages or any(entry.languages for entry in entries))
+    if by_language != bool(task.data.language_column):
+        yield "words under languages and data.language_column go together. Give both, or neither."
+    others = [entry.verbalizer for entry in entries]
+    others += [words for entry in entries for words in entry.languages.values()]
+    others += task.languages.values()
+    if any(_COLUMN.fullmatch(word) for each in others for word in chain(*each.values())):
+        yield "only the task's own verbalizer can take a word from a column. Move it there."
+    for name, entry in task.patterns.items():
+        if entry.decoding in GENERATIVE:
+            if parse_cloze(name, entry.template).parts[-1] is not Marker.MASK:
+                yield (
+                    f"the pattern {name!r} generates its label ({entry.decoding}), and a generated "
+                    "word cannot see what follows it. End the template with {mask}."
+                )
+            if task.answers != "words":
+                yield (
+                    f"the pattern {name!r} generates its label ({entry.decoding}), which needs "
+                    "fixed label words. Use parallel or max_first with candidates."
+                )
+    if task.answers == "words":
+        return
+    if not entries:
+        yield "candidates need a pattern that shows where they go. Add one under patterns."
+    if any(others) or any(len(task.verbalizer[label]) > 1 for label in own):
+        yield "a candidate from the data is its label's only word. Remove the other words."
+    if task.candidates and (task.labels or task.verbalizer or task.data.label_names):
+        yield "listed candidates take the place of labels, verbalizer and data.label_names."
+    labels = task.labels or list(task.verbalizer)
+    if len(own) < len(task.verbalizer) or len(labels) != (2 if len(own) == 1 else len(own)):
+        yield (
+            "either every label's word is a column, or labels lists two, of which one has a column "
+            "for its word and the other has no word. Change the verbalizer to one of these."
+        )

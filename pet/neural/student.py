@@ -1,0 +1,40 @@
+"""A sequence classifier with its tokenizer, kept as a standard Hugging Face folder."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pet.neural.checkpoint import quiet
+from pet.neural.device import Runtime
+from pet.neural.network import SequenceClassifier
+from pet.neural.scorer import Head
+from pet.numeric.encoding import Encoder
+from pet.numeric.tokens import Views, shortened
+from pet.values.example import Example
+from pet.values.logits import Floats
+
+
+class Student:
+    def __init__(self, model: Any, encoder: Encoder, segments: list[list[str]]) -> None:
+        self.model, self.encoder, self.segments = model, encoder, segments
+        self.fields = [name for segment in segments for name in segment]
+        self.max_length = encoder.max_length
+        # fp32, so that every machine and plain transformers give the same labels.
+        self._network = SequenceClassifier(model, "all", Runtime.choose("fp32"))
+
+    def encode(self, rows: Sequence[Example]) -> list[Views]:
+        return self.encoder.encode_joined(self.segments, rows)
+
+    def score(self, rows: Sequence[Example], labels: int) -> tuple[Floats, int]:
+        examples = self.encode(rows)
+        return Head(self._network, labels).score(examples), sum(map(shortened, examples))
+
+    def save(self, folder: Path, entry: dict[str, Any]) -> None:
+        tokenizer = self.encoder.tokenizer
+        self.model.config.pet = entry | {"segments": self.segments}
+        # With these, plain transformers shortens texts and spells out special tokens as we do.
+        tokenizer.model_max_length = self.max_length
+        tokenizer.split_special_tokens = tokenizer.init_kwargs["split_special_tokens"] = True
+        with quiet():
+            self.model.save_pretrained(folder)
+            tokenizer.save_pretrained(folder)

@@ -1,0 +1,63 @@
+"""The supervised baseline: a sequence classifier that learns the labelled examples alone."""
+
+import numpy as np
+import torch
+
+from pet.neural.checkpoint import Checkpoint
+from pet.neural.head import fit_head
+from pet.neural.loop import train
+from pet.neural.objectives import Term, label_loss
+from pet.neural.scorer import Head
+from pet.steps.backbone import sequence_classifier
+from pet.steps.learner import Learner
+from pet.steps.workspace import Workspace
+from pet.values.hashing import derive_seed, fingerprint
+from pet.values.logits import Logits
+from pet.values.observer import Observer, Training
+from pet.values.params import Params
+
+_MARGIN = 5.0
+"""The logit that a fitted head aims at for the right label, against 0 for the others."""
+
+
+def train_supervised(
+    workspace: Workspace, params: Params, observer: Observer
+) -> tuple[Training, Logits]:
+    """Its record, and its logits on the monitor texts."""
+    settings, seed = params.supervised, derive_seed(params.seed, "supervised")
+    gold, labels, segments = workspace.examples("gold"), workspace.labels(), workspace.segments()
+    checkpoint = Checkpoint(params.model, "model").continued(workspace.continued(params.model))
+    outputs = workspace.schema().outputs(labels)
+    backbone = sequence_classifier(checkpoint, outputs, settings.layers, params, seed)
+
+    def new_head() -> Head:
+        return Head(backbone.network, len(labels))
+
+    learner = Learner(
+        "the supervised baseline",
+        backbone,
+        {"gold": gold, "monitor": workspace.examples("monitor")},
+        labels,
+        lambda rows: backbone.encoder.encode_joined(segments, rows),
+        new_head,
+        "supervised",
+        observer,
+    )
+    truth = [labels.index(str(row.label)) for row in gold]
+    key = fingerprint(
+        learner.fingerprint, seed, learner.digests["gold"], truth, settings.model_dump()
+    )
+    described = {"model": params.model, "seed": seed, "examples": len(gold)}
+    record = Training("supervised baseline", key, settings.model_dump() | described)
+
+    def run() -> None:
+        head, rng, rate = new_head(), np.random.default_rng(seed), settings.rate(len(gold))
+        examples, targets = learner.inputs("gold"), torch.tensor(truth)
+        if settings.fit_head:
+            fit_head(head, examples, _MARGIN * torch.eye(len(labels))[targets], observer)
+        step = label_loss(head, examples, targets, head.loss, rate, rng)
+        steps = settings.length(len(gold))
+        train(backbone.network, [Term("ce", 1, step)], settings, steps, seed, record, observer)
+
+    learner.learn(record, run, ["monitor"])
+    return record, learner.scores("monitor", record)

@@ -1,0 +1,47 @@
+"""Bringing a project that an earlier release made up to this release's stages and settings."""
+
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from pet.values.files import read_yaml
+from pet.values.params import Params, assign, flatten
+
+from .scaffold import pipeline
+
+PIPELINE = Path("dvc.yaml")
+
+
+def _lacking(stages: Any, current: Any) -> list[tuple[Any, str, Any]]:
+    """(mapping, key, value) for each stage or list of `current` that is not whole in `stages`."""
+    found = [(stages, name, stage) for name, stage in current.items() if name not in stages]
+    for name in current.keys() & stages.keys():
+        theirs, ours = (each[name].get("do", each[name]) for each in (stages, current))
+        for key in ("deps", "params", "outs"):
+            # An entry with options is a mapping from its path.
+            held = {
+                x
+                for entry in theirs.get(key, [])
+                for x in ([entry] if isinstance(entry, str) else entry)
+            }
+            if missing := [entry for entry in ours.get(key, []) if entry not in held]:
+                found.append((theirs, key, [*theirs.get(key, []), *missing]))
+    return found
+
+
+def upgraded_pipeline() -> Any:
+    """The project's dvc.yaml with what it lacks added, keeping its own stages; None if whole."""
+    if not (PIPELINE.exists() and Path("stage.sh").exists()):  # A clone gets dvc.yaml from git.
+        return None
+    document = read_yaml(PIPELINE, "rt")
+    lacking = _lacking(document["stages"], YAML().load(pipeline())["stages"])
+    for mapping, key, value in lacking:
+        mapping[key] = value
+    return document if lacking else None
+
+
+def complete(values: dict[str, Any], params: Params) -> None:
+    """Write out the keys that `params` took by default: DVC refuses to watch a missing one."""
+    present = flatten(values)
+    assign(values, {k: v for k, v in flatten(params.model_dump()).items() if k not in present})
