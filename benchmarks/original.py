@@ -42,4 +42,6 @@ class Original:
         torch.nn.utils.clip_grad_norm_(self.model.parameters(), 1.0)
         self.optimizer.step()
         self.optimizer.zero_grad()
+        if self.model.device.type == "cuda":
+            torch.cuda.synchronize()
         return total

@@ -50,7 +50,6 @@ distill:
   repetitions: 1
   temperature: 2.0
   gold: false
-  fit_head: false
   layers: all
   steps: 5000
   epochs: 0
@@ -64,7 +63,6 @@ zero_shot:
   enabled: true
 supervised:
   enabled: true
-  fit_head: false
   layers: all
   steps: 250
   epochs: 0

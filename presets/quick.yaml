@@ -59,7 +59,6 @@ distill:
   repetitions: 1                # students, each with its own seed; the first is the classifier
   temperature: 2.0              # softens the teacher's and the student's probabilities
   gold: true                    # also learn the labelled examples directly
-  fit_head: true                # start the head from a linear fit, not from random weights
   layers: 6                     # top layers that train; all trains the embeddings too
   steps: 150                    # the classifier trains for this many steps ...
   epochs: 1                     # ... or passes over the pool, whichever is longer
@@ -75,12 +74,11 @@ zero_shot:
 
 supervised:
   enabled: true                 # measure `model` trained on the labelled examples alone, as a baseline
-  fit_head: true                # start the head from a linear fit, not from random weights
-  layers: 2                     # top layers that train; all trains the embeddings too
+  layers: 4                     # top layers that train; all trains the embeddings too
   steps: 40                     # it trains for this many steps ...
-  epochs: 6                     # ... or passes over the examples, whichever is longer
+  epochs: 3                     # ... or passes over the examples, whichever is longer
   batch_size: 16                # labelled examples a step
-  learning_rate: 3.0e-4         # AdamW's peak rate, which decays linearly
+  learning_rate: 1.0e-4         # AdamW's peak rate, which decays linearly
   warmup: 0.1                   # share of the steps over which the rate rises
   weight_decay: 0.01            # on matrices, not on biases or layer norms
   max_grad_norm: 1.0            # gradients are clipped to this norm

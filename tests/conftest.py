@@ -38,6 +38,17 @@ patterns:
 """
 
 
+EVERY_STAGE = {
+    "pretrain.enabled": True,
+    "pretrain.steps": 2,
+    "train.alpha": [0.99, 0.9],
+    "zero_shot.enabled": True,
+    "supervised.enabled": True,
+    "supervised.steps": 2,
+    "supervised.epochs": 0,
+}
+
+
 def tiny_config(kind="bert", **changes):
     sizes = {"hidden_size": 32, "num_hidden_layers": 3, "num_attention_heads": 4}
     sizes |= {"intermediate_size": 64, "vocab_size": len(WORDS) + 5, "initializer_range": 0.1}

@@ -57,6 +57,7 @@ def environment(tmp_path_factory):
     values = yaml.load(preset)
     assign(values, {"model": str(root / "tiny"), "distill.model": "same", "ipet.generations": 1})
     assign(values, {"train.steps": 2, "distill.steps": 2, "split.unlabeled": 60})
+    assign(values, {"zero_shot.enabled": False, "supervised.enabled": False})
     yaml.dump(values, preset)
 
     shutil.copytree(ROOT / "data/demo", root / "work/data/demo")

@@ -9,11 +9,11 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import ROOT, edit, toy_settings, write_toy_task
+from conftest import EVERY_STAGE, ROOT, edit, toy_settings, write_toy_task
 from mlflow import MlflowClient
 
 BIN = Path(sys.executable).parent
-DOWNSTREAM = {"merge", "distill", "evaluate", "report"}
+DOWNSTREAM = {"merge", "ensemble", "distill", "evaluate", "report"}
 
 
 class Project:
@@ -87,7 +87,9 @@ def project(tmp_path_factory, tiny_model):
 
 def test_the_first_run_trains_everything_and_the_second_nothing(project):
     ran, trained = project.first
-    assert ran == {"prepare", "schedule", "train", *(f"ipet@{g}" for g in range(1, 6)), *DOWNSTREAM}
+    members = {"train", *(f"ipet@{g}" for g in range(1, 6))}
+    optional = {"pretrain", "tune", "zero_shot", "supervised"}
+    assert ran == {"prepare", "schedule", *optional, *members, *DOWNSTREAM}
     assert trained == generation(0) | generation(1)
     assert project.repro() == (set(), set())
     assert "Accuracy" in project.call("pet", "summary").stdout
@@ -143,6 +145,18 @@ def test_an_edited_pattern_retrains_only_its_members_in_generation_0(project):
     edit(project.root / "tasks/toy.yaml", "{mask} : {text}", "very {mask} : {text}")
     _, trained = project.repro()
     assert {name for name in trained if name.startswith("generation 0")} == generation(0, "first")
+
+
+def test_the_baselines_are_stages_of_their_own(project):
+    project.set(
+        **{k: v for k, v in EVERY_STAGE.items() if k.startswith(("zero_shot", "supervised"))}
+    )
+    ran = {"zero_shot", "supervised", "evaluate", "report"}
+    assert project.repro() == (ran, {"supervised baseline"})
+    baselines = json.loads((project.root / "metrics.json").read_text())["baselines"]
+    [parent] = [run for run in project.runs()[1] if "supervised/accuracy" in run.data.metrics]
+    for name in ("majority", "zero_shot", "supervised"):
+        assert parent.data.metrics[f"{name}/accuracy"] == baselines[name]["accuracy"]
 
 
 def test_a_bad_parameter_is_one_message_and_loses_nothing(project):

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import transformers
 from conftest import Recorder, edit, read_rows, tiny_config, tiny_tokenizer, toy_rows, write_rows
+from test_encoding import CHINESE, ROBERTA, XLMR
 
 from pet import Classifier, PetError
 from pet.neural.checkpoint import Checkpoint
@@ -253,13 +254,14 @@ def test_a_folder_of_other_files_is_never_replaced(fit):
 
 
 @pytest.mark.parametrize(
-    ("text", "expected"),
+    ("text", "model", "expected"),
     [
-        ("My parcel has not arrived, and the tracking page shows nothing.", ENGLISH),
-        ("Mein Paket ist nicht angekommen, und die Seite zeigt nichts an.", MULTILINGUAL),
-        ("我的包裹还没有到", MULTILINGUAL),
+        ("My parcel has not arrived, and the tracking page shows nothing.", ROBERTA, ENGLISH),
+        ("Mein Paket ist nicht angekommen, und die Seite zeigt nichts an.", ROBERTA, MULTILINGUAL),
+        ("我的包裹还没有到", XLMR, MULTILINGUAL),
+        ("我的包裹还没有到", CHINESE, CHINESE),
     ],
 )
-def test_the_automatic_student_suits_the_language(text, expected):
+def test_the_automatic_student_suits_the_language(text, model, expected):
     rows = [Example("pool:1", {"text": text})]
-    assert student_checkpoint(Params.from_preset("quick"), rows).name == expected
+    assert student_checkpoint(Params.from_preset("quick", {"model": model}), rows).name == expected

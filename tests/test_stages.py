@@ -10,7 +10,7 @@ import urllib.request
 from pathlib import Path
 
 import pytest
-from conftest import ROOT, Recorder, edit, toy_settings
+from conftest import EVERY_STAGE, ROOT, Recorder, edit, toy_settings
 from mlflow import MlflowClient
 from pet.stages import project
 from pet.stages.observer import RunObserver
@@ -18,9 +18,11 @@ from pet.stages.terminal import Terminal
 from pet.stages.tracking import Tracker, tracking_uri
 from pydantic import BaseModel
 
+from pet.api import fit_task
 from pet.data.dataset import load_dataset
 from pet.steps.generation import train_generation
 from pet.steps.prepare import prepare
+from pet.steps.report import load_result
 from pet.steps.workspace import Workspace
 from pet.values.errors import PetError
 from pet.values.files import read_yaml
@@ -57,7 +59,8 @@ def run_step(name, workspace, params):
     elif name == "train" or name.startswith("ipet"):
         train_generation(int(name.partition("@")[2] or 0), workspace, params, Recorder())
     else:
-        getattr(importlib.import_module(f"pet.steps.{name}"), name)(workspace, params, Recorder())
+        module = "baselines" if name in ("zero_shot", "supervised") else name
+        getattr(importlib.import_module(f"pet.steps.{module}"), name)(workspace, params, Recorder())
 
 
 def declared_stages():
@@ -74,9 +77,14 @@ def declared_stages():
             yield f"{name}@{key}".rstrip("@"), body["params"], paths
 
 
-def test_each_stage_reads_only_what_it_declares(toy, tiny_model):
-    """Each step runs in a folder that holds its declared inputs and nothing else."""
-    params = Params.from_preset("quick", toy_settings(tiny_model))
+@pytest.mark.parametrize("final", [{"distill.repetitions": 2}, {"distill.model": "none"}])
+def test_each_stage_reads_only_what_it_declares(toy, tiny_model, final):
+    """Each step runs in a folder that holds its declared inputs and nothing else.
+
+    An optional input that a stage failed to declare would go unread, so the result is compared too.
+    """
+    settings = toy_settings(tiny_model) | EVERY_STAGE | final
+    params = Params.from_preset("quick", settings)
     for name, keys, paths in declared_stages():
         alone, read = toy / "alone" / name, set()
         for path in paths["deps"]:
@@ -90,6 +98,13 @@ def test_each_stage_reads_only_what_it_declares(toy, tiny_model):
             (toy / path).parent.mkdir(parents=True, exist_ok=True)
             (alone / path).rename(toy / path)
         assert {"pet", "stages"} <= set(paths["deps"])
+    together = Recorder()
+    fit_task(Task.load(Path("tasks/toy.yaml")), params, Path("together"), together)
+    staged = load_result(Workspace(toy))
+    assert staged.metrics == together.result.metrics
+    assert [each.fingerprint for each in staged.trainings] == [
+        each.fingerprint for each in together.result.trainings
+    ]
 
 
 def test_each_layer_imports_only_those_below_it():
@@ -109,6 +124,7 @@ def test_each_layer_imports_only_those_below_it():
 
 def test_light_stages_import_nothing_heavy():
     modules = "pet.stages.cli, pet.steps.schedule, pet.steps.merge, pet.steps.generation"
+    modules += ", pet.steps.pretrain, pet.steps.ensemble, pet.steps.baselines"
     code = f"import sys, {modules}; print({{'torch', 'transformers', 'mlflow'}} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 

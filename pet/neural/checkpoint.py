@@ -1,6 +1,6 @@
 """A pretrained model by name or folder: its config and tokenizer first, its weights on demand."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from copy import copy
 from functools import cached_property
@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 from huggingface_hub import hf_hub_download
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file
 from transformers import (
     MODEL_FOR_MASKED_LM_MAPPING,
@@ -77,20 +77,25 @@ class Checkpoint:
 
     def continued(self, weights: Path | None) -> "Checkpoint":
         """This model, with the weights that continued pretraining changed, if there are any."""
-        if not weights:
-            return self
         other = copy(self)
         other._continued = weights
-        other.revision = fingerprint(self.revision, fingerprint_files([weights]))
         return other
 
     @cached_property
-    def revision(self) -> str:
+    def _published(self) -> str:
         """The hub's commit, or a digest of a local folder's files."""
         folder = Path(self.name)
         if folder.is_dir():
             return fingerprint_files(path for path in folder.iterdir() if path.is_file())
         return Path(hf_hub_download(self.name, "config.json", local_files_only=True)).parent.name
+
+    def revision(self, names: Iterable[str] | None = None) -> str:
+        """What decides the weights of these names; by default, all of them."""
+        if self._continued:
+            with safe_open(self._continued, "pt") as file:
+                if names is None or set(names) & set(file.keys()):
+                    return fingerprint(self._published, fingerprint_files([self._continued]))
+        return self._published
 
     def encoder(self, max_length: int) -> Encoder:
         """An encoder for `max_length` tokens, or as many as the model takes."""
@@ -140,6 +145,7 @@ class Checkpoint:
                 dtype=torch.float32,
                 output_loading_info=True,
                 trust_remote_code=False,
+                use_kernels=False,  # By default, transformers may fetch compiled code from the hub.
                 **options,
             )
         if self._continued:

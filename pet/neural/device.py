@@ -2,14 +2,19 @@
 
 import resource
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
-from typing import Any
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from pet.values.errors import PetError
 from pet.values.observer import Metrics
 from pet.values.params import Precision
+
+# Not cuDNN's, which plans anew for each shape of batch, and takes longer at that than the batch.
+_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 @dataclass(frozen=True)
@@ -45,12 +50,17 @@ class Runtime:
     @property
     def token_budget(self) -> int:
         """Tokens in one forward pass: enough to fill a GPU, few enough for a CPU's cache."""
-        return 1024 if self.device.type == "cpu" else 4096
+        if self.device.type == "cpu":
+            return 1024
+        return 4096 if torch.is_grad_enabled() else 16384
 
-    def autocast(self, enabled: bool = True) -> Any:
-        return torch.autocast(
-            self.device.type, torch.bfloat16, enabled=enabled and self.precision == "bf16"
-        )
+    @contextmanager
+    def autocast(self) -> Iterator[None]:
+        with (
+            torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bf16"),
+            sdpa_kernel(_ATTENTION) if self.device.type == "cuda" else nullcontext(),
+        ):
+            yield
 
     def reset_memory(self) -> None:
         if self.device.type == "cuda":

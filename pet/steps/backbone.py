@@ -30,7 +30,7 @@ class Backbone(Generic[Kind]):
         self.runtime = Runtime.choose(params.precision)
         self.fingerprint = fingerprint(
             fingerprint_code("values", "numeric", "neural", "steps"),
-            checkpoint.revision,
+            checkpoint.revision(),
             str(self.runtime),
             layers,
         )

@@ -8,14 +8,12 @@ import torch
 
 from pet.neural.checkpoint import Checkpoint
 from pet.neural.classifier import Classifier
-from pet.neural.head import fit_head
 from pet.neural.loop import train
 from pet.neural.objectives import Term, distillation, label_loss
 from pet.neural.scorer import Head, cross_entropy
 from pet.neural.student import Student
 from pet.numeric.tokens import fingerprint_views, shortened
 from pet.steps.backbone import sequence_classifier
-from pet.steps.cache import Cache
 from pet.steps.frozen import with_frozen
 from pet.steps.students import student_checkpoint
 from pet.steps.workspace import Workspace
@@ -47,12 +45,8 @@ def _student(
         observer.note(f"Distilling into {checkpoint.name} on {backbone.runtime}.")
         if count := sum(map(shortened, encoded)):
             observer.note(f"Shortened {count} text(s) to {encoder.max_length} tokens (max_length).")
-    examples = with_frozen(
-        encoded, network, checkpoint.revision, Cache(), observer, "Reading the texts"
-    )
+    examples = with_frozen(encoded, backbone, observer, "Reading the texts")
     truth, head = [labels.index(str(row.label)) for row in gold], Head(network, len(labels))
-    if settings.fit_head:
-        fit_head(head, examples[: len(pool)], torch.tensor(teacher.values), observer)
     sources = [
         ("kl", examples[: len(pool)], teacher.values, distillation(settings.temperature)),
         ("ce", examples[len(pool) :], truth, cross_entropy),

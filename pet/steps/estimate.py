@@ -7,7 +7,6 @@ import numpy as np
 import torch
 
 from pet.neural.device import Runtime
-from pet.neural.head import MAX_ROWS
 from pet.neural.objectives import Term, distillation, label_loss
 from pet.neural.probe import PROBE_ROWS, Rates, measure
 from pet.neural.scorer import Head
@@ -128,8 +127,9 @@ class _Run:
         rates, gold = measure(head, encoded, terms, settings), settings.gold * self._gold
         largest, rows = max(gold, self._pool), gold + self._pool
         seen = settings.length(largest) * settings.batch_size * rows / largest
-        scored = self._test + settings.fit_head * min(self._pool, MAX_ROWS)
-        each = token_count(encoded) / len(encoded) * rates.seconds(rows + self._test, scored, seen)
+        each = (
+            token_count(encoded) / len(encoded) * rates.seconds(rows + self._test, self._test, seen)
+        )
         self.seconds += settings.repetitions * (2 * loading + each)
         self.memory_mib = max(self.memory_mib, Runtime.choose().memory()["peak_ram_mib"])
 

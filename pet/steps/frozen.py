@@ -7,6 +7,7 @@ import numpy as np
 
 from pet.neural.network import Network
 from pet.numeric.tokens import Views, attach, fingerprint_tokens, flat, regroup
+from pet.steps.backbone import Backbone
 from pet.steps.cache import Cache, fingerprint_code
 from pet.values.hashing import fingerprint
 from pet.values.observer import Observer
@@ -17,20 +18,18 @@ _BLOCK = 512
 
 
 def with_frozen(
-    examples: Sequence[Views],
-    network: Network,
-    revision: str,
-    cache: Cache,
-    observer: Observer,
-    title: str,
+    examples: Sequence[Views], backbone: Backbone[Network], observer: Observer, title: str
 ) -> list[Views]:
     """The examples with the frozen layers' output attached, mapped from the cache's files."""
+    network, cache = backbone.network, Cache()
     if not (network.tuned and network.tuned.frozen_layers and examples):
         return list(examples)
     inputs = flat(examples)
+    # Continued pretraining of the top layers leaves these outputs as they were.
+    frozen = dict(network.model.named_parameters()).keys() - network.weights.keys()
     setup = (
         fingerprint_code("neural"),
-        revision,
+        backbone.checkpoint.revision(frozen),
         str(network.runtime),
         network.tuned.frozen_layers,
     )

@@ -68,10 +68,9 @@ class Learner:
 
     def inputs(self, role: str) -> list[Views]:
         if role not in self._ready:
-            network, revision = self._backbone.network, self._backbone.checkpoint.revision
             title = f"Reading the {role} texts through {self._name}"
             self._ready[role] = with_frozen(
-                self.encoded[role], network, revision, self._cache, self._observer, title
+                self.encoded[role], self._backbone, self._observer, title
             )
         return self._ready[role]
 

@@ -4,7 +4,6 @@ import numpy as np
 import torch
 
 from pet.neural.checkpoint import Checkpoint
-from pet.neural.head import fit_head
 from pet.neural.loop import train
 from pet.neural.objectives import Term, label_loss
 from pet.neural.scorer import Head
@@ -16,9 +15,6 @@ from pet.values.logits import Logits
 from pet.values.observer import Observer, Training
 from pet.values.params import Params
 
-_MARGIN = 5.0
-"""The logit that a fitted head aims at for the right label, against 0 for the others."""
-
 
 def train_supervised(
     workspace: Workspace, params: Params, observer: Observer
@@ -29,17 +25,13 @@ def train_supervised(
     checkpoint = Checkpoint(params.model, "model").continued(workspace.continued(params.model))
     outputs = workspace.schema().outputs(labels)
     backbone = sequence_classifier(checkpoint, outputs, settings.layers, params, seed)
-
-    def new_head() -> Head:
-        return Head(backbone.network, len(labels))
-
     learner = Learner(
         "the supervised baseline",
         backbone,
         {"gold": gold, "monitor": workspace.examples("monitor")},
         labels,
         lambda rows: backbone.encoder.encode_joined(segments, rows),
-        new_head,
+        lambda: Head(backbone.network, len(labels)),
         "supervised",
         observer,
     )
@@ -51,10 +43,8 @@ def train_supervised(
     record = Training("supervised baseline", key, settings.model_dump() | described)
 
     def run() -> None:
-        head, rng, rate = new_head(), np.random.default_rng(seed), settings.rate(len(gold))
+        head, rng, rate = learner.scorer, np.random.default_rng(seed), settings.rate(len(gold))
         examples, targets = learner.inputs("gold"), torch.tensor(truth)
-        if settings.fit_head:
-            fit_head(head, examples, _MARGIN * torch.eye(len(labels))[targets], observer)
         step = label_loss(head, examples, targets, head.loss, rate, rng)
         steps = settings.length(len(gold))
         train(backbone.network, [Term("ce", 1, step)], settings, steps, seed, record, observer)

@@ -117,7 +117,6 @@ class Pretrain(Optimization):
 
 class Supervised(Optimization):
     enabled: bool
-    fit_head: bool
 
 
 class ZeroShot(_Section):
@@ -142,7 +141,6 @@ class Distill(Optimization):
     temperature: Positive
     gold: bool
     repetitions: Size = 1
-    fit_head: bool = False
 
 
 def _off(section: str) -> dict[str, Any]:
