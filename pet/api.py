@@ -71,6 +71,7 @@ def fit(
     text_columns: Sequence[str] | None = None,
     patterns: Mapping[str, str | Mapping[str, Any]] | Sequence[str] = (),
     verbalizer: Mapping[Any, str | Sequence[str]] | None = None,
+    candidates: str | None = None,
     preset: str = "quick",
     settings: Mapping[str, Any] | None = None,
     verbose: bool = True,
@@ -90,6 +91,7 @@ def fit(
             name, a pattern may be a dict with the keys that it has in a task file.
         verbalizer: Each label's word or words; by default, its name. `"{column}"` takes the
             word from each row.
+        candidates: A column that lists each row's possible answers; a label is then one of them.
         preset: `quick` or `paper`.
         settings: Changes to the preset, as in `{"ipet.generations": 3}`.
         verbose: Whether to report progress on standard error.
@@ -104,6 +106,7 @@ def fit(
         "labels": named and [cells.as_text(value) for value in named],
         "verbalizer": {cells.as_text(key): words for key, words in (verbalizer or {}).items()},
         "patterns": patterns,
+        "candidates": candidates,
     }
     task = Task.parse(description, "pet.fit")
     params = Params.from_preset(preset, flatten(settings or {}))

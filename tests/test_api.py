@@ -18,6 +18,7 @@ from sklearn.model_selection import cross_val_score
 from test_encoding import BERT, ROBERTA, encoder
 
 import pet
+from pet.values.example import Example
 
 FRAME = pandas.DataFrame(toy_rows(90))
 TEXTS, LABELS = FRAME.text.tolist(), FRAME.label.tolist()
@@ -124,9 +125,9 @@ def test_the_folder_has_a_card_and_a_version(saved, tiny_model):
     assert '"fruit"' in card
     assert "9 labelled" in card
     assert not any(tiny_model in path.read_text() for path in saved.glob("*[nd]"))
-    config["pet"]["format"] += 1
+    config["pet"]["format"] = 3
     (saved / "config.json").write_text(json.dumps(config))
-    with pytest.raises(pet.PetError, match="has format 2, and this release reads 1"):
+    with pytest.raises(pet.PetError, match="has format 3, and this release reads up to 2"):
         pet.Classifier.load(saved)
 
 
@@ -165,7 +166,8 @@ def test_the_documented_join_is_what_the_classifier_reads(name, first, second, t
         "b": " ".join(["two"] * second),
     }
     ours, text = encoder(name, 16), f"{row['t']} {row['a']}".strip()
-    [single], [pair] = (ours.encode_joined(s, [row]) for s in ([["t", "a"]], [["t", "a"], ["b"]]))
+    layouts = [["t", "a"]], [["t", "a"], ["b"]]
+    [(single,)], [(pair,)] = (ours.encode_joined(each, [Example("", row)]) for each in layouts)
     assert single.ids.tolist() == ours.tokenizer(text, truncation=True, max_length=16).input_ids
     assert (
         pair.ids.tolist()

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import transformers
-from conftest import ROOT, TOPICS, Recorder, edit, read_rows, toy_rows, write_rows
+from conftest import ROOT, TOPICS, Recorder, edit, read_rows, toy_rows, toy_settings, write_rows
 from hypothesis import given
 from hypothesis import strategies as st
 from pet.stages.cli import app
@@ -15,6 +15,7 @@ from test_fit import PLAIN_PET
 from typer.testing import CliRunner
 
 from pet import Classifier, PetError
+from pet import fit as fit_rows
 from pet.data.dataset import load_dataset
 from pet.data.examples import read_examples
 from pet.numeric.metrics import full_report, token_f1
@@ -50,7 +51,8 @@ def write_task(kind):
         label = {"columns": "one" if first else "two", "match": "yes" if first else "no"}
         cells = {"a": options[0], "b": options[1], "options": options}
         rows.append({"text": row["text"], "label": label.get(kind, right)} | cells)
-    for name, part in (("labeled", rows[:60]), ("pool", rows[60:180]), ("test", rows[180:])):
+    gold = 140 if kind == "match" else 60  # Only the half that match can teach.
+    for name, part in (("labeled", rows[:gold]), ("pool", rows[gold:180]), ("test", rows[180:])):
         write_rows(Path(f"data/toy/{name}.jsonl"), part)
     Path("tasks/toy.yaml").write_text(FILES + TASKS[kind] + PATTERNS)
     return rows[180:]
@@ -133,6 +135,23 @@ def test_mistakes_are_named(fit, kind, old, new, message):
     edit("tasks/toy.yaml", old, new)
     with pytest.raises(PetError, match=message):
         fit()
+
+
+def test_listed_candidates_from_python_and_through_mlflow(toy, tiny_model):
+    mlflow = pytest.importorskip("mlflow")
+    from pet.stages.logged_model import log_classifier
+
+    rows = write_task("listed")
+    settings = toy_settings(tiny_model) | PLAIN_PET | {"distill.model": "none"}
+    patterns = {"about": {"template": "{text} about {mask}", "decoding": "max_first"}}
+    classifier = fit_rows(rows, patterns=patterns, candidates="options", settings=settings)
+    classifier.save("saved")
+    uri = f"sqlite:///{toy}/mlflow.db"
+    run = mlflow.MlflowClient(uri).create_run("0").info.run_id
+    served = mlflow.pyfunc.load_model(log_classifier(Path("saved"), run, uri)).predict(rows[:5])
+    assert list(served.columns) == ["label", "probability"]
+    assert served["label"].tolist() == classifier.predict(rows[:5])
+    assert all(x in row["options"] for x, row in zip(served["label"], rows, strict=False))
 
 
 def test_an_answer_that_is_no_candidate_names_its_row(fit):

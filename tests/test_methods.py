@@ -67,6 +67,8 @@ def test_generative_and_cloze_members_teach_each_other(fit):
     # Untrained, it writes no label, which counts as wrong and teaches nothing.
     assert generations["0"]["members"]["written-0"] == 0
     assert "generation 1, first-0" not in run.trained
+    with pytest.raises(PetError, match="gave no answer for any text"):
+        fit(PLAIN_PET | {"patterns": ["written"], "split.labeled": 0})
 
 
 def test_an_ensemble_of_two_models_moves_and_outlives_the_cache(fit):

@@ -82,16 +82,16 @@ class Committee:
         bases: list[MaskedLm] = []
         stored = []
         for index, panel in enumerate(self._panels):
+            members = [weights for _, weights in panel.members if weights]
             if panel.network not in bases:
                 base = folder / f"base-{len(bases)}"
                 bases.append(panel.network)
                 with self._lock, quiet():
                     # Whichever member it last held, the saved base is the same.
-                    restore(panel.network.weights, panel.members[0][1] or {})
+                    restore(panel.network.weights, members[0])
                     panel.network.model.save_pretrained(base)
                     panel.encode.encoder.tokenizer.save_pretrained(base)
-            for number, (_, weights) in enumerate(panel.members):
-                assert weights
+            for number, weights in enumerate(members):
                 save_file(weights, _member_file(folder, index, number))
             stored.append(
                 {

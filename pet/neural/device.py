@@ -52,7 +52,7 @@ class Runtime:
         """Tokens in one forward pass: enough to fill a GPU, few enough for a CPU's cache."""
         if self.device.type == "cpu":
             return 1024
-        return 4096 if torch.is_grad_enabled() else 16384
+        return 4096 if torch.is_grad_enabled() else 8192
 
     @contextmanager
     def autocast(self) -> Iterator[None]:

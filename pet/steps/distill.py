@@ -17,9 +17,10 @@ from pet.steps.backbone import sequence_classifier
 from pet.steps.frozen import with_frozen
 from pet.steps.students import student_checkpoint
 from pet.steps.workspace import Workspace
+from pet.values.errors import PetError
 from pet.values.files import publishing, require_classifier_slot, write_json
 from pet.values.hashing import derive_seed, fingerprint, fingerprint_files
-from pet.values.logits import Logits
+from pet.values.logits import Logits, answered
 from pet.values.observer import Observer, Training
 from pet.values.params import NO_STUDENT, Params
 
@@ -35,6 +36,13 @@ def _student(
     settings, seed = params.distill, derive_seed(params.seed, "student", *filter(None, [number]))
     teacher, pool, segments = Logits.load(workspace.teacher), workspace.pool(), workspace.segments()
     gold = workspace.examples("gold") if settings.gold else []
+    kept = np.flatnonzero(answered(teacher.values)).tolist()
+    teacher, pool = teacher.take(kept), [pool[row] for row in kept]
+    if not (pool or gold):
+        raise PetError(
+            "The members gave no answer for any text of the pool, so a student has nothing to "
+            "learn. Free generation needs labelled examples; without them, use constrained."
+        )
     schema, labels = workspace.schema(), teacher.labels
     backbone = sequence_classifier(
         checkpoint, schema.outputs(labels), settings.layers, params, seed
@@ -73,7 +81,7 @@ def _student(
 
 def distill(workspace: Workspace, params: Params, observer: Observer) -> None:
     """The first student is the classifier. Any others only show the spread over seeds."""
-    first, others = None, []
+    records = []
     with publishing(workspace.students) as folder:
         if params.distill.model == NO_STUDENT:
             require_classifier_slot(workspace.classifier)
@@ -81,12 +89,9 @@ def distill(workspace: Workspace, params: Params, observer: Observer) -> None:
                 shutil.copytree(workspace.ensemble, draft)
         else:
             start = student_checkpoint(params, workspace.pool())
-            start, shared = (
-                start.continued(workspace.continued(start.name)),
-                (workspace, params, observer),
-            )
-            first = workspace.store_training(_student(0, start, workspace.classifier, *shared))
-            for number in range(1, params.distill.repetitions):
-                others.append(_student(number, start, folder / str(number), *shared))
-        workspace.write_trainings(folder, others)
-    write_json(workspace.student, first)
+            start = start.continued(workspace.continued(start.name))
+            for number in range(params.distill.repetitions):
+                target = folder / str(number) if number else workspace.classifier
+                records.append(_student(number, start, target, workspace, params, observer))
+        workspace.write_trainings(folder, records[1:])
+    write_json(workspace.student, workspace.store_training(records[0]) if records else None)

@@ -75,8 +75,9 @@ def prepare(data: Dataset, workspace: Workspace, params: Params, observer: Obser
             "No text is left to learn from. Check the task's data, split.labeled and "
             "split.unlabeled, and that the test file is not the training file."
         )
+    answers = f"Up to {len(labels)} candidates" if task.candidates else f"{len(labels)} labels"
     observer.note(
-        f"{len(labels)} labels, {len(patterns)} pattern(s); {len(sets.gold)} labelled, "
+        f"{answers}, {len(patterns)} pattern(s); {len(sets.gold)} labelled, "
         f"{len(sets.pool)} unlabelled and {len(sets.test)} test texts."
     )
     for note in sets.notes:
