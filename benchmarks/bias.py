@@ -13,7 +13,7 @@ import numpy as np
 import typer
 
 from pet.data.dataset import load_dataset
-from pet.numeric.bias import balanced_mean, estimate_bias
+from pet.numeric.bias import balanced_means, estimate_bias
 from pet.numeric.metrics import classification_report
 from pet.steps.members import makers
 from pet.steps.merge import Ensemble
@@ -34,7 +34,7 @@ def main(task_file: Path, rows: int = 2000) -> None:
     members = [maker.member(0, None) for maker in makers(patterns, sets, params, Observer())]
     merged = Ensemble(members, Merge(reduction="mean", debias=False))
     logits = merged.pool.values
-    [anchor] = balanced_mean(merged.monitor, [row.label for row in gold]).values
+    [anchor] = balanced_means(merged.monitor, gold).values
 
     def skewed(label: str, share: float) -> Ints:
         common, rest = np.flatnonzero(truth == label), np.flatnonzero(truth != label)

@@ -6,12 +6,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import f1_score
 
-from pet.numeric.bias import balanced_mean, estimate_bias
+from pet.numeric.bias import balanced_means, biases, estimate_bias, without
 from pet.numeric.ensemble import merge
 from pet.numeric.metrics import classification_report
+from pet.values.example import Example
 from pet.values.logits import Logits
 
 TABLES = [Logits(["x"], ["a", "b"], np.array([row])) for row in ([1.0, 4.0], [3.0, -2.0])]
+
+
+def labelled(labels):
+    return [Example("", {}, str(label)) for label in labels]
 
 
 def test_merging():
@@ -52,15 +57,26 @@ def test_gold_examples_keep_a_common_label_whole_that_forms_two_clusters():
         [np.flatnonzero(truth == label)[:n] for label, n in enumerate([20, 5, 2, 2])]
     )
     gold = Logits(list(map(str, rows)), list("0123"), logits[rows])
-    [anchor] = balanced_mean(gold, list(map(str, truth[rows]))).values
+    [anchor] = balanced_means(gold, labelled(truth[rows])).values
     assert np.mean((logits - estimate_bias(logits, anchor)).argmax(axis=1) == truth) > 0.9
     assert np.mean((logits - logits.mean(axis=0)).argmax(axis=1) == truth) < 0.5
 
 
 def test_the_anchor_weighs_labels_equally_and_needs_each():
     gold = Logits(list("xyz"), ["a", "b"], np.array([[4.0, 0], [2, 0], [1, 5]]))
-    assert balanced_mean(gold, list("aab")).values.tolist() == [[2, 2.5]]
-    assert balanced_mean(gold, list("aaa")).ids == []
+    assert balanced_means(gold, labelled("aab")).values.tolist() == [[2, 2.5]]
+    assert balanced_means(gold, labelled("aaa")).ids == []
+
+
+def test_each_language_loses_its_own_bias():
+    truth, languages = np.arange(200) % 2, ["de"] * 150 + ["fr"] * 50
+    logits = 3 * np.eye(2)[truth] + np.random.default_rng(0).normal(0, 0.3, (200, 2))
+    logits[150:, 0] += 9
+    pool = Logits([str(row) for row in range(200)], ["0", "1"], logits)
+    gold = [Example("", {}, str(label), "de") for label in truth[:4]]
+    bias = biases(pool, languages, balanced_means(pool.head(4), gold))
+    assert (without(logits, languages, bias).argmax(axis=1) == truth).all()
+    assert without(logits[:1], ["it"], bias).tolist() == logits[:1].tolist()
 
 
 @given(st.integers(0, 80), st.integers(2, 5), st.sampled_from([0, 1e-3, 1, 50]), st.booleans())

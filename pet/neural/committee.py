@@ -16,6 +16,7 @@ from pet.neural.checkpoint import Checkpoint, quiet
 from pet.neural.device import Runtime
 from pet.neural.kinds import scorer_for
 from pet.neural.network import MaskedLm, restore
+from pet.numeric.bias import without
 from pet.numeric.tokens import attach, flat, regroup, shortened
 from pet.numeric.verbalizer import PatternEncoder
 from pet.values.errors import PetError
@@ -45,7 +46,7 @@ class _StoredPanel(BaseModel):
 class StoredCommittee(BaseModel):
     panels: Annotated[list[_StoredPanel], Field(min_length=1)]
     layers: Layers
-    bias: list[float]
+    bias: dict[str, list[float]]
 
 
 def _member_file(folder: Path, panel: int, member: int) -> Path:
@@ -53,7 +54,9 @@ def _member_file(folder: Path, panel: int, member: int) -> Path:
 
 
 class Committee:
-    def __init__(self, panels: list[Panel], bias: Floats, layers: int | Literal["all"]) -> None:
+    def __init__(
+        self, panels: list[Panel], bias: dict[str, Floats], layers: int | Literal["all"]
+    ) -> None:
         self._panels, self._bias, self._layers = panels, bias, layers
         templates = [panel.encode.pattern.template for panel in panels]
         self.fields = list(dict.fromkeys(name for each in templates for name in each.fields))
@@ -75,8 +78,7 @@ class Committee:
                     if weights:
                         restore(scorer.weights, weights)
                     total += share * scorer.score(examples)
-        # Listed candidates have no bias, and may outnumber any in training.
-        return total - (self._bias if self._bias.any() else 0), int(cut.sum())
+        return without(total, [row.language for row in rows], self._bias), int(cut.sum())
 
     def save(self, folder: Path, entry: dict[str, Any]) -> None:
         bases: list[MaskedLm] = []
@@ -100,7 +102,8 @@ class Committee:
                     "shares": [share for share, _ in panel.members],
                 }
             )
-        own = {"panels": stored, "layers": self._layers, "bias": self._bias.tolist()}
+        bias = {language: offset.tolist() for language, offset in self._bias.items()}
+        own = {"panels": stored, "layers": self._layers, "bias": bias}
         write_json(folder / "config.json", {"pet": entry | {"ensemble": own}})
 
     @classmethod
@@ -119,7 +122,8 @@ class Committee:
                 for number, share in enumerate(entry.shares)
             ]
             panels.append(Panel(PatternEncoder(entry.pattern, encoder), network, members))
-        return cls(panels, np.array(stored.bias), stored.layers)
+        bias = {language: np.array(offset) for language, offset in stored.bias.items()}
+        return cls(panels, bias, stored.layers)
 
 
 def _weights(path: Path, network: MaskedLm) -> dict[str, Tensor]:

@@ -8,11 +8,12 @@ from the gold examples if each label has one, and otherwise from a Gaussian mixt
 The constants were chosen on rows of training files, balanced and skewed (benchmarks/bias.py).
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from pet.values.example import Example
 from pet.values.logits import Floats, Logits, softmax
 
 MIN_ROWS_PER_LABEL = 5
@@ -33,18 +34,39 @@ class _Mixture:
     means: Floats
 
 
-def balanced_mean(gold: Logits, truth: Sequence[str | None]) -> Logits:
-    """One row, the mean of each label's mean logits; no row if a label has no example."""
-    if set(truth) != set(gold.labels):
-        return gold.head(0)
-    means = [gold.values[np.array(truth) == label].mean(axis=0) for label in gold.labels]
-    return Logits(["balanced mean"], gold.labels, np.mean(means, axis=0, keepdims=True))
+def balanced_means(gold: Logits, rows: Sequence[Example]) -> Logits:
+    """The mean of each label's mean logits, for each language that has every label."""
+    truth, spoken = np.array([row.label for row in rows]), np.array([row.language for row in rows])
+    means = {}
+    for language in sorted({row.language for row in rows}):
+        own = spoken == language
+        if set(truth[own]) == set(gold.labels):
+            each = [gold.values[own & (truth == label)].mean(axis=0) for label in gold.labels]
+            means[language] = np.mean(each, axis=0)
+    return Logits(list(means), gold.labels, np.reshape([*means.values()], (-1, len(gold.labels))))
+
+
+def biases(pool: Logits, languages: Sequence[str], anchors: Logits) -> dict[str, Floats]:
+    """A bias for each language, since each has its own label words or its own model's habits."""
+    anchor, spoken = dict(zip(anchors.ids, anchors.values, strict=True)), np.array(languages)
+    return {
+        language: estimate_bias(pool.values[spoken == language], anchor.get(language))
+        for language in sorted({*languages, *anchor})
+    }
+
+
+def without(logits: Floats, languages: Sequence[str], bias: Mapping[str, Floats]) -> Floats:
+    """The logits less each row's bias; a language that has none stays as it is."""
+    result, spoken = logits.astype(np.float64), np.array(languages, str)
+    for language, offset in bias.items():
+        result[spoken == language] -= offset
+    return result
 
 
 def estimate_bias(logits: Floats, anchor: Floats | None = None) -> Floats:
     """[labels]: what to subtract from logits like the pool's, [pool, labels].
 
-    `anchor` is the `balanced_mean` of the gold examples' logits, if there is one.
+    `anchor` is the balanced mean of the gold examples' logits, if there is one.
     """
     rows, labels = logits.shape
     if rows < MIN_ROWS_PER_LABEL * labels:

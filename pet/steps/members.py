@@ -13,7 +13,7 @@ from pet.neural.kinds import scorer_for
 from pet.neural.loop import train
 from pet.neural.network import MaskedLm
 from pet.neural.objectives import Term, label_loss, mlm_loss
-from pet.numeric.bias import balanced_mean
+from pet.numeric.bias import balanced_means
 from pet.numeric.masking import Masker
 from pet.numeric.metrics import accuracy, truth_for
 from pet.numeric.tokens import Views, shortened
@@ -70,7 +70,8 @@ class PatternMembers:
     def member(self, repetition: int, record: Training | None) -> Member:
         """What the member last learnt yields, or the untrained pattern if `record` is None."""
         pool, monitor, gold = (self.learner.scores(r, record) for r in ("pool", "monitor", "gold"))
-        anchor = balanced_mean(gold, [row.label for row in self._sets["gold"]])
+        anchor = balanced_means(gold, self._sets["gold"])
+        spoken = {role: [row.language for row in self._sets[role]] for role in ("pool", "monitor")}
         examples = record.settings["examples"] if record else 0
         # A vote has no bias to remove, and a place in a list means something else in each row.
         biased = self.pattern.decoding != "free" and self.pattern.answers in ("words", "candidates")
@@ -84,6 +85,7 @@ class PatternMembers:
             monitor,
             anchor,
             biased,
+            {role: each for role, each in spoken.items() if any(each)},
         )
 
     def learn(

@@ -1,10 +1,8 @@
 """Merge the last generation into one teacher, and write the pool's labels for people to read."""
 
-import numpy as np
-
 from pet.data.writing import prediction, write_predictions
 from pet.numeric import ensemble
-from pet.numeric.bias import MIN_ROWS_PER_LABEL, estimate_bias
+from pet.numeric.bias import MIN_ROWS_PER_LABEL, biases, without
 from pet.steps.workspace import TABLES, Member, Workspace
 from pet.values.logits import Logits
 from pet.values.observer import Observer
@@ -21,13 +19,14 @@ class Ensemble:
             ensemble.merge([getattr(each, role) for each in members], weights, settings.reduction)
             for role in TABLES
         )
-        self.bias = bias = (
-            estimate_bias(pool.values, *anchor.values)
-            if settings.debias and any(member.biased for member in members)
-            else np.zeros(len(pool.labels))
+        in_pool, in_monitor = (
+            members[0].languages.get(role) or [""] * len(table.ids)
+            for role, table in (("pool", pool), ("monitor", monitor))
         )
-        self.pool: Logits = pool.with_values(pool.values - bias)
-        self.monitor: Logits = monitor.with_values(monitor.values - bias)
+        removed = settings.debias and any(member.biased for member in members)
+        self.bias = biases(pool, in_pool, anchor) if removed else {}
+        self.pool: Logits = pool.with_values(without(pool.values, in_pool, self.bias))
+        self.monitor: Logits = monitor.with_values(without(monitor.values, in_monitor, self.bias))
 
 
 def merge(workspace: Workspace, params: Params, observer: Observer) -> None:

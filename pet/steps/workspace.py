@@ -1,6 +1,6 @@
 """The files through which steps pass their results. dvc.yaml names the same paths."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -31,9 +31,11 @@ class Member:
     pool: Logits
     monitor: Logits
     anchor: Logits
-    """The balanced mean of its logits on the gold examples, for bias removal."""
+    """The balanced mean of its logits on the gold examples, by language, for bias removal."""
     biased: bool = True
     """Whether bias removal applies to its logits."""
+    languages: dict[str, list[str]] = field(default_factory=dict)
+    """Of each `pool` and `monitor` row, if the task has languages."""
 
     @property
     def name(self) -> str:
@@ -130,6 +132,7 @@ class Workspace:
                     "weight": member.weight,
                     "examples": member.examples,
                     "biased": member.biased,
+                    "languages": member.languages,
                     "training": member.training and self.store_training(member.training),
                 }
             )

@@ -35,7 +35,7 @@ class ZeroShot:
 
     def score(self, rows: Sequence[Example], labels: int) -> tuple[Floats, int]:
         """The rows' logits, and how many of those that are not in the pool were shortened."""
-        known = self._known if labels == len(self.ensemble.bias) else {}
+        known = self._known if labels == len(self.ensemble.pool.labels) else {}
         panels = [
             Panel(maker.encode, maker.backbone.network, [(share, None)])
             for maker, share in zip(self._makers, self.ensemble.shares, strict=True)
