@@ -20,9 +20,27 @@ stages:
       - outputs/prepared/gold.json
       - outputs/prepared/pool.json
       - outputs/prepared/patterns.json
-    params: [repetitions, ipet.generations, ipet.growth, ipet.start]
+      - outputs/prepared/segments.json
+    params: [repetitions, embedding.model, ipet.generations, ipet.growth, ipet.start]
     outs:
       - outputs/schedule
+
+  choose:
+    cmd: sh stages/run.sh choose
+    deps:
+      - pet
+      - stages
+      - requirements.txt
+      - outputs/prepared/labels.json
+      - outputs/prepared/meanings.json
+      - outputs/prepared/patterns.json
+      - outputs/prepared/segments.json
+      - outputs/prepared/schema.json
+      - outputs/prepared/gold.json
+      - outputs/prepared/pool.json
+    params: [model, max_length, precision, patterns, embedding, choose, train.layers, train.decoding]
+    outs:
+      - outputs/patterns.json
 
   # This stage, tune, ensemble and the two baselines return at once when their setting is off.
   pretrain:
@@ -48,6 +66,7 @@ stages:
       - outputs/prepared/patterns.json
       - outputs/prepared/gold.json
       - outputs/prepared/pool.json
+      - outputs/patterns.json
       - outputs/pretrained
     params: [seed, model, max_length, precision, train, merge.reduction]
     outs:
@@ -60,13 +79,17 @@ stages:
       - stages
       - requirements.txt
       - outputs/prepared/labels.json
+      - outputs/prepared/meanings.json
       - outputs/prepared/patterns.json
+      - outputs/prepared/segments.json
+      - outputs/prepared/schema.json
       - outputs/prepared/gold.json
       - outputs/prepared/pool.json
       - outputs/prepared/monitor.json
+      - outputs/patterns.json
       - outputs/pretrained
       - outputs/tuning/alpha.json
-    params: [seed, model, max_length, precision, repetitions, train]
+    params: [seed, model, max_length, precision, repetitions, embedding, train]
     outs:
       - outputs/generations/0
 
@@ -79,17 +102,21 @@ stages:
         - stages
         - requirements.txt
         - outputs/prepared/labels.json
+        - outputs/prepared/meanings.json
         - outputs/prepared/patterns.json
+        - outputs/prepared/segments.json
+        - outputs/prepared/schema.json
         - outputs/prepared/gold.json
         - outputs/prepared/pool.json
         - outputs/prepared/monitor.json
+        - outputs/patterns.json
         - outputs/pretrained
         - outputs/tuning/alpha.json
         - outputs/schedule/${key}.json
         - outputs/generations/${item}
       params:
-        [seed, model, max_length, precision, repetitions, train,
-         ipet.teacher_share, ipet.cap_quotas, merge]
+        [seed, model, max_length, precision, repetitions, embedding, train,
+         ipet.teacher_share, ipet.selection, ipet.cap_quotas, merge]
       outs:
         - outputs/generations/${key}
 
@@ -102,7 +129,7 @@ stages:
       - outputs/prepared/pool.json
       - outputs/prepared/schema.json
       - outputs/generations
-    params: [merge]
+    params: [merge, calibrate]
     outs:
       - outputs/teacher.safetensors
       - outputs/pool_labels.csv
@@ -119,10 +146,11 @@ stages:
       - outputs/prepared/gold.json
       - outputs/prepared/pool.json
       - outputs/prepared/monitor.json
+      - outputs/patterns.json
       - outputs/pretrained
       - outputs/tuning/alpha.json
       - outputs/generations
-    params: [seed, model, max_length, precision, train, merge, distill.model]
+    params: [seed, model, max_length, precision, calibrate, train, merge, distill.model]
     outs:
       - outputs/ensemble
 
@@ -139,7 +167,7 @@ stages:
       - outputs/pretrained
       - outputs/teacher.safetensors
       - outputs/ensemble
-    params: [seed, model, max_length, precision, distill]
+    params: [seed, model, max_length, precision, calibrate, embedding.model, distill]
     outs:
       - outputs/classifier
       - outputs/student.json
@@ -155,6 +183,8 @@ stages:
       - outputs/prepared/gold.json
       - outputs/prepared/pool.json
       - outputs/prepared/monitor.json
+      - outputs/prepared/schema.json
+      - outputs/patterns.json
     params: [model, max_length, precision, train.layers, train.decoding, zero_shot]
     outs:
       - outputs/baselines/zero_shot
@@ -210,7 +240,7 @@ stages:
       - outputs/baselines/supervised
       - metrics.json
     params:
-      [task, seed, model, max_length, precision, repetitions, patterns, split, pretrain, train,
-       ipet, merge, distill, zero_shot, supervised]
+      [task, seed, model, max_length, precision, repetitions, patterns, calibrate, split, embedding,
+       choose, pretrain, train, ipet, merge, distill, zero_shot, supervised]
     outs:
       - outputs/report.json

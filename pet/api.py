@@ -45,7 +45,7 @@ def _plain(values: Iterable[Any]) -> list[Any]:
     column: Any = values
     if hasattr(column, "notna"):
         column = column.astype(object).where(column.notna(), None)
-    return [value.item() if hasattr(value, "item") else value for value in column]
+    return [value.tolist() if hasattr(value, "tolist") else value for value in column]
 
 
 def _records(
@@ -71,6 +71,7 @@ def fit(
     text_columns: Sequence[str] | None = None,
     patterns: Mapping[str, str | Mapping[str, Any]] | Sequence[str] = (),
     verbalizer: Mapping[Any, str | Sequence[str]] | None = None,
+    descriptions: Mapping[Any, str] | None = None,
     candidates: str | None = None,
     preset: str = "quick",
     settings: Mapping[str, Any] | None = None,
@@ -81,7 +82,7 @@ def fit(
     Args:
         texts: Strings, dicts or a DataFrame. Patterns know a plain string as `{text}`.
         labels: One for each text, or the name of their column (by default `label`). A text whose
-            label is None or empty joins the pool.
+            label is None or empty joins the pool. Lists of labels make a multi-label task.
         unlabeled: More texts for the pool.
         test: Rows for measuring the classifier; the result is its `metrics`.
         test_labels: Their labels, unless a column holds them.
@@ -91,8 +92,9 @@ def fit(
             name, a pattern may be a dict with the keys that it has in a task file.
         verbalizer: Each label's word or words; by default, its name. `"{column}"` takes the
             word from each row.
+        descriptions: What each label means, for the embedding members.
         candidates: A column that lists each row's possible answers; a label is then one of them.
-        preset: `quick` or `paper`.
+        preset: `quick`, `fast` or `paper`.
         settings: Changes to the preset, as in `{"ipet.generations": 3}`.
         verbose: Whether to report progress on standard error.
     """
@@ -105,6 +107,7 @@ def fit(
         "data": {"label_column": column, "text_columns": text_columns},
         "labels": named and [cells.as_text(value) for value in named],
         "verbalizer": {cells.as_text(key): words for key, words in (verbalizer or {}).items()},
+        "descriptions": {cells.as_text(key): text for key, text in (descriptions or {}).items()},
         "patterns": patterns,
         "candidates": candidates,
     }
@@ -136,7 +139,8 @@ def fit(
 
         classifier = Classifier.load(workspace.classifier)
         classifier.metrics = read_json(workspace.metrics)
-    numbers = {cells.as_text(v): v for v in named or [] if isinstance(v, int | float)}
+    every = (v for each in named or [] for v in (_plain(each) if cells.is_list(each) else [each]))
+    numbers = {cells.as_text(v): v for v in every if isinstance(v, int | float)}
     classifier.classes = [numbers.get(label, label) for label in classifier.labels]
     return classifier
 

@@ -4,10 +4,17 @@ max_length: 256
 precision: auto
 repetitions: 3
 patterns: all
+calibrate: false
 split:
   unlabeled: 20000
   test: all
   monitor: all
+embedding:
+  model: none
+  words: 0
+choose:
+  patterns: all
+  words: 0
 pretrain:  # Not part of the recipe.
   enabled: false
   masking: token
@@ -40,11 +47,14 @@ ipet:
   generations: auto
   growth: 5
   teacher_share: 0.25
+  selection: drawn
   start: 10
   cap_quotas: false
 merge:
   reduction: wmean
   debias: false
+  scale: false
+  fallback: false
 distill:
   model: same
   repetitions: 1

@@ -9,29 +9,14 @@ from pet.data.writing import json_line
 from pet.steps.prepare import prepare
 from pet.steps.survey import survey_patterns, survey_rows, survey_zero_shot
 from pet.steps.workspace import Workspace
-from pet.values.errors import validated
-from pet.values.files import read_yaml
 from pet.values.lines import printable
-from pet.values.params import Params, assign
 from pet.values.task import Task
 
-from .options import Overrides, params_for, parse_overrides
-from .project import PARAMS, import_torch, task_file
+from .options import Overrides, Preset
+from .project import PARAMS, import_torch, params_of
 from .terminal import Terminal
 
 _MOST_CONFLICTS_SHOWN = 10
-
-
-def _params(task: Path, overrides: list[str] | None, preset: str | None) -> Params:
-    """params.yaml, if it runs this task; else the preset, as in `pet fit`."""
-    values = read_yaml(PARAMS) if PARAMS.exists() and not preset else None
-    if (
-        not isinstance(values, dict)
-        or task_file(values.get("task", "")).resolve() != task.resolve()
-    ):
-        return params_for(task, overrides, preset)
-    assign(values, parse_overrides(overrides))
-    return validated(Params, values, str(PARAMS))
 
 
 def _lines(found: dict[str, Any]) -> list[str]:
@@ -71,12 +56,12 @@ def check(
         bool,
         typer.Option("--measure", help="Also score the untrained patterns, and estimate the run."),
     ] = False,
-    preset: Annotated[str | None, typer.Option(help="quick or paper.")] = None,
+    preset: Preset = None,
     overrides: Overrides = None,
 ) -> None:
     """Show what a task would train on, and refuse what would fail, before any training."""
     observer, description = Terminal(), Task.load(task)
-    params, data = _params(task, overrides, preset), load_dataset(description, observer)
+    params, data = params_of(task, overrides, preset), load_dataset(description, observer)
     found = survey_rows(data)
     # What was found is shown even if the task is then refused: it may list more of the same.
     try:

@@ -10,6 +10,7 @@ from pet.values.errors import PetError
 from pet.values.lines import printable
 
 from .check import check
+from .choose import choose
 from .distill import distill
 from .ensemble import ensemble
 from .evaluate import evaluate
@@ -23,7 +24,9 @@ from .prepare import prepare
 from .pretrain import pretrain
 from .register import register
 from .report import report
+from .review import review
 from .schedule import schedule
+from .suggest import suggest
 from .summary import summary
 from .supervised import supervised
 from .train import train
@@ -39,10 +42,10 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (init, check, fit, predict, export, register, use, summary, ui):
+for command in (init, check, fit, predict, suggest, review, export, register, use, summary, ui):
     app.command()(command)
 for stage in (
-    *(version, prepare, schedule, pretrain, tune, train, ipet, merge, ensemble, distill),
+    *(version, prepare, schedule, choose, pretrain, tune, train, ipet, merge, ensemble, distill),
     *(zero_shot, supervised, evaluate, report),
 ):
     app.command(rich_help_panel="Stages, which `dvc repro` runs")(stage)

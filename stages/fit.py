@@ -14,7 +14,7 @@ from .options import Overrides, params_for
 def fit(
     task: Annotated[Path, typer.Argument(help="A task file.")],
     out: Annotated[Path, typer.Option(help="The folder for classifier/ and metrics.json.")],
-    preset: Annotated[str, typer.Option(help="quick or paper.")] = "quick",
+    preset: Annotated[str, typer.Option(help="quick, fast or paper.")] = "quick",
     overrides: Overrides = None,
     labeled: Annotated[Path | None, typer.Option(help="In place of data.labeled.")] = None,
     unlabeled: Annotated[Path | None, typer.Option(help="In place of data.unlabeled.")] = None,

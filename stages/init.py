@@ -39,6 +39,9 @@ def init(
     columns: Annotated[
         str | None, typer.Option(help="The columns of files with no header, as in label,text.")
     ] = None,
+    multi_label: Annotated[
+        bool, typer.Option("--multi-label", help="A cell may hold several labels, as in a|b.")
+    ] = False,
 ) -> None:
     """Make a DVC project around your data, ready for `dvc repro`."""
     observer, header = Terminal(), _names(columns)
@@ -55,11 +58,13 @@ def init(
             raise PetError(f"{data} has no labels, so it is the pool. Join the two files into one.")
     elif not header:
         starter.require_header(sample, label, str(data))
-    described = {"label_column": label or "label", "columns": header}
-    patterns = starter.general_patterns(fields)
-    task = Task.parse(
-        {"data": described | files, "labels": _names(labels), "patterns": patterns}, "pet init"
-    )
+    described: dict[str, object] = {
+        "label_column": label or "label",
+        "columns": header,
+        "text_columns": fields,
+    }
+    described |= {"multi_label": multi_label or None}
+    task = Task.parse({"data": described | files, "labels": _names(labels)}, "pet init")
     # Whatever `dvc repro` would refuse in these files is refused now, with nothing written.
     found, defaults = load_dataset(task, observer), Params.from_preset("quick")
     split(found.labeled, found.unlabeled, found.test, found.labels, defaults.split, defaults.seed)
@@ -70,7 +75,7 @@ def init(
         for role in ROLES
         if (path := files.get(role))
     }
-    moved = task.with_files(copies)
+    moved = found.task.with_files(copies)
     contents = project_files(name, moved, found.labels)
     if taken := [str(p) for p in (*contents, data_folder(name)) if (folder / p).exists()]:
         raise PetError(f"{folder} already holds {listing(taken, 3)}. Choose another folder.")

@@ -16,7 +16,7 @@ def log_classifier(folder: Path, run: str, uri: str) -> str:
     """Log the folder under a run, with the code that reads it, and return the model's URI."""
     import mlflow
     from mlflow.models import ModelSignature
-    from mlflow.types import ColSpec, Schema
+    from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 
     config = read_json(folder / "config.json")
     entry = config["pet"]
@@ -29,6 +29,7 @@ def log_classifier(folder: Path, run: str, uri: str) -> str:
     signature = ModelSignature(
         None if varied or reads.rows or reads.listed else texts,
         Schema([ColSpec("string", "label"), *(ColSpec("double", name) for name in shares)]),
+        ParamSchema([ParamSpec("threshold", "double", float(entry.get("threshold", 0)))]),
     )
     mlflow.set_tracking_uri(uri)
     with mlflow.start_run(run), warnings.catch_warnings(action="ignore"):

@@ -11,6 +11,7 @@ from ruamel.yaml.error import YAMLError
 from pet.values.errors import PetError
 from pet.values.params import Params
 
+Preset = Annotated[str | None, typer.Option(help="quick, fast or paper.")]
 Overrides = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, as in split.labeled=10."),

@@ -10,11 +10,17 @@ from pet.data.dataset import load_dataset, places
 from pet.data.examples import read_examples
 from pet.data.grid import Layout, Record, Records
 from pet.data.reading import STDIN, read_records, source_name
-from pet.data.writing import json_line, prediction, require_writable, write_predictions
+from pet.data.writing import (
+    checked_threshold,
+    json_line,
+    prediction,
+    require_writable,
+    write_predictions,
+)
 from pet.numeric.split import shuffled
 from pet.values.errors import PetError
 from pet.values.example import Example
-from pet.values.logits import Floats, softmax
+from pet.values.logits import Floats
 from pet.values.observer import Observer
 from pet.values.schema import Schema
 from pet.values.task import Task
@@ -48,7 +54,12 @@ def _chunks(records: Records, schema: Schema, source: str) -> Iterator[Chunk]:
 
 
 def _answers(
-    chunks: Iterator[Chunk], schema: Schema, labels: list[str], score: Score, observer: Observer
+    chunks: Iterator[Chunk],
+    schema: Schema,
+    labels: list[str],
+    score: Score,
+    threshold: float,
+    observer: Observer,
 ) -> Iterator[tuple[Record, Record]]:
     shortened = empty = 0
     for chunk in chunks:
@@ -56,8 +67,11 @@ def _answers(
         logits, count = score(rows, schema.width(rows, labels))
         shortened += count
         empty += sum(not any(row.fields.values()) for _, row in chunk)
-        for (record, row), shares in zip(chunk, softmax(logits), strict=True):
-            yield record, prediction(schema.names(row, labels), shares)
+        for (record, row), shares in zip(chunk, schema.probabilities(logits), strict=True):
+            yield (
+                record,
+                prediction(schema.names(row, labels), shares, threshold, schema.multi_label),
+            )
         sys.stdout.flush()
     if shortened:
         observer.note(f"Shortened {shortened} text(s) to fit max_length.")
@@ -81,6 +95,9 @@ def predict(
     columns: Annotated[
         str | None, typer.Option(help="The columns of a file with no header, as in id,text.")
     ] = None,
+    threshold: Annotated[
+        float | None, typer.Option(help="Give no label whose probability is under this.")
+    ] = None,
     overrides: Overrides = None,
 ) -> None:
     """Label each row. Prints a line of JSON a row, in order, unless --out is given."""
@@ -95,12 +112,14 @@ def predict(
         task, params = Task.load(model), params_for(model, overrides)
         data = load_dataset(task, observer)
         schema, labels = data.task.row_schema, data.labels
+        least = checked_threshold(threshold, 0.5 * schema.multi_label)
         names = names or (task.data.columns if file in task.data.paths else None)
     else:
         from pet import Classifier
 
         classifier = Classifier.load(model)
         schema, labels = classifier.schema, classifier.labels
+        least = checked_threshold(threshold, classifier.threshold)
     records = read_records(file, Layout(schema.columns, names, note=observer.note), kind)
     chunks = _chunks(records, schema, source_name(file))
     if not (first := next(chunks, None)):
@@ -118,10 +137,11 @@ def predict(
         if schema.listed:
             labels = places(schema.width(pool, labels))
         patterns = data.task.resolve(labels, params.patterns)
-        score: Score = ZeroShot(patterns, pool[:_BIAS_ROWS], params, observer).score
+        untrained = ZeroShot(patterns, pool[:_BIAS_ROWS], params, observer, schema.multi_label)
+        score: Score = untrained.score
     else:
         score = classifier.model.score
-    answers = _answers(chain([first], chunks), schema, labels, score, observer)
+    answers = _answers(chain([first], chunks), schema, labels, score, least, observer)
     if out:
         write_predictions(out, answers, schema.listed)
     else:

@@ -5,6 +5,7 @@ import sys
 from json import dumps
 from pathlib import Path
 
+from pet.data.starter import general_patterns
 from pet.values.params import packaged
 from pet.values.task import Task, label_words
 
@@ -48,6 +49,9 @@ def _task_text(task: Task, labels: list[str]) -> str:
         entry = f"{role}: {_quoted(path.as_posix())}" if path else f"# {role}: {example}"
         lines.append(f"  {entry}  # {meaning}")
     lines.append(f"  label_column: {_quoted(data.label_column)}")
+    lines.append(f"  text_columns: {_quoted(data.text_columns)}")
+    if data.multi_label:
+        lines.append("  multi_label: true  # a text may have several labels, or none")
     if data.columns:
         lines.append(f"  columns: {_quoted(data.columns)}  # the files have no header")
     lines += [
@@ -56,14 +60,17 @@ def _task_text(task: Task, labels: list[str]) -> str:
         *(f"  - {_quoted(label)}" for label in labels),
         "",
         "# The words that stand for each label in the blank. Common single words work best and",
-        "# run fastest; a label may have several. A label that is a code, such as 1, needs some.",
+        "# run fastest; a label may have several. For codes, such as 1, words are searched for.",
         "verbalizer:",
         *(f"  {_quoted(label)}: {_quoted([label_words(label)])}" for label in labels),
         "",
-        "# {mask} is the blank, and other names in braces are columns. Sentences that suit your",
-        '# texts do better than these general ones, as "{text} It was {mask}." does for reviews.',
-        "patterns:",
-        *(f"  {name}: {_quoted(entry.template)}" for name, entry in task.patterns.items()),
+        "# Without patterns, a run chooses among general ones. In your own, {mask} is the blank",
+        "# and other names in braces are columns, as in:",
+        "# patterns:",
+        *(
+            f"#   {name}: {_quoted(x)}"
+            for name, x in general_patterns(data.text_columns or []).items()
+        ),
     ]
     return "\n".join(lines) + "\n"
 

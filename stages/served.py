@@ -7,8 +7,7 @@ from mlflow.models import set_model
 from mlflow.pyfunc.model import PythonModel
 
 import pet
-from pet.data.writing import as_columns, prediction
-from pet.values.logits import softmax
+from pet.data.writing import as_columns, checked_threshold, prediction
 
 
 class Served(PythonModel):
@@ -18,9 +17,12 @@ class Served(PythonModel):
     def predict(self, context: Any, model_input: pandas.DataFrame, params: Any = None) -> Any:
         classifier, schema = self._classifier, self._classifier.schema
         rows = classifier.examples(model_input)
+        given = (params or {}).get("threshold")
+        least, multi_label = checked_threshold(given, classifier.threshold), schema.multi_label
+        probabilities = schema.probabilities(classifier.score(rows)[0])
         answers = (
-            prediction(schema.names(row, classifier.labels), shares)
-            for row, shares in zip(rows, softmax(classifier.score(rows)[0]), strict=True)
+            prediction(schema.names(row, classifier.labels), shares, least, multi_label)
+            for row, shares in zip(rows, probabilities, strict=True)
         )
         return pandas.DataFrame([as_columns(answer, schema.listed) for answer in answers])
 

@@ -20,6 +20,7 @@ def summary() -> None:
         lines.append(f"  source {os.path.relpath(scripts / 'activate')}")
     lines += [
         f"  pet predict {WORKSPACE.classifier} {files.unlabeled or files.paths[-1]}",
+        "  pet suggest  # the texts most worth labelling next",
         "  pet ui       # losses and accuracy in MLflow",
         "  dvc repro    # after a change to params.yaml; only the affected stages rerun",
         "  pet init my-project --data my-texts.csv    # the same on your own data",

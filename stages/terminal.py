@@ -85,6 +85,14 @@ class Terminal(Lines):
             for label, recall in recalls[:_MOST_LABELS_SHOWN]:
                 table.add_row(Text(printable(label)), f"{recall:.1%}")
             output.print(table)
+        if "calibration_error" in metrics:
+            told = f"Probabilities are off by {metrics['calibration_error']:.1%} on average."
+            if sure := metrics.get("abstention", {}).get("0.8"):
+                told += (
+                    f" With --threshold 0.8, {sure['answered']:.0%} of the texts get a label, and "
+                    f"{sure['accuracy']:.1%} of those are right."
+                )
+            output.print(told, soft_wrap=True)
         if never := metrics.get("never_predicted"):
             output.print(f"Never predicted: {listing(never)}.", soft_wrap=True)
         output.print(printable(headline(metrics)), soft_wrap=True)

@@ -127,7 +127,7 @@ class Tracker:
                 self.end_training(child, record, 0, "FINISHED")
 
         final = {name: value for name, value in metrics.items() if isinstance(value, float)}
-        for part in ("recall", "f1", "macro_f1_by_language", "students"):
+        for part in ("recall", "f1", "macro_f1_by_language", "students", "teacher"):
             final |= _metric_names(part, flatten(metrics.get(part, {})))
         for name, scores in metrics.get("baselines", {}).items():
             final |= _metric_names(name, flatten(scores))

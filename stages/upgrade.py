@@ -30,9 +30,18 @@ def _lacking(stages: Any, current: Any) -> list[tuple[Any, str, Any]]:
     return found
 
 
+def _is_scaffolded() -> bool:
+    """A clone gets its dvc.yaml from git."""
+    return PIPELINE.exists() and Path("stage.sh").exists()
+
+
+def lacks_stage(name: str) -> bool:
+    return _is_scaffolded() and f"stage.sh {name}" not in PIPELINE.read_text(encoding="utf-8")
+
+
 def upgraded_pipeline() -> Any:
     """The project's dvc.yaml with what it lacks added, keeping its own stages; None if whole."""
-    if not (PIPELINE.exists() and Path("stage.sh").exists()):  # A clone gets dvc.yaml from git.
+    if not _is_scaffolded():
         return None
     document = read_yaml(PIPELINE, "rt")
     lacking = _lacking(document["stages"], YAML().load(pipeline())["stages"])

@@ -9,7 +9,7 @@ from pet.values.files import publishing, read_yaml
 from pet.values.params import Params, assign, flatten, preset_values
 from pet.values.task import Task
 
-from .options import Overrides, parse_overrides
+from .options import Overrides, Preset, parse_overrides
 from .project import PARAMS, data_folder, task_file, watched
 from .tracked import copy_in, track
 from .upgrade import PIPELINE, complete, upgraded_pipeline
@@ -35,11 +35,13 @@ def _adopt(source: Path, name: str) -> None:
         for role in ("labeled", "unlabeled", "test"):
             if moved := moves.get(getattr(files, role)):
                 document["data"][role] = moved.as_posix()
-        _dump(document, target)
+        if files.reviewed:
+            document["data"]["reviewed"] = [moves.get(x, x).as_posix() for x in files.reviewed]
+        dump(document, target)
     track(Path(), folder)
 
 
-def _dump(document: object, path: Path) -> None:
+def dump(document: object, path: Path) -> None:
     yaml = YAML()
     yaml.width = 1000
     with publishing(path) as draft:
@@ -48,7 +50,7 @@ def _dump(document: object, path: Path) -> None:
 
 def use(
     task: Annotated[str, typer.Argument(help="The name of a task in tasks/, or a task file.")],
-    preset: Annotated[str | None, typer.Option(help="quick or paper.")] = None,
+    preset: Preset = None,
     overrides: Overrides = None,
 ) -> None:
     """Switch params.yaml to a task, and to a preset's values if one is named."""
@@ -59,7 +61,7 @@ def use(
     complete(values, validated(Params, values, str(PARAMS)))
     _adopt(source, source.stem)
     if pipeline := upgraded_pipeline():
-        _dump(pipeline, PIPELINE)
+        dump(pipeline, PIPELINE)
         print(f"Added this release's stages and dependencies to {PIPELINE}.")
-    _dump(values, PARAMS)
+    dump(values, PARAMS)
     print(f"params.yaml now runs {source.stem}. Next: dvc repro")

@@ -5,12 +5,12 @@ data:
 labels: [World, Sports, Business, Sci/Tech]
 verbalizer:
   Sci/Tech: [Tech]
-# The six patterns of Schick and Schütze (2021). Each costs one pass over the pool, so three run
-# by default: those with the best untrained accuracy on 300 training rows. `paper` runs all.
+# The six patterns of Schick and Schütze (2021). Each costs one pass over the pool, so two run
+# by default: those that did best on training rows. `paper` runs all.
 patterns:
   news: "{mask} News: {title} {text}"
   category: "[ Category: {mask} ] {title} {text}"
-  colon: "{mask}: {title} {text}"
+  colon: {template: "{mask}: {title} {text}", optional: true}
   dash: {template: "{mask} - {title} {text}", optional: true}
   between: {template: "{title} ({mask}) {text}", optional: true}
   after: {template: "{title} {text} ({mask})", optional: true}

@@ -2,6 +2,7 @@
 
 import json
 import random
+import sys
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
@@ -12,7 +13,7 @@ import transformers
 from hypothesis import settings
 
 from pet.values.observer import Observer
-from pet.values.params import Params
+from pet.values.params import Params, flatten, preset_values
 
 settings.register_profile("quick", max_examples=60, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -98,8 +99,31 @@ def write_toy_task(root):
     (root / "tasks/toy.yaml").write_text(TASK)
 
 
+PATTERNS_ALONE = {
+    "calibrate": False,
+    "embedding.model": "none",
+    "embedding.words": 0,
+    "choose.patterns": "all",
+    "train.mlm_ratio": 0.0625,
+    "train.layers": 2,
+    "ipet.teacher_share": 0.25,
+    "ipet.selection": "drawn",
+    "merge.reduction": "wmean",
+    "merge.scale": False,
+    "merge.fallback": False,
+    "distill.layers": 6,
+}
+
+
+def default_recipe(model):
+    """What turns the toy settings back into the default method."""
+    quick = flatten(preset_values("quick"))
+    tiny = {"embedding.model": model, "distill.model": "auto", "distill.learning_rate": 1e-4}
+    return {key: quick[key] for key in PATTERNS_ALONE} | tiny
+
+
 def toy_settings(model):
-    return {
+    return PATTERNS_ALONE | {
         "task": "toy",
         "model": model,
         "train.steps": 4,
@@ -146,6 +170,23 @@ def toy(tmp_path, monkeypatch):
     write_toy_task(tmp_path)
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture
+def pet(toy, monkeypatch, capsys):
+    """Calls the command line, in this process."""
+    from pet.stages.cli import main
+
+    def call(*arguments, status=0):
+        capsys.readouterr()
+        monkeypatch.setattr(sys, "argv", ["pet", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        printed = capsys.readouterr()
+        assert stop.value.code == status, printed
+        return printed
+
+    return call
 
 
 @pytest.fixture

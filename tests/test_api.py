@@ -125,9 +125,9 @@ def test_the_folder_has_a_card_and_a_version(saved, tiny_model):
     assert '"fruit"' in card
     assert "9 labelled" in card
     assert not any(tiny_model in path.read_text() for path in saved.glob("*[nd]"))
-    config["pet"]["format"] = 3
+    config["pet"]["format"] = 4
     (saved / "config.json").write_text(json.dumps(config))
-    with pytest.raises(pet.PetError, match="has format 3, and this release reads up to 2"):
+    with pytest.raises(pet.PetError, match="has format 4, and this release reads up to 3"):
         pet.Classifier.load(saved)
 
 

@@ -9,7 +9,6 @@ import numpy as np
 import onnxruntime
 import pytest
 from conftest import edit, read_rows, write_rows
-from pet.stages.cli import main
 from transformers import AutoTokenizer
 
 from pet import Classifier
@@ -24,20 +23,6 @@ SHEET = "My tickets;;\nNr;Anfrage;Team\n" + "".join(
 )
 
 
-@pytest.fixture
-def pet(toy, monkeypatch, capsys):
-    def call(*arguments, status=0):
-        capsys.readouterr()
-        monkeypatch.setattr(sys, "argv", ["pet", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        printed = capsys.readouterr()
-        assert stop.value.code == status, printed
-        return printed
-
-    return call
-
-
 def test_check_shows_patterns_words_and_faults(pet, tiny_model):
     rows = read_rows(LABELED)
     write_rows(
@@ -45,6 +30,7 @@ def test_check_shows_patterns_words_and_faults(pet, tiny_model):
     )
     edit("tasks/toy.yaml", "patterns:", "verbalizer: {tool: [very big]}\npatterns:")
     arguments = ["check", "tasks/toy.yaml", f"--set=model={tiny_model}", "--set=distill.model=same"]
+    arguments.append(f"--set=embedding.model={tiny_model}")
     found = json.loads(pet(*arguments, "--json").out)
     assert found["labels"] == {"fruit": 12, "animal": 11, "tool": 10}
     assert found["rows"] == {"labeled": 33, "unlabeled": 150, "test": 60}
@@ -127,7 +113,7 @@ def test_init_writes_a_task_that_reads_back_as_meant(pet):
     Path("2024 export.csv").write_text(SHEET)
     pet("init", "new", "--data", "2024 export.csv")
     task = Task.load(Path("new/tasks/2024_export.yaml"))
-    assert (task.data.label_column, task.fields) == ("Team", ["Anfrage"])
+    assert (task.data.label_column, task.data.text_columns) == ("Team", ["Anfrage"])
     assert task.verbalizer == {"01": ["01"], "card_not_working": ["card not working"], "No": ["No"]}
     assert (Path("new") / task.data.labeled).read_text() == SHEET
     assert Params.load(Path("new/params.yaml")) == Params.from_preset(

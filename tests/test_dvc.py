@@ -89,7 +89,7 @@ def test_the_first_run_trains_everything_and_the_second_nothing(project):
     ran, trained = project.first
     members = {"train", *(f"ipet@{g}" for g in range(1, 6))}
     optional = {"pretrain", "tune", "zero_shot", "supervised"}
-    assert ran == {"prepare", "schedule", *optional, *members, *DOWNSTREAM}
+    assert ran == {"prepare", "schedule", "choose", *optional, *members, *DOWNSTREAM}
     assert trained == generation(0) | generation(1)
     assert project.repro() == (set(), set())
     assert "Accuracy" in project.call("pet", "summary").stdout

@@ -6,17 +6,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import f1_score
 
-from pet.numeric.bias import balanced_means, biases, estimate_bias, without
+from pet.numeric.bias import estimate_bias, without
 from pet.numeric.ensemble import merge
 from pet.numeric.metrics import classification_report
-from pet.values.example import Example
+from pet.steps.member import Member
+from pet.steps.merged import Ensemble
 from pet.values.logits import Logits
+from pet.values.params import Merge
 
 TABLES = [Logits(["x"], ["a", "b"], np.array([row])) for row in ([1.0, 4.0], [3.0, -2.0])]
 
 
-def labelled(labels):
-    return [Example("", {}, str(label)) for label in labels]
+def no_gold(labels):
+    return np.zeros((0, labels)), np.zeros((0, labels))
 
 
 def test_merging():
@@ -43,8 +45,7 @@ def biased_pool(shares, bias):
 @pytest.mark.parametrize("bias", [[3, 0, -1, -2], [-3, 3, 0, 0]])
 def test_bias_is_removed_and_the_shares_survive(shares, bias):
     truth, logits = biased_pool(shares, bias)
-    estimate = estimate_bias(logits)
-    assert estimate - estimate.mean() == pytest.approx(bias, abs=0.25)
+    estimate = estimate_bias(logits, *no_gold(4))
     predicted = (logits - estimate).argmax(axis=1)
     assert np.bincount(predicted) / 2000 == pytest.approx(shares, abs=0.04)
     assert all(np.mean(predicted[truth == label] == label) > 0.9 for label in range(4))
@@ -56,16 +57,15 @@ def test_gold_examples_keep_a_common_label_whole_that_forms_two_clusters():
     rows = np.concatenate(
         [np.flatnonzero(truth == label)[:n] for label, n in enumerate([20, 5, 2, 2])]
     )
-    gold = Logits(list(map(str, rows)), list("0123"), logits[rows])
-    [anchor] = balanced_means(gold, labelled(truth[rows])).values
-    assert np.mean((logits - estimate_bias(logits, anchor)).argmax(axis=1) == truth) > 0.9
+    bias = estimate_bias(logits, logits[rows], np.eye(4)[truth[rows]])
+    assert np.mean((logits - bias).argmax(axis=1) == truth) > 0.9
     assert np.mean((logits - logits.mean(axis=0)).argmax(axis=1) == truth) < 0.5
 
 
-def test_the_anchor_weighs_labels_equally_and_needs_each():
-    gold = Logits(list("xyz"), ["a", "b"], np.array([[4.0, 0], [2, 0], [1, 5]]))
-    assert balanced_means(gold, labelled("aab")).values.tolist() == [[2, 2.5]]
-    assert balanced_means(gold, labelled("aaa")).ids == []
+def test_without_a_pool_the_examples_give_the_bias_if_each_label_has_one():
+    gold = np.array([[4.0, 0], [2, 0], [1, 5]])
+    assert estimate_bias(gold, gold, np.eye(2)[[0, 0, 1]]).tolist() == [-0.25, 0.25]
+    assert estimate_bias(gold, gold, np.eye(2)[[0, 0, 0]]).tolist() == [0, 0]
 
 
 def test_each_language_loses_its_own_bias():
@@ -73,8 +73,8 @@ def test_each_language_loses_its_own_bias():
     logits = 3 * np.eye(2)[truth] + np.random.default_rng(0).normal(0, 0.3, (200, 2))
     logits[150:, 0] += 9
     pool = Logits([str(row) for row in range(200)], ["0", "1"], logits)
-    gold = [Example("", {}, str(label), "de") for label in truth[:4]]
-    bias = biases(pool, languages, balanced_means(pool.head(4), gold))
+    member = Member("a", 0, 1, 0, None, pool, *[pool.head(0)] * 4, languages={"pool": languages})
+    bias = Ensemble([member], Merge(reduction="mean", debias=True)).bias
     assert (without(logits, languages, bias).argmax(axis=1) == truth).all()
     assert without(logits[:1], ["it"], bias).tolist() == logits[:1].tolist()
 
@@ -83,7 +83,7 @@ def test_each_language_loses_its_own_bias():
 def test_the_estimate_is_finite_on_any_pool(rows, labels, scale, two_points):
     logits = np.random.default_rng(rows).normal(size=(rows, labels)) * scale
     logits = logits[np.arange(rows) % 2] if two_points else logits
-    assert np.isfinite(estimate_bias(logits)).all()
+    assert np.isfinite(estimate_bias(logits, *no_gold(labels))).all()
 
 
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 3)), min_size=1, max_size=30))

@@ -12,7 +12,7 @@ from test_encoding import CHINESE, ROBERTA, XLMR
 
 from pet import Classifier, PetError
 from pet.neural.checkpoint import Checkpoint
-from pet.steps.students import ENGLISH, MULTILINGUAL, student_checkpoint
+from pet.steps.students import ENGLISH, MULTILINGUAL, suited
 from pet.values.example import Example
 from pet.values.params import Params, flatten, preset_values
 
@@ -264,4 +264,5 @@ def test_a_folder_of_other_files_is_never_replaced(fit):
 )
 def test_the_automatic_student_suits_the_language(text, model, expected):
     rows = [Example("pool:1", {"text": text})]
-    assert student_checkpoint(Params.from_preset("quick", {"model": model}), rows).name == expected
+    [found] = suited([ENGLISH], "", Params.from_preset("quick", {"model": model}), rows)
+    assert found.name == expected

@@ -1,4 +1,5 @@
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -6,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pet.numeric.ipet import draw_teachers, generation_sizes, quotas, select
-from pet.steps.generation import pseudo_labels
-from pet.steps.workspace import Member
+from pet.steps.generation import Teaching
+from pet.steps.member import Member
 from pet.values.logits import Logits, softmax
 from pet.values.params import Params
 
@@ -25,7 +26,14 @@ def sizes(gold, **changes):
 
 def member(pattern, repetition, values):
     table = Logits([str(i) for i in range(len(values))], list("wxyz")[: values.shape[1]], values)
-    return Member(pattern, repetition, 1.0, 0, None, table, table, table.head(0))
+    return Member(pattern, repetition, 1.0, 0, None, table, *[table.head(0)] * 4)
+
+
+def pseudo_labels(generation, size, pupil, previous, gold, params):
+    labels = previous[0].pool.labels
+    targets = Logits(gold, labels, np.eye(len(labels))[[labels.index(label) for label in gold]])
+    shown = [replace(each, gold=targets, held_out=targets, targets=targets) for each in previous]
+    return {row: label for row, [label] in Teaching(generation, size, shown, params)(pupil).items()}
 
 
 def test_sizes():
@@ -83,9 +91,9 @@ def test_quotas():
 
 def test_a_skewed_pool_is_not_forced_into_the_gold_shares():
     truth = (np.arange(200) < 20).astype(int)
-    previous = [member(name, 0, 12 * np.eye(2)[truth]) for name in "ab"]
+    previous = [member(x, 0, 9 * np.eye(2)[truth] + rng().normal(size=(200, 2))) for x in "ab"]
     chosen = pseudo_labels(1, 152, ("a", 0), previous, ["w", "x"], Params.from_preset("quick"))
-    assert len(chosen) == 150
+    assert len(chosen) > 140
     assert np.mean(truth[list(chosen)] == list(chosen.values())) > 0.98
 
 

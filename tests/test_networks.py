@@ -13,13 +13,14 @@ from pet.neural.batch import Batch
 from pet.neural.cloze import Cloze
 from pet.neural.dense import Int8Dense
 from pet.neural.device import Runtime
-from pet.neural.network import MaskedLm, SequenceClassifier
+from pet.neural.network import MaskedLm, Network, SequenceClassifier
+from pet.neural.pooling import add_pooling_layer
 from pet.neural.scorer import Head
 from pet.numeric.tokens import Tokens, Words
 
 CPU = torch.device("cpu")
 FP32 = Runtime(CPU, "fp32")
-TUNED = ["bert", "roberta", "xlm-roberta", "camembert"]
+TUNED = ["bert", "roberta", "xlm-roberta", "camembert", "mpnet"]
 STOCK = {
     "albert": {"embedding_size": 16},
     "distilbert": {"hidden_dim": 64},
@@ -81,7 +82,7 @@ def test_masked_lm_outputs_and_gradients(kind, layers):
 
 
 @pytest.mark.parametrize("lengths", [(9, 4, 17), (6, 6, 6)])
-@pytest.mark.parametrize("kind", ["bert", "roberta", "distilbert"])
+@pytest.mark.parametrize("kind", ["bert", "roberta", "mpnet", "distilbert"])
 def test_classifier_outputs_and_gradients(kind, lengths):
     reference = build(kind, AutoModelForSequenceClassification)
     batch = [replace(t, read=np.array([0])) for t in inputs(lengths, (1, 1, 1), kind == "bert")]
@@ -97,6 +98,23 @@ def test_only_the_top_layers_and_the_head_train(kind):
     names = " ".join(MaskedLm(build(kind), 1, FP32).weights)
     assert ".2." in names
     assert not any(part in names for part in (".0.", ".1.", "embeddings"))
+
+
+@pytest.mark.parametrize("kind", ["bert", "mpnet", "distilbert"])
+def test_embeddings_are_the_mean_of_the_stock_outputs(kind):
+    model = build(kind).base_model
+    batch = [replace(t, read=np.arange(len(t))) for t in inputs(typed=False)]
+    expected = [model(torch.tensor(t.ids)[None]).last_hidden_state[0].mean(0) for t in batch]
+    found = Network(model, 0, FP32).mean_states(batch)
+    torch.testing.assert_close(torch.tensor(found), torch.stack(expected), atol=2e-5, rtol=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["bert", "roberta"])
+def test_the_pooling_layer_puts_the_mean_at_the_first_token(kind):
+    model, ids = build(kind, AutoModelForSequenceClassification), torch.arange(5, 20)[None]
+    mean = model.base_model(ids).last_hidden_state[0].mean(0)
+    first = add_pooling_layer(model).base_model(ids).last_hidden_state[0, 0]
+    assert torch.corrcoef(torch.stack([first, mean]))[0, 1] > 0.98
 
 
 def test_kept_frozen_outputs_give_the_same_logits():

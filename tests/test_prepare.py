@@ -148,7 +148,7 @@ def test_one_text_with_two_labels_is_refused(toy, row, message):
             "ipet.generations: 6 should be a whole number from 0 to 5, or auto",
         ),
         ("split.labeled", "some", "split.labeled: 'some' should be a whole number"),
-        ("merge.reduction", "max", "should be 'mean' or 'wmean'"),
+        ("merge.reduction", "max", "should be 'mean', 'wmean' or"),
         ("repetitions", True, "repetitions is True"),
         ("model.name", "x", "model has no keys under it"),
     ],

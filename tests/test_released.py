@@ -1,4 +1,4 @@
-"""What release 0.1.0 stored still opens."""
+"""What earlier releases stored still opens."""
 
 import json
 import shutil
@@ -19,10 +19,19 @@ from pet.values.params import Params, flatten
 RELEASED = ROOT / "tests/released"
 
 
-def test_its_params_mean_what_they_did():
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+def test_their_params_turn_on_no_later_member_or_rule(release):
+    params = Params.load(path := RELEASED / f"params-{release}.yaml")
+    assert flatten(read_yaml(path)).items() <= flatten(params.model_dump()).items()
+    paper = Params.from_preset("paper")
+    assert (params.embedding, params.choose) == (paper.embedding, paper.choose)
+    assert not any([params.calibrate, params.merge.scale, params.merge.fallback])
+    assert params.ipet.selection == "drawn"
+
+
+def test_the_first_params_mean_what_they_did():
     path = RELEASED / "params-0.1.0.yaml"
     params = Params.load(path)
-    assert flatten(read_yaml(path)).items() <= flatten(params.model_dump()).items()
     assert not any(each.enabled for each in (params.pretrain, params.zero_shot, params.supervised))
     assert (params.train.decoding, params.train.masking) == ("parallel", "token")
     assert params.distill.repetitions == 1
@@ -46,17 +55,18 @@ def test_a_classifier_of_format_1_opens_and_stays_format_1(tmp_path):
     assert json.loads((tmp_path / "again/config.json").read_text())["pet"] == entry
 
 
-def test_its_project_runs_as_it_is_and_pet_use_adds_the_new_stages(toy):
-    shutil.copy(RELEASED / "params-0.1.0.yaml", "params.yaml")
-    shutil.copy(RELEASED / "pipeline-0.1.0.yaml", "dvc.yaml")
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+def test_a_project_runs_as_it_is_and_pet_use_adds_the_new_stages(toy, release):
+    shutil.copy(RELEASED / f"params-{release}.yaml", "params.yaml")
+    shutil.copy(RELEASED / f"pipeline-{release}.yaml", "dvc.yaml")
     edit("dvc.yaml", "  report:\n", "  mine:\n    cmd: echo mine\n  report:\n")
     Path("stage.sh").touch()
     with project.stage() as (_, before, _):
         pass
-    edit("params.yaml", "alpha: 0.99 ", "alpha: [0.9, 1] ")
+    edit("params.yaml", "seed: 0 ", "calibrate: true\nseed: 0 ")
     with pytest.raises(PetError, match="Run `pet use demo` to add them"), project.stage():
         pass
-    use("toy", None, ["train.alpha=0.99"])
+    use("toy", None, ["calibrate=false"])
     assert read_yaml(Path("params.yaml")) == before.model_dump() | {"task": "toy"}
     stages = read_yaml(Path("dvc.yaml"))["stages"]
     assert stages.pop("mine") == {"cmd": "echo mine"}

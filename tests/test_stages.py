@@ -10,7 +10,7 @@ import urllib.request
 from pathlib import Path
 
 import pytest
-from conftest import EVERY_STAGE, ROOT, Recorder, edit, toy_settings
+from conftest import EVERY_STAGE, ROOT, TASK, Recorder, default_recipe, edit, toy_settings
 from mlflow import MlflowClient
 from pet.stages import project
 from pet.stages.observer import RunObserver
@@ -77,13 +77,15 @@ def declared_stages():
             yield f"{name}@{key}".rstrip("@"), body["params"], paths
 
 
-@pytest.mark.parametrize("final", [{"distill.repetitions": 2}, {"distill.model": "none"}])
+@pytest.mark.parametrize("final", [{"distill.repetitions": 2}, {"distill.model": "none"}, None])
 def test_each_stage_reads_only_what_it_declares(toy, tiny_model, final):
     """Each step runs in a folder that holds its declared inputs and nothing else.
 
     An optional input that a stage failed to declare would go unread, so the result is compared too.
     """
-    settings = toy_settings(tiny_model) | EVERY_STAGE | final
+    if final is None:  # The default method, on a task with no patterns.
+        Path("tasks/toy.yaml").write_text(TASK.partition("patterns:")[0])
+    settings = toy_settings(tiny_model) | EVERY_STAGE | (final or default_recipe(tiny_model))
     params = Params.from_preset("quick", settings)
     for name, keys, paths in declared_stages():
         alone, read = toy / "alone" / name, set()
@@ -124,7 +126,7 @@ def test_each_layer_imports_only_those_below_it():
 
 def test_light_stages_import_nothing_heavy():
     modules = "pet.stages.cli, pet.steps.schedule, pet.steps.merge, pet.steps.generation"
-    modules += ", pet.steps.pretrain, pet.steps.ensemble, pet.steps.baselines"
+    modules += ", pet.steps.pretrain, pet.steps.ensemble, pet.steps.baselines, pet.steps.choose"
     code = f"import sys, {modules}; print({{'torch', 'transformers', 'mlflow'}} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 

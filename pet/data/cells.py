@@ -13,6 +13,7 @@ Rows = Iterable[str] | Iterable[Mapping[str, Any]]
 """Texts given from Python: strings, mappings, or a DataFrame."""
 
 _HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
+_ITEM = re.compile(r"""'[^']*'|"[^"]*"|[^,\s][^,]*""")
 
 
 def python_records(rows: Rows, source: str, field: str) -> Records:
@@ -86,11 +87,39 @@ def text(value: object, name: str, where: str) -> str:
     return checked(value, name, MAX_TEXT_CHARACTERS, where).replace("\r\n", "\n")
 
 
+def _name(value: object, name: str, where: str) -> str:
+    return " ".join(checked(value, name, MAX_LABEL_CHARACTERS, where).split())
+
+
+def is_list(value: object) -> bool:
+    return isinstance(value, list | tuple | set) or getattr(value, "ndim", 0) == 1
+
+
 def label(record: Record, name: str, where: str) -> str | None:
     [value] = find(record, name, where) or [None]
-    if isinstance(value, list | tuple | dict):
+    if is_list(value) or isinstance(value, dict):
         raise PetError(
-            f"{where} has the labels {value!r:.80}. Give it one, as a string: multi-label tasks "
-            "are not supported."
+            f"{where} has the labels {value!r:.80}. Give it one, as a string, or set "
+            "data.multi_label to true for a multi-label task."
         )
-    return " ".join(checked(value, name, MAX_LABEL_CHARACTERS, where).split()) or None
+    return _name(value, name, where) or None
+
+
+def labels(record: Record, name: str, where: str, known: Sequence[str] = ()) -> list[str] | None:
+    """A multi-label cell: a list, or names with `|`, `;` or `,` between them. None if it is empty.
+
+    A `known` label is never divided.
+    """
+    [value] = find(record, name, where) or [None]
+    if not (is_list(value) or isinstance(value, dict)):
+        if not (typed := text(value, name, where)):
+            return None
+        if fold(typed) in map(fold, known):
+            value = [typed]
+        elif typed[0] + typed[-1] == "[]":  # A list that a program wrote into a table.
+            value = [item.strip("'\" ") for item in _ITEM.findall(typed[1:-1])]
+        else:
+            value = typed.split(next((mark for mark in "|;\n" if mark in typed), ","))
+    if isinstance(value, dict) or any(is_list(item) or isinstance(item, dict) for item in value):
+        raise PetError(f"{where} has {value!r:.80} under {name!r}. Give a list of label names.")
+    return list(filter(None, (_name(item, name, where) for item in value)))

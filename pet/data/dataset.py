@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Literal
@@ -22,6 +22,7 @@ Role = Literal["labeled", "unlabeled", "test"]
 ROLES: tuple[Role, ...] = ("labeled", "unlabeled", "test")
 Source = tuple[str, Callable[[Layout], Records]]
 """A name for messages, and the way to read the rows."""
+REVIEW_KEY, REVIEW_LABEL = "text_id", "label"
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class Dataset:
     unlabeled: list[Example] | None
     """None where the task has no such rows and names no such file. Likewise `test`."""
     test: list[Example] | None
+    reviewed: list[Example] = field(default_factory=list)
+    """Rows labelled in sheets of `pet suggest`. They are in none of the other lists."""
 
 
 def file_source(path: Path) -> Source:
@@ -60,7 +63,7 @@ def _examples(role: Role, source: Source, task: Task, observer: Observer) -> lis
         for part, row in read_examples(record, schema, f"{role}:{number}", where):
             first = first or part
             if role != "unlabeled":
-                row = with_label(row, part, schema, column, where)
+                row = with_label(row, part, schema, column, where, task.labels or ())
             if any(row.fields.values()):
                 rows.append(row)
             else:
@@ -68,7 +71,7 @@ def _examples(role: Role, source: Source, task: Task, observer: Observer) -> lis
             size += sum(map(len, [*row.fields.values(), *row.candidates]))
             if size > MAX_FILE_BYTES or len(rows) + len(empty) > MAX_ROWS:
                 raise _too_large(name)
-            spellings.update([fold(row.label)] if row.label else [])
+            spellings.update(map(fold, row.own_labels))
         if len(spellings) > MAX_LABELS:
             raise PetError(
                 f"{name} has over {MAX_LABELS:,} different labels under {column!r}, which "
@@ -94,7 +97,7 @@ def places(count: int) -> list[str]:
 def _labels(task: Task, labeled: list[Example]) -> list[str]:
     """The task's list; else the labels in the data, each as it is most often spelt."""
     spelt: dict[str, str] = {}
-    counts = Counter(str(row.label) for row in labeled)
+    counts = Counter(label for row in labeled for label in row.own_labels)
     for label in sorted(counts, key=lambda label: (-counts[label], label)):
         spelt.setdefault(fold(label), label)
     named = list(dict.fromkeys(task.data.label_names.values()))
@@ -115,31 +118,80 @@ def _named(rows: list[Example], task: Task, labels: list[str], source: str) -> l
     alike: dict[str, set[str]] = {}
     for spelling, label in exact.items():
         alike.setdefault(fold(spelling), set()).add(label)
-    result = []
-    for row in rows:
-        found = {exact[row.label]} if row.label in exact else alike.get(fold(row.label), set())
+
+    def spelt(label: str | None, row: Example) -> str:
+        found = {exact[label]} if label in exact else alike.get(fold(label), set())
         if len(found) != 1:
-            has = f"the label {row.label!r}" if row.label else "no label"
+            has = f"the label {label!r}" if label else "no label"
             raise PetError(
                 f"{source}, row {row.line}, has {has}; the labels are {listing(labels)}. Mend "
                 "the row, or add its label under labels or data.label_names."
             )
-        [label] = found
-        result.append(row if label == row.label else replace(row, label=label))
-    return result
+        return next(iter(found))
+
+    def named(row: Example) -> Example:
+        if row.labels is not None:
+            return row.with_labels(spelt(label, row) for label in row.labels)
+        label = spelt(row.label, row)
+        return row if label == row.label else replace(row, label=label)
+
+    return list(map(named, rows))
 
 
-def _with_patterns(task: Task, sources: dict[Role, Source], observer: Observer) -> Task:
-    if task.patterns:
-        return task
+def _holds_lists(task: Task, sources: dict[Role, Source]) -> bool:
+    """Whether the first labelled row, if there is one near the top, has a list of labels."""
+    column = task.data.label_column
+    name, read = sources.get("labeled") or sources.get("test") or ("", lambda layout: iter(()))
+    layout = Layout([*task.row_schema.columns, column], task.data.columns, column)
+    for _, record in islice(read(layout), 100 * SAMPLE_ROWS):
+        for value in cells.find(record, column, name):
+            if cells.is_list(value) or cells.as_text(value):
+                return cells.is_list(value)
+    return False
+
+
+def _completed(task: Task, sources: dict[Role, Source], observer: Observer) -> Task:
     fields, column = task.data.text_columns, task.data.label_column
-    if not fields and sources:
-        role, (name, read) = next(iter(sources.items()))
-        layout = Layout([column] if role != "unlabeled" else [], task.data.columns, column)
-        sample = [record for _, record in islice(read(layout), SAMPLE_ROWS)]
-        fields = starter.text_columns(sample, column, name)
-        observer.note(f"The task has no patterns, so general ones read {listing(fields)}.")
-    return task.with_patterns(starter.general_patterns(fields or ["text"]))
+    if not task.patterns:
+        if not fields and sources:
+            role, (name, read) = next(iter(sources.items()))
+            layout = Layout([column] if role != "unlabeled" else [], task.data.columns, column)
+            sample = [record for _, record in islice(read(layout), SAMPLE_ROWS)]
+            fields = starter.text_columns(sample, column, name)
+            observer.note(f"The task has no patterns, so general ones read {listing(fields)}.")
+        task = task.with_general_patterns(starter.general_patterns(fields or ["text"]))
+    if task.data.multi_label is None and task.answers == "words" and _holds_lists(task, sources):
+        observer.note(f"The column {column!r} holds lists, so this is a multi-label task.")
+        return task.with_data(multi_label=True)
+    return task
+
+
+def with_reviews(data: Dataset, path: Path, observer: Observer) -> Dataset:
+    """The rows that a sheet of `pet suggest` labels become reviewed ones, with those labels."""
+    task, (name, read) = data.task, file_source(path)
+    every = chain(data.labeled, data.unlabeled or [], data.reviewed)
+    known, given, gone = {row.key: row for row in every}, {}, []
+    for number, record in read(Layout([REVIEW_KEY, REVIEW_LABEL], note=observer.note)):
+        where, row = f"{name}, row {number},", Example(f"reviewed:{number}", {})
+        key = cells.as_text(cells.cell(record, [REVIEW_KEY], where)).casefold()
+        cells.cell(record, [REVIEW_LABEL], where)
+        row = with_label(row, record, task.row_schema, REVIEW_LABEL, where, data.labels)
+        if row.label and key in known:
+            [row] = _named([row], task, data.labels, name)
+            given[key] = replace(known[key], label=row.label, labels=row.labels, reviewed=True)
+        elif row.label:
+            gone.append(number)
+    if gone:
+        observer.note(
+            f"{name}: left out {len(gone)} row(s) whose {REVIEW_KEY} names no training text, "
+            f"first row {gone[0]}."
+        )
+    labeled, unlabeled, earlier = (
+        [row for row in rows if row.key not in given]
+        for rows in (data.labeled, data.unlabeled or [], data.reviewed)
+    )
+    pool = data.unlabeled and unlabeled
+    return replace(data, labeled=labeled, unlabeled=pool, reviewed=[*earlier, *given.values()])
 
 
 def load_dataset(
@@ -148,7 +200,7 @@ def load_dataset(
     """Read the task's files, or else `sources`."""
     if sources is None:
         sources = {role: file_source(path) for role in ROLES if (path := getattr(task.data, role))}
-    task = _with_patterns(task, sources, observer)
+    task = _completed(task, sources, observer)
     rows = {role: _examples(role, source, task, observer) for role, source in sources.items()}
     labeled = [row for row in rows.get("labeled", []) if row.label]
     without = (row for row in rows.get("labeled", []) if not row.label)
@@ -158,10 +210,14 @@ def load_dataset(
     else:
         labels = _labels(task, labeled)
     task.resolve(labels, "all")  # Refuses words for a label that is not there.
-    return Dataset(
+    task.meanings(labels)
+    data = Dataset(
         task,
         labels,
         labeled and _named(labeled, task, labels, sources["labeled"][0]),
         unlabeled or None,
         _named(rows["test"], task, labels, sources["test"][0]) if "test" in rows else None,
     )
+    for path in task.data.reviewed:
+        data = with_reviews(data, path, observer)
+    return data

@@ -1,6 +1,6 @@
 """Records as examples: nested rows, derived columns, languages and candidates."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -128,7 +128,17 @@ def read_examples(
         yield row, Example(own, fields, None, language.casefold(), _candidates(row, schema, where))
 
 
-def with_label(example: Example, row: Record, schema: Schema, column: str, where: str) -> Example:
+def with_label(
+    example: Example,
+    row: Record,
+    schema: Schema,
+    column: str,
+    where: str,
+    known: Sequence[str] = (),
+) -> Example:
+    if schema.multi_label:
+        names = cells.labels(row, column, where, known)
+        return example if names is None else example.with_labels(names)
     if not schema.listed:
         return replace(example, label=cells.label(row, column, where))
     [value] = cells.find(row, column, where) or [None]

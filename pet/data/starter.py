@@ -8,9 +8,9 @@ from pet.data.grid import LABEL_NAMES, TEXT_NAMES, TITLE_NAMES, Record, fold
 from pet.values.errors import PetError, listing
 
 _PATTERNS = {
-    "category": "[ Category: {mask} ] TEXT",
-    "message": "A {mask} message: TEXT",
-    "overall": "TEXT Overall: {mask}.",
+    "topic": "[ Category: {mask} ] TEXT",
+    "sentiment": "TEXT It was {mask}.",
+    "intent": "TEXT I want to {mask}.",
 }
 
 

@@ -32,12 +32,33 @@ def json_line(record: object) -> str:
     return re.sub("[\x7f-\x9f\u2028\u2029\ud800-\udfff]", lambda m: f"\\u{ord(m[0]):04x}", line)
 
 
-def prediction(labels: Sequence[str], shares: Floats) -> Record:
+def checked_threshold(given: float | None, default: float) -> float:
+    if given is not None and not 0 <= given <= 1:
+        raise PetError(f"The threshold is {given}. Give a probability from 0 to 1, such as 0.8.")
+    return default if given is None else given
+
+
+def decide(labels: Sequence[Any], shares: Floats, threshold: float, multi_label: bool) -> Any:
+    """The best label, or None under `threshold`; with `multi_label`, all that reach it."""
+    if multi_label:
+        return [labels[at] for at in (-shares).argsort(kind="stable") if shares[at] >= threshold]
+    best = int(shares.argmax())
+    return labels[best] if answered(shares) and shares[best] >= threshold else None
+
+
+def prediction(
+    labels: Sequence[str], shares: Floats, threshold: float = 0, multi_label: bool = False
+) -> Record:
     """`labels` may be a row's own candidates, which are often fewer than the places in `shares`."""
     return {
-        "label": labels[int(shares.argmax())] if answered(shares) else None,
+        "label": decide(labels, shares, threshold, multi_label),
         "probabilities": dict(zip(labels, shares.tolist(), strict=False)),
     }
+
+
+def label_cell(label: str | list[str] | None) -> str | None:
+    """As a table holds it, and as a labelled file may."""
+    return "|".join(label) or "[]" if isinstance(label, list) else label
 
 
 def as_columns(answer: Record, listed: bool) -> Record:
@@ -45,7 +66,7 @@ def as_columns(answer: Record, listed: bool) -> Record:
     if listed:
         return {"label": answer["label"], "probability": max(answer["probabilities"].values())}
     shares = {f"probability_{name}": share for name, share in answer["probabilities"].items()}
-    return {"label": answer["label"]} | shares
+    return {"label": label_cell(answer["label"])} | shares
 
 
 def require_writable(path: Path) -> None:
@@ -68,7 +89,7 @@ def write_predictions(
     with publishing(path) as draft, tempfile.TemporaryFile(dir=draft.parent) as spool:
         count, only_ascii = 0, True
         for record, answer in rows:
-            answer = as_columns(answer, listed) if suffix in _TABLES else answer
+            answer = as_columns(answer, listed) if answer and suffix in _TABLES else answer
             columns |= dict.fromkeys(record)
             ours = ours or dict.fromkeys(answer)
             pickle.dump((record, list(answer.values())), spool)

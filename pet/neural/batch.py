@@ -79,13 +79,6 @@ class Batch:
         whole = len(kept) == len(inputs)
         self.frozen = torch.as_tensor(np.concatenate(kept), device=device) if whole else None
 
-    def seen_from_reads(self, copies: int) -> Tensor | None:
-        """`sees` for the read positions alone, each taken `copies` times."""
-        if self.sees is None or self.sees.shape[1] == 1:
-            return self.sees
-        rows = self.tokens.pack(self.sees).index_select(0, self.read)
-        return self.reads.pad(rows, 1).repeat_interleave(copies, dim=1)
-
     def padded(self, pad_id: int) -> dict[str, Tensor]:
         """The arguments of a stock transformers model."""
         return {

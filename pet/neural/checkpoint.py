@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from copy import copy
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from transformers import (
     MODEL_FOR_MASKED_LM_MAPPING,
     MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING,
     AutoConfig,
+    AutoModel,
     AutoModelForMaskedLM,
     AutoModelForSequenceClassification,
     AutoTokenizer,
@@ -44,14 +45,22 @@ def quiet() -> Iterator[None]:
         logging.set_tqdm_hook(hook)
 
 
+def _open(name: str) -> tuple[Any, Any]:
+    config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+    return config, AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+
+
+# Each step opens its models, and each time costs requests to the hub. A folder may have changed.
+_open_once = lru_cache(8)(_open)
+
+
 class Checkpoint:
     def __init__(self, name: str, setting: str) -> None:
         """`setting` is where the user gave this name, for messages."""
         self.name, self.setting = name, setting
         self._continued: Path | None = None
         with self._loading():
-            self.config = AutoConfig.from_pretrained(name, trust_remote_code=False)
-            self.tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+            self.config, self.tokenizer = (_open if Path(name).is_dir() else _open_once)(name)
         if not self.tokenizer.is_fast or len(self.tokenizer) <= len(self.tokenizer.all_special_ids):
             raise self._unfit("has no tokenizer that the tokenizers library can run")
 
@@ -122,19 +131,24 @@ class Checkpoint:
             )
         return model
 
-    def classifier(self, labels: list[str] | None = None) -> Any:
+    def bare(self) -> Any:
+        """The encoder, with no head."""
+        return self._load(AutoModel)[0]
+
+    def classifier(self, labels: list[str] | None = None, multi_label: bool = False) -> Any:
         """With `labels`, a classifier to be trained for them; without, the one that was saved."""
         if labels is None:
             model, missing = self._load(AutoModelForSequenceClassification, **_UNTRUSTED)
             if missing:
                 raise self._unfit(f"lacks the weights {listing(missing, 2)}")
             return model
+        kind = "multi" if multi_label else "single"
         return self._load(
             AutoModelForSequenceClassification,
             id2label=dict(enumerate(labels)),
             label2id={label: index for index, label in enumerate(labels)},
             # One output is a candidate's score.
-            problem_type="single_label_classification" if labels[1:] else None,
+            problem_type=f"{kind}_label_classification" if labels[1:] else None,
             ignore_mismatched_sizes=True,
         )[0]
 

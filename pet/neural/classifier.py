@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 
 from pet.data import cells
 from pet.data.examples import read_examples
+from pet.data.writing import checked_threshold, decide
 from pet.neural.checkpoint import Checkpoint
 from pet.neural.committee import Committee, StoredCommittee
 from pet.neural.student import Student
@@ -16,11 +17,12 @@ from pet.values.card import model_card
 from pet.values.errors import PetError, validated
 from pet.values.example import Example
 from pet.values.files import publishing, read_json, require_classifier_slot
-from pet.values.logits import Floats, answered, softmax
+from pet.values.logits import Floats
 from pet.values.schema import Schema
 
-FORMATS = (1, 2)
-"""Format 2 adds `reads`, `labels` and `ensemble`. A folder that needs none of them has format 1."""
+FORMATS = (1, 2, 3)
+"""Format 2 adds `reads`, `labels` and `ensemble`, and format 3 is multi-label, with `threshold`.
+A folder has the first format that can hold it."""
 
 
 class _Stored(BaseModel):
@@ -33,6 +35,7 @@ class _Stored(BaseModel):
     reads: Schema | None = None
     labels: list[str] | None = None
     ensemble: StoredCommittee | None = None
+    threshold: float = 0
 
 
 def _entry(folder: Path) -> _Stored:
@@ -61,9 +64,16 @@ class Classifier:
     """Labels texts. A row is a string, or a mapping if the classifier reads several fields."""
 
     def __init__(
-        self, model: Student | Committee, schema: Schema, labels: list[str], origin: dict[str, Any]
+        self,
+        model: Student | Committee,
+        schema: Schema,
+        labels: list[str],
+        origin: dict[str, Any],
+        threshold: float = 0,
     ) -> None:
         self.model, self.labels, self.origin = model, labels, origin
+        self.threshold = threshold
+        """In a multi-label task, the probability from which a label applies by default."""
         self.schema = schema.reading(model.fields, language=isinstance(model, Committee))
         self.fields = self.schema.columns
         self.classes: list[Any] = list(labels)
@@ -74,15 +84,18 @@ class Classifier:
     @classmethod
     def load(cls, folder: str | Path) -> "Classifier":
         stored = _entry(Path(folder))
+        schema = stored.reads or Schema(fields=[])
         model: Student | Committee
         if stored.ensemble:
-            model = Committee.load(Path(folder), stored.ensemble, stored.max_length)
+            model = Committee.load(
+                Path(folder), stored.ensemble, stored.max_length, schema.multi_label
+            )
         else:
             checkpoint = Checkpoint(str(folder), "classifier")
             encoder, names = checkpoint.encoder(stored.max_length), checkpoint.config.id2label
             model = Student(checkpoint.classifier(), encoder, stored.segments)
         labels = stored.labels or [names[index] for index in range(len(names))]
-        classifier = cls(model, stored.reads or Schema(fields=[]), labels, stored.origin)
+        classifier = cls(model, schema, labels, stored.origin, stored.threshold)
         classifier.classes = stored.classes
         return classifier
 
@@ -94,6 +107,8 @@ class Classifier:
         if isinstance(model, Committee) or self.schema != Schema(fields=model.fields):
             reads = self.schema.model_dump(exclude_defaults=True)
             entry |= {"format": 2, "reads": reads, "labels": self.labels}
+        if self.schema.multi_label:
+            entry |= {"format": 3, "threshold": self.threshold}
         segments = model.segments if isinstance(model, Student) else None
         with publishing(Path(folder)) as draft:
             model.save(draft, entry)
@@ -113,12 +128,18 @@ class Classifier:
 
     def predict_proba(self, rows: cells.Rows) -> Floats:
         """[rows, labels], with columns in the order of `labels`, or of each row's candidates."""
-        return softmax(self.score(self.examples(rows))[0])
+        return self.schema.probabilities(self.score(self.examples(rows))[0])
 
-    def predict(self, rows: cells.Rows) -> list[Any]:
-        """A label a row, or its best listed candidate; None where free generation gave none."""
+    def predict(self, rows: cells.Rows, threshold: float | None = None) -> list[Any]:
+        """A label a row, or its best listed candidate; in a multi-label task, a list of labels.
+
+        None where no probability reaches `threshold`, or where free generation gave no label.
+        """
+        schema, least = self.schema, checked_threshold(threshold, self.threshold)
         examples = self.examples(rows)
         return [
-            self.schema.names(row, self.classes)[logits.argmax()] if answered(logits) else None
-            for row, logits in zip(examples, self.score(examples)[0], strict=True)
+            decide(schema.names(row, self.classes), shares, least, schema.multi_label)
+            for row, shares in zip(
+                examples, schema.probabilities(self.score(examples)[0]), strict=True
+            )
         ]

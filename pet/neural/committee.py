@@ -55,9 +55,14 @@ def _member_file(folder: Path, panel: int, member: int) -> Path:
 
 class Committee:
     def __init__(
-        self, panels: list[Panel], bias: dict[str, Floats], layers: int | Literal["all"]
+        self,
+        panels: list[Panel],
+        bias: dict[str, Floats],
+        layers: int | Literal["all"],
+        multi_label: bool = False,
     ) -> None:
         self._panels, self._bias, self._layers = panels, bias, layers
+        self._level = multi_label  # A blank's logits have a level of their own in each row.
         templates = [panel.encode.pattern.template for panel in panels]
         self.fields = list(dict.fromkeys(name for each in templates for name in each.fields))
         self.max_length = max(panel.encode.encoder.max_length for panel in panels)
@@ -77,7 +82,8 @@ class Committee:
                 with self._lock:
                     if weights:
                         restore(scorer.weights, weights)
-                    total += share * scorer.score(examples)
+                    scores = scorer.score(examples)
+                total += share * (scores - self._level * scores.mean(axis=1, keepdims=True))
         return without(total, [row.language for row in rows], self._bias), int(cut.sum())
 
     def save(self, folder: Path, entry: dict[str, Any]) -> None:
@@ -107,7 +113,9 @@ class Committee:
         write_json(folder / "config.json", {"pet": entry | {"ensemble": own}})
 
     @classmethod
-    def load(cls, folder: Path, stored: StoredCommittee, max_length: int) -> "Committee":
+    def load(
+        cls, folder: Path, stored: StoredCommittee, max_length: int, multi_label: bool
+    ) -> "Committee":
         bases, panels = {}, []
         for base in {entry.base for entry in stored.panels}:
             if not (path := folder / f"base-{base}").is_dir():
@@ -123,7 +131,7 @@ class Committee:
             ]
             panels.append(Panel(PatternEncoder(entry.pattern, encoder), network, members))
         bias = {language: np.array(offset) for language, offset in stored.bias.items()}
-        return cls(panels, bias, stored.layers)
+        return cls(panels, bias, stored.layers, multi_label)
 
 
 def _weights(path: Path, network: MaskedLm) -> dict[str, Tensor]:

@@ -54,7 +54,7 @@ class Network:
         ]
         # A model that shares one layer throughout (ALBERT) has no such stack.
         stacks = (m for m in base.modules() if isinstance(m, nn.ModuleList) and len(m) == depth)
-        modules += list(next(stacks, []))[:-layers]
+        modules += list(next(stacks, []))[: max(0, depth - layers)]
         return [module for module in modules if module is not None]
 
     def set_dropout(self, on: bool) -> None:
@@ -85,11 +85,33 @@ class Network:
         with self.runtime.autocast():
             return self.tuned(batch).float()
 
-    def _stock(self, batch: Batch) -> Tensor:
+    @torch.no_grad()
+    def mean_states(
+        self, inputs: Sequence[Tokens], advance: Callable[[int], None] = lambda tokens: None
+    ) -> Floats:
+        """[inputs, hidden]: the last layer's mean output over each input's read positions."""
+        means = np.empty((len(inputs), self.model.config.hidden_size), np.float32)
+        for group in by_length([len(tokens) for tokens in inputs], self.runtime.token_budget):
+            batch = Batch([inputs[index] for index in group], self.runtime.device)
+            if self.tuned:
+                states = self.hidden(batch)
+            else:
+                with self.runtime.autocast():
+                    output = self.model.base_model(**self._arguments(batch)).last_hidden_state
+                states = batch.tokens.pack(output.float())[batch.read]
+            totals = batch.reads.pad(states).sum(1)
+            means[group] = (totals / batch.reads.real.sum(1, keepdim=True)).cpu().numpy()
+            advance(len(batch.ids))
+        return means
+
+    def _arguments(self, batch: Batch) -> dict[str, Tensor]:
         arguments = batch.padded(self.model.config.pad_token_id or 0)
         if getattr(self.model.config, "type_vocab_size", 0) < 2:
             del arguments["token_type_ids"]
-        logits: Tensor = self.model(**arguments).logits
+        return arguments
+
+    def _stock(self, batch: Batch) -> Tensor:
+        logits: Tensor = self.model(**self._arguments(batch)).logits
         return logits.float()
 
 
@@ -124,6 +146,20 @@ class MaskedLm(Network):
 
 
 class SequenceClassifier(Network):
+    def head(self) -> tuple[Any, Any]:
+        """On the tuned path, the linear maps before and after the head's tanh."""
+        if self.model.config.model_type == "bert":
+            return self.model.bert.pooler.dense, self.model.classifier
+        return self.model.classifier.dense, self.model.classifier.out_proj
+
+    @torch.no_grad()
+    def rescale(self, factor: float, shift: float) -> None:
+        """Change the logits to `factor * logits + shift`."""
+        *_, last = (each for each in self.model.modules() if isinstance(each, nn.Linear))
+        last.weight *= factor
+        if last.bias is not None:
+            last.bias.mul_(factor).add_(shift)
+
     def label_logits(self, batch: Batch) -> Tensor:
         """[sequences, labels] in fp32."""
         if not self.tuned:

@@ -12,7 +12,8 @@ from torch.nn import functional
 
 from pet.neural.batch import Batch, by_length
 from pet.neural.network import MaskedLm
-from pet.neural.scorer import Scorer, cross_entropy
+from pet.neural.scorer import Scorer, binary_cross_entropy, cross_entropy
+from pet.numeric.linear import targets_of
 from pet.numeric.masking import Masker
 from pet.numeric.tokens import Tokens, Views, token_count
 from pet.values.example import Example
@@ -30,15 +31,27 @@ class Term:
     """Weights that it trains besides the network's."""
 
 
-def distillation(temperature: float) -> Callable[[Tensor, Tensor], Tensor]:
+def distillation(
+    temperature: float, multi_label: bool = False
+) -> Callable[[Tensor, Tensor], Tensor]:
     """`T² KL(teacher || student)` at temperature T, summed over labels and examples."""
 
     def loss(student: Tensor, teacher: Tensor) -> Tensor:
+        if multi_label:  # Each label is a choice between its logit and 0.
+            student, teacher = (functional.pad(x[..., None], (0, 1)) for x in (student, teacher))
         student, teacher = ((each / temperature).log_softmax(-1) for each in (student, teacher))
         divergence = functional.kl_div(student, teacher, reduction="sum", log_target=True)
         return temperature**2 * divergence
 
     return loss
+
+
+def gold_loss(
+    rows: Sequence[Example], labels: list[str], multi_label: bool
+) -> tuple[Tensor, Callable[[Tensor, Tensor], Tensor]]:
+    """A sequence classifier's targets for labelled rows, and its loss on them."""
+    targets = torch.tensor(targets_of(rows, labels))
+    return (targets, binary_cross_entropy) if multi_label else (targets.argmax(1), cross_entropy)
 
 
 def _shuffled(size: int, rng: np.random.Generator) -> Iterator[int]:

@@ -19,6 +19,11 @@ def cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
     return functional.cross_entropy(logits, labels, reduction="sum")
 
 
+def binary_cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
+    """For several labels a text. Summed over the examples and the labels."""
+    return functional.binary_cross_entropy_with_logits(logits, targets.float(), reduction="sum")
+
+
 class Scorer(ABC):
     loss_name = "ce"
 

@@ -1,6 +1,7 @@
 """A sequence classifier with its tokenizer, kept as a standard Hugging Face folder."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +31,7 @@ class Student:
         return Head(self._network, labels).score(examples), sum(map(shortened, examples))
 
     def save(self, folder: Path, entry: dict[str, Any]) -> None:
-        tokenizer = self.encoder.tokenizer
+        tokenizer = deepcopy(self.encoder.tokenizer)
         self.model.config.pet = entry | {"segments": self.segments}
         # With these, plain transformers shortens texts and spells out special tokens as we do.
         tokenizer.model_max_length = self.max_length

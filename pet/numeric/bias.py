@@ -1,58 +1,38 @@
-"""Estimating the patterns' bias toward some labels from the unlabelled pool.
+"""Removing the members' bias toward some labels, so that each gets its share of the pool.
 
-The bias is the mean logit that each label would have on a *balanced* pool. The plain mean over
-the pool equals that only if the pool is balanced: subtracting it from a skewed pool's logits
-splits the common label among the rare ones. So the mean is trusted only as far as a second
-estimate, which is noisier but blind to the shares, finds the pool balanced. That estimate comes
-from the gold examples if each label has one, and otherwise from a Gaussian mixture on the pool.
-The constants were chosen on rows of training files, balanced and skewed (benchmarks/bias.py).
+Subtracting the pool's mean logit is right only for a balanced pool: on a skewed one it splits the
+common label among the rare ones. So the shares are estimated first.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
-from pet.values.example import Example
-from pet.values.logits import Floats, Logits, softmax
+from pet.numeric.shares import estimate_shares, offsets_for, presumed_shares
+from pet.values.logits import Floats, centred, spread
 
 MIN_ROWS_PER_LABEL = 5
 """A smaller pool says too little to be used."""
 
-_ITERATIONS = 60
-_SKEWED_STARTS = 8
-_EVEN_PRIOR = 0.05  # The pull toward equal shares, as a fraction of the pool.
-_FREEDOM = 0.5  # How far a component may leave its label's axis; at 1 it may track any cluster.
-# The distances from equal shares over which trust passes from the mean to the second estimate.
-_TRUST_GOLD, _TRUST_MIXTURE = (0.05, 0.2), (0.1, 0.25)
 
+def estimate_bias(pool: Floats, gold: Floats, targets: Floats, clustered: bool = True) -> Floats:
+    """[labels]: what to subtract from logits like the pool's.
 
-@dataclass(frozen=True)
-class _Mixture:
-    fit: float
-    shares: Floats
-    means: Floats
-
-
-def balanced_means(gold: Logits, rows: Sequence[Example]) -> Logits:
-    """The mean of each label's mean logits, for each language that has every label."""
-    truth, spoken = np.array([row.label for row in rows]), np.array([row.language for row in rows])
-    means = {}
-    for language in sorted({row.language for row in rows}):
-        own = spoken == language
-        if set(truth[own]) == set(gold.labels):
-            each = [gold.values[own & (truth == label)].mean(axis=0) for label in gold.labels]
-            means[language] = np.mean(each, axis=0)
-    return Logits(list(means), gold.labels, np.reshape([*means.values()], (-1, len(gold.labels))))
-
-
-def biases(pool: Logits, languages: Sequence[str], anchors: Logits) -> dict[str, Floats]:
-    """A bias for each language, since each has its own label words or its own model's habits."""
-    anchor, spoken = dict(zip(anchors.ids, anchors.values, strict=True)), np.array(languages)
-    return {
-        language: estimate_bias(pool.values[spoken == language], anchor.get(language))
-        for language in sorted({*languages, *anchor})
-    }
+    `gold` holds the labelled rows' logits, and `targets` a 1 for each of their labels. Unless
+    the labels are `clustered`, the pool cannot show where one ends, and its shares are presumed.
+    """
+    rows, labels = pool.shape
+    bias: Floats = np.zeros(labels)
+    if rows >= MIN_ROWS_PER_LABEL * labels:
+        unit = spread(pool)
+        scores, anchors = centred(pool, pool) / unit, centred(gold, pool) / unit
+        shares = (
+            estimate_shares(scores, anchors, targets) if clustered else presumed_shares(targets)
+        )
+        bias = pool.mean(axis=0, dtype=float) - unit * offsets_for(scores, shares)
+    elif targets.any(axis=0).all():
+        bias = ((targets / targets.sum(axis=0)).T @ gold).mean(axis=0)
+    return bias - bias.mean()
 
 
 def without(logits: Floats, languages: Sequence[str], bias: Mapping[str, Floats]) -> Floats:
@@ -61,60 +41,3 @@ def without(logits: Floats, languages: Sequence[str], bias: Mapping[str, Floats]
     for language, offset in bias.items():
         result[spoken == language] -= offset
     return result
-
-
-def estimate_bias(logits: Floats, anchor: Floats | None = None) -> Floats:
-    """[labels]: what to subtract from logits like the pool's, [pool, labels].
-
-    `anchor` is the balanced mean of the gold examples' logits, if there is one.
-    """
-    rows, labels = logits.shape
-    if rows < MIN_ROWS_PER_LABEL * labels:
-        return np.zeros(labels) if anchor is None else anchor
-    scores = logits.astype(np.float64) - logits.mean(axis=1, keepdims=True)
-    mean: Floats = scores.mean(axis=0)
-    if anchor is None:
-        (second, shares), trust = _mixture_estimate(scores - mean, mean), _TRUST_MIXTURE
-    else:
-        second, trust = anchor - anchor.mean(), _TRUST_GOLD
-        shares = np.bincount((scores - second).argmax(axis=1), minlength=labels) / rows
-    skew = np.abs(shares - 1 / labels).sum() / 2
-    bias: Floats = mean + np.interp(skew, trust, (0, 1)) * (second - mean)
-    return bias
-
-
-def _mixture_estimate(centred: Floats, mean: Floats) -> tuple[Floats, Floats]:
-    """The unweighted mean of a component for each label, and the components' shares."""
-    spread, labels = centred.std(), len(mean)
-    if spread < 1e-6:
-        return mean, np.full(labels, 1 / labels)
-    x = centred / spread
-    # Start from a balanced pool, from no bias, and from each favoured label being the common one.
-    offsets = [0, mean / spread, *2 * np.eye(labels)[np.argsort(-mean)[:_SKEWED_STARTS]]]
-    best = max((_fit(x, softmax(3 * (x + offset))) for offset in offsets), key=lambda m: m.fit)
-    return mean + spread * best.means.mean(axis=0), best.shares
-
-
-def _fit(x: Floats, membership: Floats) -> _Mixture:
-    """Expectation-maximisation with one shared covariance, on doubly centred logits."""
-    rows, labels = x.shape
-    identity, scatter = np.eye(labels), x.T @ x
-    for _ in range(_ITERATIONS):
-        counts = membership.sum(axis=0)[:, None] + 1e-9
-        shares, sums = counts[:, 0] / rows, membership.T @ x
-        # Ideally a text raises its own label's logit by one margin, and no other.
-        axes = identity - shares
-        margin = max((sums * axes).sum() / ((counts * axes**2).sum() + 1e-9), 1e-3)
-        means = _FREEDOM * sums / counts + (1 - _FREEDOM) * margin * axes
-        within = (scatter - sums.T @ means - means.T @ sums + (counts * means).T @ means) / rows
-        variance = max(np.trace(within) / (labels - 1), 1e-6)
-        # Rows sum to zero, so unit variance along that direction only makes this invertible.
-        covariance = 0.95 * within + 0.05 * variance * (identity - 1 / labels) + 1 / labels
-        precision = np.linalg.inv(covariance)
-        log_prior = np.log((shares + _EVEN_PRIOR / labels) / (1 + _EVEN_PRIOR))
-        pull = means @ precision
-        evidence = x @ pull.T - (pull * means).sum(axis=1) / 2 + log_prior
-        membership = softmax(evidence)
-    likelihood = np.logaddexp.reduce(evidence, axis=1).mean()
-    likelihood -= ((precision * scatter).sum() / rows + np.linalg.slogdet(covariance)[1]) / 2
-    return _Mixture(likelihood + _EVEN_PRIOR * log_prior.mean(), shares, means)

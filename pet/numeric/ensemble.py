@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pet.values.logits import Logits
+from pet.values.logits import Floats, Logits
 
 
 def shares(weights: Sequence[float], reduction: str) -> list[float]:
@@ -14,9 +14,12 @@ def shares(weights: Sequence[float], reduction: str) -> list[float]:
     return [weight / sum(weights) for weight in weights]
 
 
-def merge(tables: Sequence[Logits], weights: Sequence[float], reduction: str) -> Logits:
+def weighted_sum(tables: Sequence[Logits], factors: Sequence[float]) -> Floats:
     first = tables[0]
     if any((table.ids, table.labels) != (first.ids, first.labels) for table in tables):
         raise ValueError("members scored different examples or labels")
-    values = [table.values.astype(np.float64) for table in tables]
-    return first.with_values(np.average(values, axis=0, weights=shares(weights, reduction)))
+    return np.tensordot(factors, [table.values for table in tables], 1)
+
+
+def merge(tables: Sequence[Logits], weights: Sequence[float], reduction: str) -> Logits:
+    return tables[0].with_values(weighted_sum(tables, shares(weights, reduction)))

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Sequence
+from itertools import islice
+from typing import Literal
 
 import numpy as np
 
@@ -12,6 +14,7 @@ ENOUGH = 1000
 """`generations: auto` stops once a member trains on this many examples."""
 SHORTLIST = 100
 """With no gold labels, generation 1 draws from this many of each label's most probable texts."""
+_SUREST = 0.85  # Of a label's texts, the least sure are never learnt.
 
 
 def generation_sizes(gold: int, settings: Ipet) -> list[int]:
@@ -26,10 +29,12 @@ def generation_sizes(gold: int, settings: Ipet) -> list[int]:
 def draw_teachers(
     members: Sequence[tuple[str, int]],
     pupil: tuple[str, int],
-    share: float,
+    share: float | Literal["all"],
     rng: np.random.Generator,
 ) -> list[tuple[str, int]]:
     """Draw from the (pattern, repetition) members with another pattern, or else another seed."""
+    if share == "all":
+        return list(members)
     others = [member for member in members if member[0] != pupil[0]]
     others = sorted(others or [member for member in members if member != pupil])
     # The small addend keeps 0.29 * 100 from rounding down to 28.
@@ -93,4 +98,20 @@ def select(
         if wanted[label]:
             confidence = probabilities[rows, label]
             take(rng.choice(rows, wanted[label], False, confidence / confidence.sum()), label)
+    return dict(sorted(chosen.items()))
+
+
+def surest(probabilities: Floats, wanted: Ints) -> dict[int, int]:
+    """Each label's `wanted[label]` most probable rows, but no more than most of those it wins.
+
+    A label that wins none still takes one: its most probable row that is free.
+    """
+    predicted = probabilities.argmax(axis=1)
+    chosen: dict[int, int] = {}
+    for label in np.argsort(np.bincount(predicted, minlength=len(wanted)), kind="stable").tolist():
+        ranked = np.argsort(-probabilities[:, label], kind="stable")
+        own = ranked[predicted[ranked] == label]
+        count = min(wanted[label], max(1, math.floor(_SUREST * len(own))))
+        free = (row for row in (own if len(own) else ranked).tolist() if row not in chosen)
+        chosen |= dict.fromkeys(islice(free, count), label)
     return dict(sorted(chosen.items()))

@@ -5,16 +5,26 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
+from pet.numeric.calibration import calibration_error
+from pet.numeric.linear import targets_of
 from pet.values.example import Example
 from pet.values.logits import Logits
 
+_THRESHOLDS = (0.5, 0.7, 0.8, 0.9, 0.95)
+
 
 def truth_for(table: Logits, rows: Sequence[Example]) -> list[str | None]:
-    """The rows' labels. Where several candidates are right, the predicted one stands for them."""
+    """The rows' labels. Where several are right, the predicted one stands for them."""
+
+    def is_right(label: str, row: Example) -> bool:
+        if row.answers:
+            return row.candidates[int(label) - 1] in row.answers
+        return label in row.own_labels
+
     return [
-        label
-        if label and row.answers and row.candidates[int(label) - 1] in row.answers
-        else row.label
+        label if label and is_right(label, row) else next(iter(row.own_labels), "")
         for label, row in zip(table.predictions, rows, strict=True)
     ]
 
@@ -42,6 +52,37 @@ def classification_report(table: Logits, truth: Sequence[str | None]) -> dict[st
     }
 
 
+def multi_label_report(table: Logits, rows: Sequence[Example]) -> dict[str, Any]:
+    """As `classification_report`, with micro-F1. Accuracy is of the whole set of labels."""
+    said, true = table.values >= (table.cut or 0), targets_of(rows, table.labels) > 0
+    counts = np.array([said & true, said, true]).sum(axis=1).T.tolist()
+    each = dict(zip(table.labels, counts, strict=True))
+    f1 = {label: 2 * both / (a + b) for label, (both, a, b) in each.items() if a + b}
+    return {
+        "accuracy": float((said == true).all(axis=1).mean()),
+        "macro_f1": sum(f1.values()) / max(len(f1), 1),
+        "micro_f1": float(2 * (said & true).sum() / max(said.sum() + true.sum(), 1)),
+        "f1": f1,
+        "recall": {label: both / actual for label, (both, _, actual) in each.items() if actual},
+        "never_predicted": [label for label, (_, predicted, _) in each.items() if not predicted],
+    }
+
+
+def reliability(table: Logits, rows: Sequence[Example]) -> dict[str, Any]:
+    """Whether the probabilities mean what they say, and what abstaining at each threshold gives."""
+    if table.cut is not None:
+        true = targets_of(rows, table.labels).ravel() > 0
+        return {"calibration_error": calibration_error(table.probabilities.ravel(), true)}
+    confidence = table.probabilities.max(axis=1)
+    right = np.array(table.predictions, object) == np.array(truth_for(table, rows), object)
+    abstention = {
+        str(threshold): {"answered": float(sure.mean()), "accuracy": float(right[sure].mean())}
+        for threshold in _THRESHOLDS
+        if (sure := confidence >= threshold).any()
+    }
+    return {"calibration_error": calibration_error(confidence, right), "abstention": abstention}
+
+
 def token_f1(written: str, answer: str) -> float:
     """The overlap of two texts' words, ignoring case, punctuation and English articles."""
     ours, theirs = (
@@ -54,6 +95,8 @@ def token_f1(written: str, answer: str) -> float:
 
 def full_report(table: Logits, rows: Sequence[Example], group_by: Sequence[str]) -> dict[str, Any]:
     """Every score that applies to these rows."""
+    if table.cut is not None:
+        return multi_label_report(table, rows)
     truth, predictions = truth_for(table, rows), table.predictions
     report = classification_report(table, truth)
     if rows[0].answers:  # Places in a list are no classes.

@@ -1,7 +1,7 @@
 """Dividing the user's rows into gold examples, the unlabelled pool and the test set."""
 
 import hashlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, chain, zip_longest
@@ -56,9 +56,10 @@ def _unique(rows: list[Example], taken: set[bytes]) -> list[Example]:
 def _evenly(rows: list[Example], labels: list[str]) -> list[Example]:
     """The rows in rounds of one for each label, so that every prefix is as even as it can be."""
     by_label: dict[str | None, list[Example]] = defaultdict(list)
-    for row in rows:
-        by_label[row.label].append(row)
-    rounds = zip_longest(*(by_label[label] for label in labels))
+    counts = Counter(label for row in rows for label in row.own_labels)
+    for row in rows:  # A row with several labels stands for the rarest.
+        by_label[min(row.own_labels, key=counts.__getitem__, default=None)].append(row)
+    rounds = zip_longest(*(by_label[label] for label in [*labels, None]))
     return [row for group in rounds for row in group if row]
 
 
@@ -68,8 +69,8 @@ def _refuse_conflicts(gold: list[Example], labeled: list[Example]) -> None:
         if (twin := drawn.get(row.identity)) and twin.label != row.label:
             raise PetError(
                 f"Rows {twin.line} and {row.line} of the labelled file hold the same text, as "
-                f"{twin.label!r} and as {row.label!r}. Keep one: a text has one label here, and "
-                "multi-label tasks are not supported."
+                f"{twin.label!r} and as {row.label!r}. Keep one. A text with several labels "
+                "lists them in one row, in a multi-label task (data.multi_label)."
             )
 
 
@@ -81,11 +82,13 @@ def split(
     sizes: Split,
     seed: int,
     group_by: Sequence[str] = (),
+    reviewed: Sequence[Example] = (),
 ) -> Splits:
     """Draw the three sets, with no text in two of them.
 
     `unlabeled` and `test` are None where the task names no such file. They then come from the
-    labelled rows that were not drawn; if both do, the test set gets at most half.
+    labelled rows that were not drawn; if both do, the test set gets at most half. The `reviewed`
+    rows join the gold ones, however many of those are drawn.
     """
     notes = []
     held_out = {row.identity for row in test or []}
@@ -95,7 +98,7 @@ def split(
             f"(the first is {leaks[0].id})."
         )
     usable = shuffled(_unique(labeled, held_out), seed)
-    if sizes.labeled != "all" and sizes.labeled > len(usable):
+    if sizes.labeled != "all" and sizes.labeled > len(usable) + len(reviewed):
         raise PetError(
             f"split.labeled is {sizes.labeled}, but the data has only {len(usable)} usable "
             "labelled rows. Lower it, or set it to all."
@@ -126,4 +129,5 @@ def split(
     sample = at_most(shuffled(pool, seed), sizes.unlabeled)
     if len(sample) < len(pool):
         notes.append(f"The pool is {len(sample)} of {len(pool)} texts (split.unlabeled).")
+    gold += [row for row in reviewed if row.identity not in held_out]
     return Splits(gold, [row.unlabeled() for row in sample], test, notes)

@@ -39,6 +39,13 @@ def spell(words: dict[str, list[str]], pattern: str, encoder: Encoder) -> tuple[
     return list(seen), (shares / shares.sum(axis=0)).astype(np.float32)
 
 
+def at_one_mask(spelt: Spelt, shares: Floats) -> tuple[Spelt, Floats]:
+    """Each token of a word as a word of its own, with an equal part of the word's share."""
+    parts = np.array([len(tokens) for tokens in spelt])
+    each = np.repeat(shares / parts[:, None].astype(np.float32), parts, axis=0)
+    return [(token,) for tokens in spelt for token in tokens], each
+
+
 def by_width(spelt: Spelt, shares: Floats) -> list[Words]:
     """The words of each length, which one pass with that many masks scores together."""
     widths = np.array([len(tokens) for tokens in spelt])
@@ -55,6 +62,8 @@ class PatternEncoder:
         self.pattern, self.encoder = pattern, encoder
         fixed = {"": pattern.words} | pattern.languages if pattern.answers == "words" else {}
         spelt = {key: spell(words, pattern.name, encoder) for key, words in fixed.items()}
+        if pattern.decoding == "one_mask":
+            spelt = {key: at_one_mask(*words) for key, words in spelt.items()}
         self._groups = {key: by_width(*words) for key, words in spelt.items()}
         self._tries = {
             key: Trie(*words, pattern.name, encoder.tokenizer)
@@ -87,6 +96,9 @@ class PatternEncoder:
         widths = [[self._words(row)[0].width] for row in rows]
         views = self.encoder.encode_widths(self.pattern.template, _texts(rows), widths, starts)
         return [tokens for (tokens,) in views]
+
+    def with_one_mask(self, rows: Sequence[Example]) -> list[Tokens]:
+        return self.encoder.encode(self.pattern.template, _texts(rows))
 
     def _words(self, row: Example) -> list[Words]:
         if self._groups:

@@ -10,9 +10,11 @@ from torch import Tensor
 from pet.neural.checkpoint import Checkpoint
 from pet.neural.device import Runtime
 from pet.neural.network import MaskedLm, Network, SequenceClassifier, Weights, restore, snapshot
+from pet.neural.pooling import add_pooling_layer
 from pet.steps.cache import fingerprint_code
 from pet.values.hashing import fingerprint
 from pet.values.params import Params
+from pet.values.schema import Schema
 
 Kind = TypeVar("Kind", bound=Network, covariant=True)
 
@@ -63,15 +65,22 @@ def masked_lm(
     )
 
 
+def sentence_encoder(checkpoint: Checkpoint, params: Params) -> Backbone[Network]:
+    return Backbone(checkpoint, 0, params, lambda runtime: Network(checkpoint.bare(), 0, runtime))
+
+
 def sequence_classifier(
     checkpoint: Checkpoint,
-    outputs: list[str],
+    schema: Schema,
+    labels: list[str],
     layers: int | Literal["all"],
     params: Params,
     seed: int,
+    pooled: bool = False,
 ) -> Backbone[SequenceClassifier]:
     def build(runtime: Runtime) -> SequenceClassifier:
         torch.manual_seed(seed)  # The new head's weights are drawn as the model loads.
-        return SequenceClassifier(checkpoint.classifier(outputs), layers, runtime)
+        model = checkpoint.classifier(schema.outputs(labels), schema.multi_label)
+        return SequenceClassifier(add_pooling_layer(model) if pooled else model, layers, runtime)
 
     return Backbone(checkpoint, layers, params, build)

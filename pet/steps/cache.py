@@ -1,17 +1,20 @@
 """Finished work, kept under a fingerprint of all that decides it."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
 
+import numpy as np
+
 from pet.values.errors import PetError
 from pet.values.files import publishing
 from pet.values.hashing import fingerprint, fingerprint_files
+from pet.values.logits import Floats
 
 _LIBRARIES = ("numpy", "tokenizers", "torch", "transformers")
-_BULKY = ("weights", "frozen")
+_BULKY = ("weights", "frozen", "embeddings")
 
 
 def project_root() -> Path:
@@ -55,8 +58,17 @@ class Cache:
         with publishing(self.folder / kind / key) as draft:
             yield draft
 
+    def array(self, kind: str, key: str, compute: Callable[[], Floats]) -> Floats:
+        if path := self.find(kind, key):
+            values: Floats = np.load(path)
+            return values
+        values = compute()
+        with self.adding(kind, key) as draft, draft.open("wb") as file:
+            np.save(file, values)
+        return values
+
     def _make_room(self) -> None:
-        """Drop the least recently used weights, then frozen outputs, until under the limit.
+        """Drop the least recently used weights, then frozen outputs and embeddings, to fit.
 
         Histories and logits are small, and are all that a rerun needs, so they stay.
         """

@@ -1,8 +1,10 @@
-"""With no student, gather the last generation's members into a classifier of their own."""
+"""With no student, gather the teacher's cloze members into a classifier of their own."""
 
 from collections import defaultdict
 
-from pet.steps.merge import Ensemble
+import numpy as np
+
+from pet.steps.merge import Teacher
 from pet.steps.tune import chosen_alpha
 from pet.steps.workspace import Workspace
 from pet.values.files import publishing, read_json, write_json
@@ -24,15 +26,20 @@ def ensemble(workspace: Workspace, params: Params, observer: Observer) -> None:
     from pet.steps.learner import stored_weights
     from pet.steps.members import makers
 
-    *earlier, members = workspace.generations()
-    sets, labels, number = workspace.member_sets(), workspace.labels(), len(earlier)
+    # Linear members have taught these, but stay behind; so does the projection on a scale.
+    patterns, schema = workspace.chosen(), workspace.schema()
+    names = {pattern.name for pattern in patterns}
+    generations = [[m for m in each if m.pattern in names] for each in workspace.generations()]
+    teacher = Teacher(generations, params.merge, params.calibrate, scale=False)
+    sets, labels, number = workspace.member_sets(), workspace.labels(), teacher.generation
+    members, merged, alpha = generations[number], teacher.ensemble, chosen_alpha(workspace, params)
     rows = {row.id: index for index, row in enumerate(sets["pool"])}
-    extras: dict[str, dict[int, int]] = defaultdict(dict)
+    extras: dict[str, dict[int, list[int]]] = defaultdict(dict)
     for entry in read_json(workspace.generation(number) / "added.json"):
-        extras[entry["member"]][rows[entry["id"]]] = labels.index(entry["label"])
-    merged, alpha = Ensemble(members, params.merge), chosen_alpha(workspace, params)
+        own = extras[entry["member"]].setdefault(rows[entry["id"]], [])
+        own.append(labels.index(entry["label"]))
     panels, models = [], set()
-    for maker in makers(workspace.patterns(), sets, params, observer, workspace.continued):
+    for maker in makers(patterns, sets, params, observer, workspace.continued):
         voices = []
         for member, share in zip(members, merged.shares, strict=True):
             if member.pattern == maker.pattern.name:
@@ -41,9 +48,11 @@ def ensemble(workspace: Workspace, params: Params, observer: Observer) -> None:
                 maker.learner.hold(record)
                 path = record and stored_weights(record)
                 weights = load_file(path) if path else snapshot(maker.learner.scorer.weights)
-                voices.append((share, weights))
+                voices.append((teacher.factor * share, weights))
         panels.append(Panel(maker.encode, maker.backbone.network, voices))
         models.add(maker.backbone.checkpoint.public_name)
-    committee = Committee(panels, merged.bias, params.train.layers)
+    offsets = merged.bias or ({"": np.zeros(len(labels))} if schema.multi_label else {})
+    bias = {language: teacher.factor * each - teacher.shift for language, each in offsets.items()}
+    committee = Committee(panels, bias, params.train.layers, schema.multi_label)
     origin = workspace.origin(", ".join(sorted(models)))
-    Classifier(committee, workspace.schema(), labels, origin).save(workspace.ensemble)
+    Classifier(committee, schema, labels, origin, teacher.threshold).save(workspace.ensemble)

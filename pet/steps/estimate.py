@@ -6,18 +6,21 @@ from time import perf_counter
 import numpy as np
 import torch
 
+from pet.neural.checkpoint import Checkpoint
 from pet.neural.device import Runtime
 from pet.neural.objectives import Term, distillation, label_loss
 from pet.neural.probe import PROBE_ROWS, Rates, measure
 from pet.neural.scorer import Head
 from pet.numeric.tokens import Views, token_count
-from pet.steps.backbone import sequence_classifier
+from pet.steps import audition
 from pet.steps.baselines import BIAS_ROWS
+from pet.steps.lineup import candidates, has_a_choice
 from pet.steps.members import PatternMembers, makers
 from pet.steps.preflight import preflight
 from pet.steps.pretrain import pretrained_models
+from pet.steps.pupil import student_backbone
 from pet.steps.schedule import planned_sizes
-from pet.steps.students import student_checkpoint
+from pet.steps.students import embedding_checkpoints, student_checkpoints
 from pet.steps.tune import alphas
 from pet.steps.workspace import Workspace
 from pet.values.example import Example
@@ -58,18 +61,25 @@ class _Run:
     def members(self) -> None:
         params, sets = self._params, {"pool": self._sample[:PROBE_ROWS]}
         rates: dict[tuple[str | None, str | None], Rates] = {}
-        for maker in makers(self._workspace.patterns(), sets, params, Observer()):
+        patterns, kept = candidates(self._workspace, params)
+        tried = 2 * audition.ROWS * (kept < len(patterns))
+        # The supervised baseline is timed by a pattern, even if none has members.
+        timed = patterns or self._workspace.patterns()[: params.supervised.enabled]
+        for index, maker in enumerate(makers(timed, sets, params, Observer())):
             start = perf_counter()
             encoded = maker.encode(self._sample)
             encoding = (perf_counter() - start) / len(encoded)
             start, _ = perf_counter(), maker.backbone.network
-            loading = perf_counter() - start
+            loading, length = perf_counter() - start, token_count(encoded) / len(encoded)
             if (kind := (maker.pattern.model, maker.pattern.decoding)) not in rates:
                 rates[kind] = self._measure(maker, encoded)
-            rows = self._gold + self._pool + self._monitor
-            self.seconds += len(self.sizes) * (loading + encoding * rows)
-            self._pattern(maker, rates[kind], token_count(encoded) / len(encoded))
-        self._plain_texts(maker, rates[kind])
+            if not index:
+                self._plain_texts(maker, rates[kind])
+            self.seconds += length * rates[kind].seconds(tried, 2 * tried, 0)
+            if index < kept:
+                rows = self._gold + self._pool + self._monitor
+                self.seconds += len(self.sizes) * (loading + encoding * rows)
+                self._pattern(maker, rates[kind], length)
 
     def _measure(self, maker: PatternMembers, encoded: list[Views]) -> Rates:
         def terms(rows: list[Views]) -> list[Term]:
@@ -107,46 +117,63 @@ class _Run:
             work = self._gold + self._monitor, self._monitor, supervised.seen(self._gold)
             self.seconds += length * rates.with_layers(supervised.layers).seconds(*work)
 
-    def student(self) -> None:
-        params, settings, labels = self._params, self._params.distill, self._workspace.labels()
-        checkpoint = student_checkpoint(params, self._workspace.pool())
-        outputs = self._workspace.schema().outputs(labels)
-        backbone, start = (
-            sequence_classifier(checkpoint, outputs, settings.layers, params, 0),
-            perf_counter(),
-        )
+    def encoders(self) -> None:
+        """The embedding members and the student. One that is both reads the pool only once."""
+        workspace, params, settings = self._workspace, self._params, self._params.distill
+        embedded = {each.name: each for each in embedding_checkpoints(workspace, params)}
+        students = [] if settings.model == NO_STUDENT else student_checkpoints(workspace, params)
+        gold = settings.gold * self._gold
+        largest, rows = max(gold, self._pool), gold + self._pool
+        for name, checkpoint in (embedded | {each.name: each for each in students}).items():
+            rates, length, loading, pooled = self._encoder(checkpoint)
+            if name in embedded:
+                read = self._gold + self._pool + self._monitor
+                self.seconds += 2 * loading + length * rates.with_layers(1).seconds(read, 0, 0)
+            if students and name == students[0].name:
+                seen = settings.length(largest) * settings.batch_size * rows / largest
+                unread = rows * (not (pooled and name in embedded))
+                # The saved classifier predicts in fp32, at about half the frozen layers' rate.
+                work = rates.seconds(unread + 2 * self._test, self._test + rows, seen)
+                self.seconds += settings.repetitions * (2 * loading + length * work)
+        self.memory_mib = max(self.memory_mib, Runtime.choose().memory()["peak_ram_mib"])
+
+    def _encoder(self, checkpoint: Checkpoint) -> tuple[Rates, float, float, bool]:
+        """As a student: its rates, tokens a text, seconds to load, and whether it pools."""
+        labels, segments = self._workspace.labels(), self._workspace.segments()
+        shape, settings = (self._workspace.schema(), len(segments)), self._params.distill
+        backbone, pooled = student_backbone(checkpoint, labels, shape, self._params, 0)
+        start = perf_counter()
         head = Head(backbone.network, len(labels))
         loading = perf_counter() - start
-        encoded = backbone.encoder.encode_joined(self._workspace.segments(), self._sample)
+        encoded = backbone.encoder.encode_joined(segments, self._sample)
 
         def terms(rows: list[Views]) -> list[Term]:
             targets, rng = torch.zeros(len(rows), len(labels)), np.random.default_rng(0)
             rate = min(settings.batch_size, len(rows))
             return [Term("kl", 1, label_loss(head, rows, targets, distillation(1), rate, rng))]
 
-        rates, gold = measure(head, encoded, terms, settings), settings.gold * self._gold
-        largest, rows = max(gold, self._pool), gold + self._pool
-        seen = settings.length(largest) * settings.batch_size * rows / largest
-        each = (
-            token_count(encoded) / len(encoded) * rates.seconds(rows + self._test, self._test, seen)
-        )
-        self.seconds += settings.repetitions * (2 * loading + each)
-        self.memory_mib = max(self.memory_mib, Runtime.choose().memory()["peak_ram_mib"])
+        length = token_count(encoded) / len(encoded)
+        return measure(head, encoded, terms, settings), length, loading, pooled
 
 
 def estimate(workspace: Workspace, params: Params, startup: float = 0) -> Estimate:
     """`startup` is what importing torch takes, if each stage is to be a process of its own."""
     run = _Run(workspace, params)
     run.members()
-    if params.distill.model != NO_STUDENT:
-        run.student()
+    run.encoders()
     # Every generation, distill, evaluate and report import about that much; most, MLflow too.
     optional = (params.pretrain, params.zero_shot, params.supervised)
-    stages = len(run.sizes) + 3 + sum(each.enabled for each in optional)
+    stages = (
+        len(run.sizes)
+        + 3
+        + has_a_choice(workspace, params)
+        + sum(each.enabled for each in optional)
+    )
     return Estimate(run.seconds + 1.5 * startup * stages, run.memory_mib + _TRACKER_MIB)
 
 
 def announce(workspace: Workspace, params: Params, observer: Observer, startup: float = 0) -> None:
     """Refuse what cannot work before any weights load, then say how long the run will take."""
     preflight(workspace, params, observer)
-    observer.note(str(estimate(workspace, params, startup)))
+    if observer.shows:
+        observer.note(str(estimate(workspace, params, startup)))

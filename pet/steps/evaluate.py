@@ -1,5 +1,6 @@
 """Score the classifier, each generation and the baselines. No other step reads a test label."""
 
+import math
 from collections import Counter
 from statistics import fmean, stdev
 from typing import Any
@@ -7,9 +8,11 @@ from typing import Any
 import numpy as np
 
 from pet.neural.classifier import Classifier
-from pet.numeric.metrics import full_report
-from pet.steps.merge import Ensemble
-from pet.steps.workspace import Member, Workspace
+from pet.numeric.metrics import full_report, reliability
+from pet.steps.member import Member
+from pet.steps.merge import Teacher
+from pet.steps.merged import Ensemble
+from pet.steps.workspace import Workspace
 from pet.values.example import Example
 from pet.values.files import read_json, write_json
 from pet.values.logits import ABSENT, Logits
@@ -28,7 +31,9 @@ class _Judge:
 
     def table(self, classifier: Classifier, rows: list[Example]) -> tuple[Logits, int]:
         logits, shortened = classifier.model.score(rows, len(self.labels))
-        return Logits([row.id for row in rows], self.labels, logits), shortened
+        share = min(max(classifier.threshold, 1e-12), 1 - 1e-12)
+        cut = math.log(share / (1 - share)) if classifier.schema.multi_label else None
+        return Logits([row.id for row in rows], self.labels, logits, cut), shortened
 
     def report(self, table: Logits) -> dict[str, Any]:
         return full_report(table, [self._rows[name] for name in table.ids], self._group_by)
@@ -45,10 +50,12 @@ class _Judge:
 
     def majority(self) -> dict[str, Any]:
         """Always the commonest test label; with listed candidates, always the first."""
-        [(label, _)] = Counter(row.label for row in self.test).most_common(1)
+        counts = Counter(label for row in self.test for label in row.own_labels)
+        label = max(counts, key=counts.__getitem__, default=self.labels[0])
         values = np.full((len(self.test), len(self.labels)), ABSENT)
-        values[:, 0 if self.test[0].answers else self.labels.index(str(label))] = 0
-        return self.summary(Logits(list(self._rows), self.labels, values))
+        values[:, 0 if self.test[0].answers else self.labels.index(label)] = 0
+        cut = None if self.test[0].labels is None else 0
+        return self.summary(Logits(list(self._rows), self.labels, values, cut))
 
 
 def _students(first: Logits, judge: _Judge, workspace: Workspace) -> dict[str, Any]:
@@ -81,15 +88,17 @@ def evaluate(workspace: Workspace, params: Params, observer: Observer) -> None:
         table, shortened = judge.table(classifier, judge.test)
         if shortened:
             observer.note(f"Shortened {shortened} test text(s) to fit max_length.")
-        metrics = judge.report(table) | _students(table, judge, workspace)
+        metrics = judge.report(table) | reliability(table, judge.test)
         if judge.shown:
-            metrics["task_metrics"] = {name: judge.summary(table)[name] for name in judge.shown}
+            found = flatten(metrics)
+            metrics["task_metrics"] = {name: found.get(name) for name in judge.shown}
+        metrics |= _students(table, judge, workspace)
         if monitor:
             metrics["monitor_accuracy"] = judge.summary(table.head(len(monitor)))["accuracy"]
         metrics["baselines"] = _baselines(judge, workspace)
     else:
-        teacher, rows = Logits.load(workspace.teacher), workspace.pool()[:_AGREEMENT_ROWS]
-        pairs = zip(judge.table(classifier, rows)[0].predictions, teacher.predictions, strict=False)
+        taught, rows = Logits.load(workspace.teacher), workspace.pool()[:_AGREEMENT_ROWS]
+        pairs = zip(judge.table(classifier, rows)[0].predictions, taught.predictions, strict=False)
         metrics["teacher_agreement"] = sum(ours == theirs for ours, theirs in pairs) / len(rows)
     if workspace.examples("gold"):
         metrics["untrained_accuracy"] = {member.pattern: member.weight for member in generations[0]}
@@ -101,6 +110,17 @@ def evaluate(workspace: Workspace, params: Params, observer: Observer) -> None:
         "test": len(judge.test),
         "monitor": len(monitor),
     }
+    teacher = Teacher(generations, params.merge, False)
+    members, merged = generations[teacher.generation], teacher.ensemble
+    metrics["teacher"] = {
+        "generation": teacher.generation,
+        "weights": {
+            each.name: round(part, 6) for each, part in zip(members, merged.parts, strict=True)
+        },
+    }
+    if merged.classes:
+        counts = Counter(merged.pool.predictions)
+        metrics["teacher"]["shares"] = {x: counts[x] / counts.total() for x in judge.labels}
     metrics["generations"] = {
         str(number): {"examples": max(member.examples for member in members)}
         | (judge.members(members) if monitor else {})

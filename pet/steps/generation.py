@@ -1,45 +1,66 @@
 """Train one generation of members: on the gold set, or on that and what teachers label."""
 
-from collections import Counter
-
 import numpy as np
 
-from pet.numeric.ipet import SHORTLIST, draw_teachers, quotas, select
-from pet.steps.merge import Ensemble
+from pet.numeric.ipet import SHORTLIST, draw_teachers, quotas, select, surest
+from pet.steps.member import Lessons, Member
+from pet.steps.merged import Ensemble
 from pet.steps.tune import chosen_alpha
-from pet.steps.workspace import Member, Workspace
+from pet.steps.workspace import Workspace
 from pet.values.files import publishing, read_json, write_json
 from pet.values.hashing import derive_seed
-from pet.values.logits import answered
+from pet.values.logits import answered, softmax
 from pet.values.observer import Observer
 from pet.values.params import Params
 
 
-def pseudo_labels(
-    generation: int,
-    size: int,
-    pupil: tuple[str, int],
-    previous: list[Member],
-    gold_labels: list[str | None],
-    params: Params,
-    listed: bool = False,
-) -> dict[int, int]:
-    """What a member's teachers add to the gold set to reach `size`: {row of the pool: label}."""
-    rng = np.random.default_rng(derive_seed(params.seed, "teachers", generation, *pupil))
-    members = {(member.pattern, member.repetition): member for member in previous}
-    teachers = draw_teachers(list(members), pupil, params.ipet.teacher_share, rng)
-    table = Ensemble([members[teacher] for teacher in teachers], params.merge).pool
-    rows, count = np.flatnonzero(answered(table.values)), size - len(gold_labels)
-    probabilities = table.probabilities[rows]
-    if listed:  # A place in a list is no class, so there are no quotas.
-        drawn = select(probabilities.max(axis=1, keepdims=True), np.array([count]), rng)
-        return {int(rows[row]): int(probabilities[row].argmax()) for row in drawn}
-    caps = np.ceil(probabilities.sum(axis=0)).astype(int) if params.ipet.cap_quotas else None
-    counts = Counter(gold_labels)
-    wanted = quotas(count, np.array([counts[label] for label in table.labels]), caps)
-    shortlist = SHORTLIST if generation == 1 and not gold_labels else None
-    drawn = select(probabilities, wanted, rng, shortlist)
-    return {int(rows[row]): label for row, label in drawn.items()}
+class Teaching:
+    """What the members of one generation teach those of the next, so that each has `size` rows."""
+
+    def __init__(
+        self,
+        generation: int,
+        size: int,
+        previous: list[Member],
+        params: Params,
+        listed: bool = False,
+    ) -> None:
+        self._generation, self._size, self._params, self._listed = generation, size, params, listed
+        self.members = {(member.pattern, member.repetition): member for member in previous}
+        self._merged: dict[tuple[tuple[str, int], ...], Ensemble] = {}
+
+    def __call__(self, pupil: tuple[str, int]) -> Lessons:
+        if not self.members:
+            return {}
+        settings, seed = self._params.ipet, self._params.seed
+        rng = np.random.default_rng(derive_seed(seed, "teachers", self._generation, *pupil))
+        teachers = tuple(draw_teachers(list(self.members), pupil, settings.teacher_share, rng))
+        if teachers not in self._merged:
+            self._merged[teachers] = Ensemble(
+                [self.members[x] for x in teachers], self._params.merge
+            )
+        merged = self._merged[teachers]
+        table, count = merged.pool, self._size - len(merged.targets)
+        rows = np.flatnonzero(answered(table.values))
+        probabilities = softmax(table.values[rows])
+        if self._listed:  # A place in a list is no class, so there are no quotas.
+            drawn = select(probabilities.max(axis=1, keepdims=True), np.array([count]), rng)
+            return {int(rows[row]): [int(probabilities[row].argmax())] for row in drawn}
+        caps = np.ceil(probabilities.sum(axis=0)).astype(int) if settings.cap_quotas else None
+        counts = merged.targets.sum(axis=0).astype(int)
+        if merged.bias:  # Its removal gave each label its estimated share of the pool.
+            counts = np.bincount(probabilities.argmax(axis=1), minlength=len(counts))
+        wanted = quotas(count, counts, caps)
+        if settings.selection == "surest":
+            drawn = surest(probabilities, wanted)
+        else:
+            first = self._generation == 1 and not len(merged.targets)
+            drawn = select(probabilities, wanted, rng, SHORTLIST if first else None)
+        also = table.values >= (np.inf if table.cut is None else table.cut)
+        return {
+            int(rows[row]): sorted({label, *np.flatnonzero(also[rows[row]]).tolist()})
+            for row, label in drawn.items()
+        }
 
 
 def train_generation(
@@ -52,36 +73,44 @@ def train_generation(
         return
     # Imported here so that a generation which the schedule leaves out does not wait for torch.
     from pet.neural.device import Runtime
+    from pet.steps.linear import linear_makers
     from pet.steps.members import makers
 
-    sets, labels, patterns = workspace.member_sets(), workspace.labels(), workspace.patterns()
+    sets, labels, schema = workspace.member_sets(), workspace.labels(), workspace.schema()
     previous = workspace.members(workspace.generation(generation - 1)) if generation else []
-    truth, alpha = [row.label for row in sets["gold"]], chosen_alpha(workspace, params)
-    total = len(patterns) * params.repetitions
-    observer.note(
-        f"Generation {generation}: {total} member(s) on {Runtime.choose(params.precision)}."
+    teach, patterns = (
+        Teaching(generation, size, previous, params, schema.listed),
+        workspace.chosen(),
     )
-    members, added = [], []
+    held_out = {member.pattern: member.held_out for member in previous}
+    observer.note(f"Generation {generation}, on {Runtime.choose(params.precision)}.")
+    taught: list[tuple[Member, Lessons]] = []
+    for head in linear_makers(sets, workspace, params, observer):
+        extra = teach((head.name, 0))
+        taught.append((head.member(generation, extra, held_out.get(head.name)), extra))
+    alpha, total = chosen_alpha(workspace, params), len(patterns) * params.repetitions
     with observer.progress(f"Generation {generation}", total) as advance:
-        for maker in makers(patterns, sets, params, observer, workspace.continued):
-            name, listed = maker.pattern.name, maker.pattern.answers == "listed"
+        for maker in makers(
+            patterns, sets, params, observer, workspace.continued, schema.multi_label
+        ):
+            name = maker.pattern.name
             if not generation and (count := maker.truncated()):
                 observer.note(
                     f"The pattern {name} shortens {count} text(s) to "
                     f"{maker.backbone.encoder.max_length} tokens (max_length)."
                 )
+            unseen = held_out.get(name) or maker.held_out()
             for repetition in range(params.repetitions):
-                extra = {}
-                if generation:
-                    pupil = name, repetition
-                    extra = pseudo_labels(generation, size, pupil, previous, truth, params, listed)
+                extra = teach((name, repetition))
                 record = maker.learn(generation, repetition, extra, alpha)
-                members.append(member := maker.member(repetition, record))
-                added += [
-                    {"member": member.name, "id": sets["pool"][row].id, "label": labels[label]}
-                    for row, label in extra.items()
-                ]
+                taught.append((maker.member(repetition, record, unseen), extra))
                 advance(1)
+    added = [
+        {"member": member.name, "id": sets["pool"][row].id, "label": labels[label]}
+        for member, extra in taught
+        for row, own in extra.items()
+        for label in own
+    ]
     with publishing(workspace.generation(generation)) as folder:
-        workspace.write_members(folder, members)
+        workspace.write_members(folder, [member for member, _ in taught])
         write_json(folder / "added.json", added)

@@ -16,7 +16,7 @@ from pet.steps.frozen import with_frozen
 from pet.values.example import Example
 from pet.values.files import read_json, write_json
 from pet.values.hashing import fingerprint
-from pet.values.logits import Logits
+from pet.values.logits import Floats, Logits
 from pet.values.observer import Observer, Training
 
 
@@ -55,7 +55,8 @@ class Learner:
         observer: Observer,
     ) -> None:
         """`kind` tells apart scorers that would get the same inputs."""
-        self._name, self._backbone, self._sets, self._labels = name, backbone, sets, labels
+        self._name, self._backbone, self._labels = name, backbone, labels
+        self._sets = dict(sets)
         self._scorer, self._observer, self._cache = scorer, observer, Cache()
         self.fingerprint = fingerprint(backbone.fingerprint, kind, len(labels))
         self.encoded = {role: encode(rows) for role, rows in sets.items()}
@@ -65,6 +66,13 @@ class Learner:
     @cached_property
     def scorer(self) -> Scorer:
         return self._scorer()
+
+    def sample(self, role: str, rows: int) -> str:
+        """The role under which the first rows of that set are known from now on."""
+        name = f"first {role}"
+        self._sets[name], self.encoded[name] = self._sets[role][:rows], self.encoded[role][:rows]
+        self.digests[name] = fingerprint_views(self.encoded[name])
+        return name
 
     def inputs(self, role: str) -> list[Views]:
         if role not in self._ready:
@@ -112,3 +120,12 @@ class Learner:
         with self._cache.adding("logits", key) as draft:
             table.save(draft)
         return table
+
+    def states(self, role: str) -> Floats:
+        """[examples, hidden]: the pretrained model's output where the first view is read."""
+
+        def compute() -> Floats:
+            self.hold(None)
+            return self._backbone.network.mean_states([views[0] for views in self.inputs(role)])
+
+        return self._cache.array("embeddings", self._scores_key(role, None), compute)

@@ -13,21 +13,23 @@ from pet.neural.kinds import scorer_for
 from pet.neural.loop import train
 from pet.neural.network import MaskedLm
 from pet.neural.objectives import Term, label_loss, mlm_loss
-from pet.numeric.bias import balanced_means
+from pet.numeric.linear import LinearHead
 from pet.numeric.masking import Masker
 from pet.numeric.metrics import accuracy, truth_for
 from pet.numeric.tokens import Views, shortened
 from pet.numeric.verbalizer import PatternEncoder
+from pet.numeric.words import unit_rows
 from pet.steps.backbone import Backbone, masked_lm
 from pet.steps.learner import Learner
-from pet.steps.workspace import Member
-from pet.values.example import Example
+from pet.steps.member import Lessons, Member, Sets, languages_of, target_table
 from pet.values.hashing import derive_seed, fingerprint
+from pet.values.logits import Logits
 from pet.values.observer import Observer, Training
 from pet.values.params import Params
 from pet.values.pattern import Pattern
 
-Sets = dict[str, list[Example]]
+_HELD_OUT_POOL = 512
+"""Pool rows on which held-out scores are standardised: a whole block of frozen outputs."""
 
 
 class PatternMembers:
@@ -40,10 +42,11 @@ class PatternMembers:
         backbone: Backbone[MaskedLm],
         params: Params,
         observer: Observer,
+        multi_label: bool = False,
     ) -> None:
-        """`sets` holds the `gold`, `pool` and `monitor` examples."""
         self.pattern, self.backbone, self.labels = pattern, backbone, list(pattern.words)
         self._sets, self._params, self._observer = sets, params, observer
+        self._targets = target_table(sets.get("gold", []), self.labels, multi_label)
         self.encode = encode = PatternEncoder(pattern, backbone.encoder)
         count, kind = len(self.labels), [pattern.decoding, pattern.matching, encode.one_pass]
         self.learner = Learner(
@@ -58,7 +61,8 @@ class PatternMembers:
         )
 
     def truncated(self) -> int:
-        return sum(shortened(views) for rows in self.learner.encoded.values() for views in rows)
+        encoded = self.learner.encoded
+        return sum(shortened(views) for role in self._sets for views in encoded[role])
 
     @cached_property
     def weight(self) -> float:
@@ -67,46 +71,61 @@ class PatternMembers:
         table = self.learner.scores("gold", None)
         return accuracy(table, truth_for(table, gold))
 
-    def member(self, repetition: int, record: Training | None) -> Member:
+    def held_out(self) -> Logits:
+        """Each gold example's standardised scores, from a fit that did not see it.
+
+        Training a member for each would cost too much, so a linear head on the untrained
+        model's output at the blank stands in, started from the label words' logits.
+        """
+        sample = self.learner.sample("pool", _HELD_OUT_POOL)
+        roles, targets = {"gold": "gold", "pool": sample}, self._targets.values
+        if not len(targets) or self.pattern.answers == "listed":
+            return self._targets.with_values(np.zeros_like(targets))
+        names = {key: self.learner.scores(role, None).values for key, role in roles.items()}
+        if self.pattern.searched:  # The words were picked to fit these very rows.
+            names = {key: np.zeros_like(each) for key, each in names.items()}
+        features = {key: unit_rows(self.learner.states(role)) for key, role in roles.items()}
+        fit = LinearHead(features, names).fit({"gold": list(range(len(targets)))}, targets)
+        return Logits(self._targets.ids, self.labels, fit.standardised_held_out())
+
+    def member(self, repetition: int, record: Training | None, held_out: Logits) -> Member:
         """What the member last learnt yields, or the untrained pattern if `record` is None."""
         pool, monitor, gold = (self.learner.scores(r, record) for r in ("pool", "monitor", "gold"))
-        anchor = balanced_means(gold, self._sets["gold"])
-        spoken = {role: [row.language for row in self._sets[role]] for role in ("pool", "monitor")}
+        if self._targets.cut is not None:  # A blank's logits have a level of their own in each row.
+            pool, monitor, gold = (
+                each.with_values(each.values - each.values.mean(axis=1, keepdims=True))
+                for each in (pool, monitor, gold)
+            )
         examples = record.settings["examples"] if record else 0
         # A vote has no bias to remove, and a place in a list means something else in each row.
         biased = self.pattern.decoding != "free" and self.pattern.answers in ("words", "candidates")
-        return Member(
-            self.pattern.name,
-            repetition,
-            self.weight,
-            examples,
-            record,
-            pool,
-            monitor,
-            anchor,
-            biased,
-            {role: each for role, each in spoken.items() if any(each)},
-        )
+        tables, spoken = (pool, monitor, gold, held_out, self._targets), languages_of(self._sets)
+        name = self.pattern.name
+        return Member(name, repetition, self.weight, examples, record, *tables, biased, spoken)
+
+    def untrained(self) -> Member:
+        return self.member(0, None, self.held_out())
 
     def learn(
         self,
         generation: int,
         repetition: int,
-        extra: dict[int, int],
+        extra: Lessons,
         alpha: float,
         roles: Iterable[str] | None = ("pool", "monitor", "gold"),
         stage: str = "",
     ) -> Training | None:
-        """Learn the gold examples and `extra`, {row of the pool: label}; None if there are none.
+        """Learn the gold examples and `extra`, a row once for each label; None if there are none.
 
         `roles` is as in `Learner.learn`. `stage` names a member that is part of no generation.
         """
         settings, pattern, digests = self._params.train, self.pattern, self.learner.digests
         lessons = [
-            ("gold", index, self.labels.index(str(row.label)))
+            ("gold", index, self.labels.index(label))
             for index, row in enumerate(self._sets["gold"])
+            for label in row.own_labels
         ]
-        lessons += [("pool", index, label) for index, label in extra.items()]
+        lessons += [("pool", index, label) for index, own in extra.items() for label in own]
         lessons = [lesson for lesson in lessons if pattern.matching in (None, lesson[2])]
         if not lessons:
             return None
@@ -172,10 +191,11 @@ def makers(
     params: Params,
     observer: Observer,
     continued: Callable[[str], Path | None] = lambda model: None,
+    multi_label: bool = False,
 ) -> Iterator[PatternMembers]:
     """A maker for each pattern, model by model, so that only one need be in memory."""
     for checkpoint, group in by_model(patterns, params):
         start = checkpoint.continued(continued(checkpoint.name))
         backbone = masked_lm(start, params.train.layers, params)
         for pattern in group:
-            yield PatternMembers(pattern, sets, backbone, params, observer)
+            yield PatternMembers(pattern, sets, backbone, params, observer, multi_label)

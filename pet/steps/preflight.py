@@ -4,15 +4,23 @@ from pet.neural import packed
 from pet.neural.checkpoint import Checkpoint
 from pet.neural.device import Runtime
 from pet.numeric.verbalizer import PatternEncoder
+from pet.steps.lineup import candidates
 from pet.steps.members import by_model
 from pet.steps.schedule import planned_sizes
-from pet.steps.students import MULTILINGUAL, require_readable, sample_texts, student_checkpoint
+from pet.steps.students import (
+    MULTILINGUAL,
+    embedding_checkpoints,
+    is_default,
+    require_readable,
+    sample_texts,
+    student_checkpoints,
+)
 from pet.steps.tune import alphas, halves
 from pet.steps.workspace import Workspace
 from pet.values.errors import PetError
 from pet.values.example import Example
 from pet.values.observer import Observer
-from pet.values.params import NO_STUDENT, Params, preset_values
+from pet.values.params import NO_STUDENT, Params
 from pet.values.pattern import Pattern
 
 
@@ -20,19 +28,19 @@ def check_members(
     patterns: list[Pattern], rows: list[Example], params: Params
 ) -> list[PatternEncoder]:
     """Each pattern's encoder, if its model can fill its blank and read `rows`."""
-    encoders = []
+    encoders, texts = [], sample_texts(rows)
+    longest = max(rows, key=lambda row: max(map(len, row.candidates), default=0))
     for checkpoint, group in by_model(patterns, params):
         checkpoint.require_masked_lm()
-        require_readable(checkpoint, sample_texts(rows))
+        require_readable(checkpoint, texts)
         for pattern in group:
             if pattern.generates and not packed.supports(checkpoint.config):
                 raise PetError(
                     f"The pattern {pattern.name!r} generates its label, which needs the UniLM "
                     f"attention mask, and {checkpoint.name!r} cannot take one. Choose a BERT, "
-                    "RoBERTa, XLM-RoBERTa or CamemBERT model."
+                    "RoBERTa, XLM-RoBERTa, CamemBERT or MPNet model."
                 )
             encoders.append(PatternEncoder(pattern, checkpoint.encoder(params.max_length)))
-            longest = max(rows, key=lambda row: max(map(len, row.candidates), default=0))
             encoders[-1]([*{row.language: row for row in rows}.values(), longest])
     return encoders
 
@@ -47,7 +55,13 @@ def preflight(workspace: Workspace, params: Params, observer: Observer) -> list[
         raise PetError(
             "distill.repetitions repeats the student, but distill.model is none. Set it to 1."
         )
-    rows, patterns = workspace.pool(), workspace.patterns()
+    rows, (patterns, _) = workspace.pool(), candidates(workspace, params)
+    if params.distill.model == NO_STUDENT and not patterns:
+        raise PetError(
+            "With distill.model none, the patterns' members are the classifier, but this run has "
+            "only embedding members. Set patterns to all, or distill.model to auto."
+        )
+    embedding_checkpoints(workspace, params)
     encoders = check_members(patterns, rows, params)
     own = all(pattern.model for pattern in patterns)
     if params.supervised.enabled or (own and params.pretrain.enabled):
@@ -55,8 +69,8 @@ def preflight(workspace: Workspace, params: Params, observer: Observer) -> list[
         checkpoint.require_classifier()
         require_readable(checkpoint, sample_texts(rows))
     if params.distill.model != NO_STUDENT:
-        student, english = student_checkpoint(params, rows), preset_values("quick")["model"]
-        if student.name == MULTILINGUAL and params.model == english and not own:
+        student = student_checkpoints(workspace, params)[0]
+        if student.name == MULTILINGUAL and is_default(params.model) and not own:
             observer.note(
                 f"The texts do not look English, and {params.model} knows only English. If they "
                 "are not, set model to FacebookAI/xlm-roberta-base or one for their language."

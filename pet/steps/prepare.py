@@ -18,14 +18,14 @@ from pet.values.task import Task
 
 def _note_words(sets: Splits, patterns: list[Pattern], observer: Observer) -> None:
     labels = list(patterns[0].words)
-    counts = Counter(row.label for row in sets.gold)
+    counts = Counter(label for row in sets.gold for label in row.own_labels)
     if sets.gold and (absent := [label for label in labels if not counts[label]]):
         observer.note(f"No labelled example of {listing(absent)}: only its words describe it.")
     wordless = [x for x in labels if not any(map(str.isalpha, "".join(patterns[0].words[x])))]
     if wordless:
         observer.note(
             f"The labels {listing(wordless)} mean nothing to a language model. Naming them in "
-            "data.label_names, or giving them words under verbalizer, will help a great deal."
+            "data.label_names, or giving them words or descriptions, will help."
         )
     if known := {language for pattern in patterns for language in pattern.languages}:
         spoken = {row.language for row in sets.gold + sets.pool + sets.test}
@@ -37,6 +37,7 @@ def _require_known_metrics(data: Dataset) -> None:
     task, rows = data.task, data.labeled + (data.test or [])
     known = ["token_f1"] if task.candidates else ["macro_f1"]
     known += ["accuracy", *["exact_match"] * bool(task.data.group_by)]
+    known += ["micro_f1"] * bool(task.data.multi_label)
     if not task.candidates:
         known += [f"{kind}.{label}" for kind in ("f1", "recall") for label in data.labels]
         languages = {row.language for row in rows} | set(map(str.casefold, task.languages))
@@ -67,9 +68,8 @@ def prepare(data: Dataset, workspace: Workspace, params: Params, observer: Obser
     task, labels, group_by = data.task, data.labels, data.task.data.group_by or []
     patterns = task.resolve(labels, params.patterns)
     _require_known_metrics(data)
-    sets = split(
-        data.labeled, data.unlabeled, data.test, labels, params.split, params.seed, group_by
-    )
+    rows = data.labeled, data.unlabeled, data.test
+    sets = split(*rows, labels, params.split, params.seed, group_by, data.reviewed)
     if not (sets.gold or sets.pool):
         raise PetError(
             "No text is left to learn from. Check the task's data, split.labeled and "
@@ -93,6 +93,7 @@ def prepare(data: Dataset, workspace: Workspace, params: Params, observer: Obser
         for role, rows in roles.items():
             write_json(folder / f"{role}.json", [asdict(row) for row in rows])
         write_json(folder / "labels.json", labels)
+        write_json(folder / "meanings.json", task.meanings(labels))
         write_json(folder / "patterns.json", [asdict(pattern) for pattern in patterns])
         write_json(folder / "segments.json", _segments(task, patterns, sets.gold + sets.pool))
         write_json(folder / "schema.json", task.row_schema.model_dump(exclude_defaults=True))

@@ -1,6 +1,7 @@
 """Decide each generation's size, in a file of its own so that one more reruns no other."""
 
 from pet.numeric.ipet import generation_sizes
+from pet.steps.lineup import has_embeddings
 from pet.steps.workspace import Workspace
 from pet.values.errors import PetError
 from pet.values.files import publishing, write_json
@@ -20,7 +21,8 @@ def planned_sizes(workspace: Workspace, params: Params) -> list[int]:
             "iPET does not apply where members learn to write one candidate: a text that they "
             "reject has nothing to teach. Set ipet.generations to 0."
         )
-    if sizes and len(workspace.patterns()) * params.repetitions == 1:
+    alone = len(workspace.patterns()) * params.repetitions == 1
+    if sizes and alone and not has_embeddings(workspace, params):
         raise PetError(
             "iPET needs another member to teach each one, but there is one pattern and one "
             "repetition. Add a pattern, raise repetitions, or set ipet.generations to 0."

@@ -1,13 +1,18 @@
-"""Which pretrained models can read the data, and which one the final classifier starts from."""
+"""Which pretrained models can read the data, and which ones `auto` stands for."""
 
 import re
+from collections.abc import Sequence
 
 from pet.neural.checkpoint import Checkpoint
+from pet.steps.lineup import has_embeddings
+from pet.steps.workspace import Workspace
 from pet.values.errors import PetError
 from pet.values.example import Example
 from pet.values.params import Params, preset_values
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
+ENCODERS = ("intfloat/e5-small-v2", "sentence-transformers/all-mpnet-base-v2")
+"""For English, smallest first. The first knows sentiment; the second tells many labels apart."""
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 _MAX_UNKNOWN = 0.2
@@ -46,19 +51,51 @@ def looks_english(english: Checkpoint, texts: list[str]) -> bool:
     return len(_pieces(english, [" ".join(words)])) <= _ENGLISH_PIECES_PER_WORD * len(words)
 
 
-def student_checkpoint(params: Params, rows: list[Example]) -> Checkpoint:
-    """`distill.model`; for `auto`, a small model that suits the language, else `model`."""
-    texts, name = sample_texts(rows), params.distill.model
-    if name == "auto":
-        if looks_english(english := Checkpoint(ENGLISH, "distill.model"), texts):
-            return english
-        # A model made for the language is a far better student than the small multilingual one.
-        chosen = params.model != preset_values("quick")["model"]
-        if not chosen or len(Checkpoint(params.model, "model").tokenizer) > _MANY_LANGUAGES:
-            multilingual = Checkpoint(MULTILINGUAL, "distill.model")
-            if _unknown_share(multilingual, texts) <= _MAX_UNKNOWN:
-                return multilingual
-    checkpoint = Checkpoint(params.model if name in ("auto", "same") else name, "distill.model")
+def _named(name: str, setting: str, texts: list[str]) -> Checkpoint:
+    checkpoint = Checkpoint(name, setting)
     checkpoint.require_classifier()
     require_readable(checkpoint, texts)
     return checkpoint
+
+
+def suited(
+    english: Sequence[str], setting: str, params: Params, rows: list[Example]
+) -> list[Checkpoint]:
+    """The `english` models if the texts look English, else a small multilingual one, or `model`."""
+    texts = sample_texts(rows)
+    if looks_english(first := Checkpoint(english[0], setting), texts):
+        return [first, *(Checkpoint(name, setting) for name in english[1:])]
+    # A model made for the language is far better than the small multilingual one.
+    if (
+        is_default(params.model)
+        or len(Checkpoint(params.model, "model").tokenizer) > _MANY_LANGUAGES
+    ):
+        multilingual = Checkpoint(MULTILINGUAL, setting)
+        if _unknown_share(multilingual, texts) <= _MAX_UNKNOWN:
+            return [multilingual]
+    return [_named(params.model, setting, texts)]
+
+
+def is_default(model: str) -> bool:
+    return bool(model == preset_values("quick")["model"])
+
+
+def embedding_checkpoints(workspace: Workspace, params: Params) -> list[Checkpoint]:
+    if not has_embeddings(workspace, params):
+        return []
+    wanted, setting, rows = params.embedding.model, "embedding.model", workspace.pool()
+    if wanted in ("auto", "small"):
+        return suited(ENCODERS[: 1 if wanted == "small" else None], setting, params, rows)
+    names = [wanted] if isinstance(wanted, str) else dict.fromkeys(wanted)
+    return [_named(name, setting, sample_texts(rows)) for name in names]
+
+
+def student_checkpoints(workspace: Workspace, params: Params) -> list[Checkpoint]:
+    """`distill.model`. For `auto`, the embedding members' models, which have read the pool."""
+    name, rows = params.distill.model, workspace.pool()
+    if name != "auto":
+        return [
+            _named(params.model if name == "same" else name, "distill.model", sample_texts(rows))
+        ]
+    found = embedding_checkpoints(workspace, params) if params.distill.layers == "auto" else []
+    return found or suited([ENGLISH], "distill.model", params, rows)

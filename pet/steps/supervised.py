@@ -1,12 +1,14 @@
 """The supervised baseline: a sequence classifier that learns the labelled examples alone."""
 
+from dataclasses import replace
+
 import numpy as np
-import torch
 
 from pet.neural.checkpoint import Checkpoint
 from pet.neural.loop import train
-from pet.neural.objectives import Term, label_loss
+from pet.neural.objectives import Term, gold_loss, label_loss
 from pet.neural.scorer import Head
+from pet.numeric.calibration import cut_for
 from pet.steps.backbone import sequence_classifier
 from pet.steps.learner import Learner
 from pet.steps.workspace import Workspace
@@ -23,8 +25,8 @@ def train_supervised(
     settings, seed = params.supervised, derive_seed(params.seed, "supervised")
     gold, labels, segments = workspace.examples("gold"), workspace.labels(), workspace.segments()
     checkpoint = Checkpoint(params.model, "model").continued(workspace.continued(params.model))
-    outputs = workspace.schema().outputs(labels)
-    backbone = sequence_classifier(checkpoint, outputs, settings.layers, params, seed)
+    schema = workspace.schema()
+    backbone = sequence_classifier(checkpoint, schema, labels, settings.layers, params, seed)
     learner = Learner(
         "the supervised baseline",
         backbone,
@@ -35,19 +37,21 @@ def train_supervised(
         "supervised",
         observer,
     )
-    truth = [labels.index(str(row.label)) for row in gold]
+    truth, loss = gold_loss(gold, labels, schema.multi_label)
     key = fingerprint(
-        learner.fingerprint, seed, learner.digests["gold"], truth, settings.model_dump()
+        learner.fingerprint, seed, learner.digests["gold"], truth.tolist(), settings.model_dump()
     )
     described = {"model": params.model, "seed": seed, "examples": len(gold)}
     record = Training("supervised baseline", key, settings.model_dump() | described)
 
     def run() -> None:
         head, rng, rate = learner.scorer, np.random.default_rng(seed), settings.rate(len(gold))
-        examples, targets = learner.inputs("gold"), torch.tensor(truth)
-        step = label_loss(head, examples, targets, head.loss, rate, rng)
+        step = label_loss(head, learner.inputs("gold"), truth, loss, rate, rng)
         steps = settings.length(len(gold))
         train(backbone.network, [Term("ce", 1, step)], settings, steps, seed, record, observer)
 
     learner.learn(record, run, ["monitor"])
-    return record, learner.scores("monitor", record)
+    table = learner.scores("monitor", record)
+    if schema.multi_label:
+        table = replace(table, cut=cut_for(table.values, float(truth.sum(1).mean())))
+    return record, table

@@ -8,8 +8,9 @@ from pet.numeric.metrics import accuracy, truth_for
 from pet.numeric.split import shuffled
 from pet.numeric.tokens import shortened
 from pet.numeric.verbalizer import PatternEncoder
-from pet.steps.merge import Ensemble
-from pet.steps.workspace import Member, Workspace
+from pet.steps.member import Member
+from pet.steps.merged import Ensemble
+from pet.steps.workspace import Workspace
 from pet.values.example import Example
 from pet.values.observer import Observer
 from pet.values.params import Params
@@ -20,13 +21,14 @@ _SCORED_ROWS = 200
 
 def survey_rows(data: Dataset) -> dict[str, Any]:
     unlabeled, test = data.unlabeled or [], data.test or []
-    counts, held_out = Counter(row.label for row in data.labeled), {row.identity for row in test}
+    labeled, held_out = data.labeled + data.reviewed, {row.identity for row in test}
+    counts = Counter(label for row in labeled for label in row.own_labels)
     copies: dict[bytes, list[Example]] = defaultdict(list)
-    for row in data.labeled + unlabeled:
+    for row in labeled + unlabeled:
         copies[row.identity].append(row)
     return {
         "labels": {label: counts[label] for label in data.labels},
-        "rows": {"labeled": len(data.labeled), "unlabeled": len(unlabeled), "test": len(test)},
+        "rows": {"labeled": len(labeled), "unlabeled": len(unlabeled), "test": len(test)},
         "duplicates": sum(len(rows) - 1 for rows in copies.values()),
         "conflicts": [
             {str(row.line): row.label for row in rows if row.label}

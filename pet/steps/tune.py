@@ -23,14 +23,15 @@ def alphas(params: Params) -> list[float]:
 
 def chosen_alpha(workspace: Workspace, params: Params) -> float:
     first, *others = alphas(params)
-    return float(read_json(workspace.tuning / "alpha.json")["chosen"]) if others else first
+    found = read_json(workspace.tuning / "alpha.json") if others else None
+    return float(found["chosen"]) if found else first
 
 
 def halves(gold: list[Example]) -> tuple[list[Example], list[Example]]:
     """Each label's examples go in turn to the half that trains and to the half that judges."""
     parts: tuple[list[Example], list[Example]] = [], []
     seen: Counter[str | None] = Counter()
-    for row in gold:
+    for row in filter(lambda row: row.own_labels, gold):
         parts[seen[row.label] % 2].append(row)
         seen[row.label] += 1
     if not parts[1]:
@@ -56,7 +57,7 @@ def _trials(
     sets = {"gold": training, "pool": workspace.pool(), "held-out": held_out}
     tables: dict[float, list[Logits]] = {alpha: [] for alpha in alphas(params)}
     weights, records = [], []
-    for maker in makers(workspace.patterns(), sets, params, observer, workspace.continued):
+    for maker in makers(workspace.chosen(), sets, params, observer, workspace.continued):
         weights.append(maker.weight)
         for alpha, found in tables.items():  # With one seed, so that only alpha differs.
             record = maker.learn(0, 0, {}, alpha, ["held-out"], f"trial of alpha {alpha}")
@@ -70,7 +71,7 @@ def tune(workspace: Workspace, params: Params, observer: Observer) -> None:
     """The most accurate ensemble wins, and of those the one with the least loss."""
     found: dict[str, Any] | None = None
     records: list[Training] = []
-    if len(alphas(params)) > 1:
+    if len(alphas(params)) > 1 and workspace.chosen():
         trials, records = _trials(workspace, params, observer)
         best = max(trials, key=lambda alpha: (trials[alpha]["accuracy"], -trials[alpha]["loss"]))
         found = {"chosen": best, "trials": {str(alpha): each for alpha, each in trials.items()}}

@@ -1,9 +1,10 @@
 """The files through which steps pass their results. dvc.yaml names the same paths."""
 
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Literal
 
+from pet.steps.member import TABLES, Member, Sets
 from pet.values.example import Example
 from pet.values.files import read_json, write_json
 from pet.values.hashing import fingerprint
@@ -14,32 +15,6 @@ from pet.values.pattern import Pattern
 from pet.values.schema import Schema
 
 Role = Literal["gold", "pool", "monitor", "test"]
-TABLES = ("pool", "monitor", "anchor")
-
-
-@dataclass(frozen=True)
-class Member:
-    """One masked language model, fine-tuned on one pattern with one seed."""
-
-    pattern: str
-    repetition: int
-    weight: float
-    """The untrained pattern's accuracy on the gold examples."""
-    examples: int
-    training: Training | None
-    """None for an untrained member."""
-    pool: Logits
-    monitor: Logits
-    anchor: Logits
-    """The balanced mean of its logits on the gold examples, by language, for bias removal."""
-    biased: bool = True
-    """Whether bias removal applies to its logits."""
-    languages: dict[str, list[str]] = field(default_factory=dict)
-    """Of each `pool` and `monitor` row, if the task has languages."""
-
-    @property
-    def name(self) -> str:
-        return f"{self.pattern}-{self.repetition}"
 
 
 class Workspace:
@@ -48,6 +23,7 @@ class Workspace:
         self.outputs = outputs = root / "outputs"
         self.prepared = outputs / "prepared"
         self.schedule = outputs / "schedule"
+        self.choice = outputs / "patterns.json"
         self.pretrained = outputs / "pretrained"
         self.tuning = outputs / "tuning"
         self.zero_shot = outputs / "baselines" / "zero_shot"
@@ -70,7 +46,7 @@ class Workspace:
         """The unlabelled pool; where there is none, the gold texts serve as one."""
         return self.examples("pool") or [row.unlabeled() for row in self.examples("gold")]
 
-    def member_sets(self) -> dict[str, list[Example]]:
+    def member_sets(self) -> Sets:
         gold, monitor = self.examples("gold"), self.examples("monitor")
         return {"gold": gold, "pool": self.pool(), "monitor": monitor}
 
@@ -79,6 +55,18 @@ class Workspace:
 
     def patterns(self) -> list[Pattern]:
         return [Pattern(**entry) for entry in read_json(self.prepared / "patterns.json")]
+
+    def chosen(self) -> list[Pattern]:
+        """The patterns that have members: all, if the project's pipeline has no `choose`."""
+        if not self.choice.exists():
+            return self.patterns()
+        return [Pattern(**entry) for entry in read_json(self.choice)]
+
+    def meanings(self) -> dict[str, list[str]]:
+        return dict(read_json(self.prepared / "meanings.json"))
+
+    def reads_one_text(self) -> bool:
+        return len(self.segments()) == 1
 
     def segments(self) -> list[list[str]]:
         """The fields that the final classifier reads."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from pet.neural.committee import Committee, Panel
 from pet.steps.members import makers
-from pet.steps.merge import Ensemble
+from pet.steps.merged import Ensemble
 from pet.steps.preflight import check_members
 from pet.values.example import Example
 from pet.values.logits import Floats
@@ -23,14 +23,19 @@ class ZeroShot:
     """The mean of the patterns' logits, less the bias that they show on `pool`."""
 
     def __init__(
-        self, patterns: list[Pattern], pool: list[Example], params: Params, observer: Observer
+        self,
+        patterns: list[Pattern],
+        pool: list[Example],
+        params: Params,
+        observer: Observer,
+        multi_label: bool = False,
     ) -> None:
         check_members(patterns, pool, params)
         sets = {"gold": [], "pool": pool, "monitor": []}
-        self._makers = list(makers(patterns, sets, params, observer))
-        self.members = [maker.member(0, None) for maker in self._makers]
+        self._makers = list(makers(patterns, sets, params, observer, multi_label=multi_label))
+        self.members = [maker.untrained() for maker in self._makers]
         self.ensemble = Ensemble(self.members, params.merge)
-        self._layers = params.train.layers
+        self._layers, self._multi_label = params.train.layers, multi_label
         self._known = dict(zip(map(_content, pool), self.ensemble.pool.values, strict=True))
 
     def score(self, rows: Sequence[Example], labels: int) -> tuple[Floats, int]:
@@ -41,6 +46,8 @@ class ZeroShot:
             for maker, share in zip(self._makers, self.ensemble.shares, strict=True)
         ]
         new = [row for row in rows if _content(row) not in known]
-        logits, shortened = Committee(panels, self.ensemble.bias, self._layers).score(new, labels)
+        committee = Committee(panels, self.ensemble.bias, self._layers, self._multi_label)
+        logits, shortened = committee.score(new, labels)
         found = known | dict(zip(map(_content, new), logits, strict=True))
-        return np.array([found[_content(row)] for row in rows]), shortened
+        cut = self.ensemble.pool.cut or 0  # So that a label applies from a probability of a half.
+        return np.array([found[_content(row)] for row in rows]) - cut, shortened

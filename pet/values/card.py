@@ -43,6 +43,10 @@ not empty with one space. An input is cut to `max_length` tokens. `pet predict` 
 _CANDIDATES = """
 
 `text_pair` is a candidate. With several, score each one and take the highest."""
+_MULTI_LABEL = """
+
+A text may have several labels or none. Pass `top_k=None`, and take each label whose score reaches
+`pet.threshold` in config.json."""
 _DERIVED = """
 
 The fields under `derive` are made from the row's columns, as in a task file."""
@@ -59,13 +63,14 @@ def model_card(
 ) -> str:
     """`segments` is None for an ensemble."""
     facts: dict[str, Any] = {"labels": labels, "input": schema.columns}
-    what, use = "an ensemble of masked language models (PET)", _ENSEMBLE
+    what, use = "an ensemble of language models (PET)", _ENSEMBLE
     if segments:
         facts["input"] = dict(zip(("text", "text_pair"), segments, strict=False))
         example = '{"text": "First", "text_pair": "Second"}' if segments[1:] else '"A text"'
         what += "\nlabelled the texts, and this model was distilled from it"
         use = _STUDENT.format(example=example)
         use += _CANDIDATES * bool(schema.candidates) + _DERIVED * bool(schema.derive)
+        use += _MULTI_LABEL * schema.multi_label
     facts |= schema.model_dump(include={"candidates", "derive"}, exclude_defaults=True)
     facts |= {"max_length": max_length, "base_model": origin["base_model"]}
     # Inside a fenced block, and escaped as JSON, no label can become markup.

@@ -20,6 +20,7 @@ def headline(metrics: dict[str, Any]) -> str:
     rows = metrics["rows"]
     if metrics["accuracy"] is not None:
         scores = {"Accuracy": metrics["accuracy"], "macro-F1": metrics["macro_f1"]}
+        scores["micro-F1"] = metrics.get("micro_f1")
         scores |= metrics.get("task_metrics", {})
         scores.pop("macro_f1", None)
         told = ", ".join(
@@ -43,6 +44,8 @@ def headline(metrics: dict[str, Any]) -> str:
 
 
 class Lines(Observer):
+    shows = True
+
     def note(self, message: str) -> None:
         print(printable(message), file=sys.stderr, flush=True)
 

@@ -25,6 +25,23 @@ def softmax(scores: Floats) -> Floats:
     return shares
 
 
+def sigmoid(scores: Floats) -> Floats:
+    shares: Floats = np.exp(-np.logaddexp(0, -scores.astype(np.float64)))
+    return shares
+
+
+def centred(scores: Floats, pool: Floats) -> Floats:
+    """Less each label's mean on `pool`, and then less each row's mean."""
+    offsets: Floats = scores - pool.mean(axis=0, dtype=np.float64)
+    return offsets - offsets.mean(axis=1, keepdims=True)
+
+
+def spread(pool: Floats) -> float:
+    """The unit in which different members' scores compare; 1 if they never vary."""
+    deviation = float(centred(pool, pool).std())
+    return deviation if deviation > 1e-9 else 1.0
+
+
 def answered(scores: Floats) -> NDArray[np.bool_]:
     """Scores that are all equal are no answer: free generation wrote something that is no label."""
     varied: NDArray[np.bool_] = np.ptp(scores, axis=-1) > 0
@@ -37,6 +54,8 @@ class Logits:
     labels: list[str]
     values: Floats
     """[examples, labels]"""
+    cut: float | None = None
+    """In a multi-label task, the logit from which a label applies."""
 
     def __post_init__(self) -> None:
         if self.values.shape != (len(self.ids), len(self.labels)):
@@ -48,14 +67,14 @@ class Logits:
         return replace(self, values=values)
 
     def head(self, rows: int) -> "Logits":
-        return Logits(self.ids[:rows], self.labels, self.values[:rows])
+        return replace(self, ids=self.ids[:rows], values=self.values[:rows])
 
     def take(self, rows: list[int]) -> "Logits":
-        return Logits([self.ids[row] for row in rows], self.labels, self.values[rows])
+        return replace(self, ids=[self.ids[row] for row in rows], values=self.values[rows])
 
     @property
     def probabilities(self) -> Floats:
-        return softmax(self.values)
+        return softmax(self.values) if self.cut is None else sigmoid(self.values)
 
     @property
     def predictions(self) -> list[str | None]:
@@ -63,12 +82,12 @@ class Logits:
         return [self.labels[index] if given else None for index, given in pairs]
 
     def save(self, path: Path) -> None:
-        axes = {"axes": json.dumps([self.ids, self.labels])}
+        axes = {"axes": json.dumps([self.ids, self.labels, self.cut])}
         with publishing(path) as draft:
             draft.write_bytes(save({"logits": np.ascontiguousarray(self.values, np.float32)}, axes))
 
     @classmethod
     def load(cls, path: Path) -> "Logits":
         with safe_open(path, framework="numpy") as file:
-            ids, labels = json.loads(file.metadata()["axes"])
-            return cls(ids, labels, file.get_tensor("logits"))
+            ids, labels, *cut = json.loads(file.metadata()["axes"])
+            return cls(ids, labels, file.get_tensor("logits"), *cut)

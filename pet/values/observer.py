@@ -36,6 +36,9 @@ class Result:
 class Observer:
     """Ignores everything. Subclasses show or log it."""
 
+    shows = False
+    """Whether anyone reads the notes, so that they are worth working out."""
+
     def note(self, message: str) -> None:
         """Something that the user should know."""
 

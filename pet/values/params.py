@@ -47,6 +47,18 @@ Generations = Annotated[
     Annotated[int, Field(ge=0, le=MAX_GENERATIONS)] | Literal["auto"],
     _either(f"a whole number from 0 to {MAX_GENERATIONS}, or auto"),
 ]
+StudentLayers = Annotated[
+    Size | Literal["all", "auto"], _either("a whole number, 1 or more, all or auto")
+]
+Teachers = Annotated[
+    Annotated[float, Field(gt=0, le=1)] | Literal["all"],
+    _either("a number above 0 and up to 1, or all"),
+]
+Model = Annotated[str, Field(min_length=1)]
+Models = Annotated[
+    Model | Annotated[list[Model], Field(min_length=1)],
+    _either("auto, small, none, a model's name or folder, or a list of those"),
+]
 Precision = Literal["auto", "fp32", "bf16", "int8"]
 Masking = Literal["token", "whole_word", "span"]
 Alpha = Annotated[float, Field(gt=0, le=1)]
@@ -55,8 +67,8 @@ Alphas = Annotated[
     _either("a number above 0 and up to 1, or a list of them"),
 ]
 Patterns = Annotated[
-    Literal["auto", "all"] | Annotated[list[str], Field(min_length=1)],
-    _either("auto, all, or a list of the task's patterns, as in [first, second]"),
+    Literal["auto", "all", "none"] | Annotated[list[str], Field(min_length=1)],
+    _either("auto, all, none, or a list of the task's patterns, as in [first, second]"),
 ]
 NO_STUDENT = "none"
 
@@ -75,7 +87,6 @@ class Split(_Section):
 class Optimization(_Section):
     """What the one training loop needs, whatever it trains."""
 
-    layers: Layers
     steps: Count
     epochs: Annotated[float, Field(ge=0)]
     batch_size: Size
@@ -104,6 +115,7 @@ class Optimization(_Section):
 
 
 class Train(Optimization):
+    layers: Layers
     alpha: Alphas
     mlm_ratio: Positive
     masking: Masking = "token"
@@ -112,32 +124,48 @@ class Train(Optimization):
 
 class Pretrain(Optimization):
     enabled: bool
+    layers: Layers
     masking: Masking
 
 
 class Supervised(Optimization):
     enabled: bool
+    layers: Layers
 
 
 class ZeroShot(_Section):
     enabled: bool
 
 
+class Embedding(_Section):
+    model: Models = "none"
+    words: Count = 0
+
+
+class Choose(_Section):
+    patterns: Limit = "all"
+    words: Count = 0
+
+
 class Ipet(_Section):
     generations: Generations
     growth: Annotated[float, Field(gt=1)]
-    teacher_share: Annotated[float, Field(gt=0, le=1)]
+    teacher_share: Teachers
     start: Size
     cap_quotas: bool
+    selection: Literal["drawn", "surest"] = "drawn"
 
 
 class Merge(_Section):
-    reduction: Literal["mean", "wmean"]
+    reduction: Literal["mean", "wmean", "evidence"]
     debias: bool
+    fallback: bool = False
+    scale: bool = False
 
 
 class Distill(Optimization):
-    model: Annotated[str, Field(min_length=1)]
+    model: Model
+    layers: StudentLayers
     temperature: Positive
     gold: bool
     repetitions: Size = 1
@@ -152,12 +180,15 @@ class Params(_Section):
 
     task: Annotated[str, Field(pattern=SAFE_NAME)] = "demo"
     seed: Count = 0
-    model: Annotated[str, Field(min_length=1)]
+    model: Model
     max_length: Annotated[int, Field(ge=8)]
     precision: Precision
     repetitions: Size
     patterns: Patterns = "auto"
+    calibrate: bool = False
     split: Split
+    embedding: Embedding = Embedding()
+    choose: Choose = Choose()
     pretrain: Pretrain = Field(default_factory=lambda: Pretrain(**_off("pretrain")))
     train: Train
     ipet: Ipet

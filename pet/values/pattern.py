@@ -1,7 +1,7 @@
 """Templates, and patterns: a template with a blank, and the words that may fill it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import Literal
@@ -71,7 +71,7 @@ class Template:
         return "".join(map(show, self.parts))
 
 
-Decoding = Literal["parallel", "max_first", "free", "constrained", "joint"]
+Decoding = Literal["parallel", "max_first", "one_mask", "free", "constrained", "joint"]
 GENERATIVE = ("free", "constrained", "joint")
 Answers = Literal["words", "candidates", "listed", "match"]
 """What fills the blank: a label's words; the example's own candidates, a column for each label or
@@ -90,6 +90,10 @@ class Pattern:
     decoding: Decoding | None = None
     """By default, that of the settings. Likewise `model`."""
     model: str | None = None
+    general: bool = False
+    """Whether it is one of those that a task without patterns gets."""
+    searched: bool = False
+    """Whether its words were found from labelled examples."""
 
     @property
     def template(self) -> Template:
@@ -112,6 +116,12 @@ class Pattern:
     def matching(self) -> int | None:
         """The label that means a match with the candidate, if that is the question."""
         return list(map(bool, self.words.values())).index(True) if self.answers == "match" else None
+
+
+def are_codes(words: Mapping[str, Sequence[str]]) -> bool:
+    """Whether the words say nothing, as `0` and `1`, `A` and `B`, or `class 1` and `class 2`."""
+    letters = {"".join(filter(str.isalpha, "".join(own))).casefold() for own in words.values()}
+    return len(letters) == 1 or all(len(each) <= 1 and each.isascii() for each in letters)
 
 
 def parse_cloze(name: str, source: str) -> Template:

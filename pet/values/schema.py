@@ -13,6 +13,7 @@ from pydantic import (
 )
 
 from pet.values.example import Example
+from pet.values.logits import Floats, sigmoid, softmax
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Names = Annotated[
@@ -59,6 +60,7 @@ class Schema(Section):
     """The columns that hold an example's own label words."""
     listed: bool = False
     """Whether one column lists any number of candidates, so that a label is a place in it."""
+    multi_label: bool = False
 
     @property
     def columns(self) -> list[str]:
@@ -80,6 +82,9 @@ class Schema(Section):
     def names(self, row: Example, labels: list[Any]) -> list[Any]:
         """What a prediction for this row calls each label."""
         return row.candidates if self.listed else labels
+
+    def probabilities(self, logits: Floats) -> Floats:
+        return sigmoid(logits) if self.multi_label else softmax(logits)
 
     def candidate_cells(self, row: Example) -> dict[str, str]:
         cells = ["|".join(row.candidates)] if self.listed else row.candidates

@@ -21,11 +21,19 @@ Verbalizer = dict[Name, Names]
 _COLUMN = re.compile(r"\{([^{}]+)\}")
 
 
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
 class DataFiles(Section):
     labeled: Path | None = None
     unlabeled: Path | None = None
     test: Path | None = None
+    reviewed: Annotated[list[Path], BeforeValidator(_listed)] = []
+    """Filled-in sheets of `pet suggest`, oldest first."""
     label_column: Name = "label"
+    multi_label: bool | None = None
+    """By default, whether the label column holds lists."""
     text_columns: Names | None = None
     """What the general patterns read, in a task that has none of its own."""
     columns: list[Name] | None = None
@@ -40,7 +48,7 @@ class DataFiles(Section):
 
     @property
     def paths(self) -> list[Path]:
-        return [path for path in (self.labeled, self.unlabeled, self.test) if path]
+        return [path for path in (self.labeled, self.unlabeled, self.test, *self.reviewed) if path]
 
 
 class PatternEntry(Section):
@@ -51,6 +59,12 @@ class PatternEntry(Section):
     model: Name | None = None
     optional: bool = False
     """Used only where the setting `patterns` asks for it."""
+
+
+class GeneralEntry(PatternEntry):
+    """A pattern that the product supplies, for any names at the cost of one pass."""
+
+    decoding: Decoding | None = "one_mask"
 
 
 Entry = Annotated[
@@ -73,6 +87,8 @@ class Task(Section):
     data: DataFiles = DataFiles()
     labels: list[Name] | None = None
     verbalizer: Verbalizer = {}
+    descriptions: dict[Name, Name] = {}
+    """What each label means, for the embedding members."""
     languages: dict[Name, Verbalizer] = {}
     candidates: Name | None = None
     """A column that lists each row's possible answers, in place of labels."""
@@ -113,12 +129,14 @@ class Task(Section):
             )
         return task
 
-    def with_files(self, files: Mapping[str, Path | None]) -> "Task":
-        data = self.data.model_copy(update={role: path for role, path in files.items() if path})
-        return self.model_copy(update={"data": data})
+    def with_data(self, **changes: object) -> "Task":
+        return self.model_copy(update={"data": self.data.model_copy(update=changes)})
 
-    def with_patterns(self, templates: dict[str, str]) -> "Task":
-        entries = {name: PatternEntry(template=source) for name, source in templates.items()}
+    def with_files(self, files: Mapping[str, Path | None]) -> "Task":
+        return self.with_data(**{role: path for role, path in files.items() if path})
+
+    def with_general_patterns(self, templates: dict[str, str]) -> "Task":
+        entries = {name: GeneralEntry(template=source) for name, source in templates.items()}
         return self.model_copy(update={"patterns": entries})
 
     @property
@@ -158,12 +176,26 @@ class Task(Section):
             language=data.language_column,
             candidates=[self.candidates] if self.candidates else in_order,
             listed=bool(self.candidates),
+            multi_label=bool(data.multi_label),
         )
 
+    def meanings(self, labels: list[str]) -> Verbalizer:
+        """The texts that say what each label is: its description, or else its words."""
+        if unknown := [label for label in self.descriptions if label not in labels]:
+            raise PetError(
+                f"The task describes {listing(unknown)}, but the labels are {listing(labels)}. "
+                "Spell each label as the data does."
+            )
+        told = self.verbalizer | {label: [text] for label, text in self.descriptions.items()}
+        return {label: told.get(label, [label_words(label)]) for label in labels}
+
     def resolve(
-        self, labels: list[str], wanted: Literal["auto", "all"] | list[str]
+        self, labels: list[str], wanted: Literal["auto", "all", "none"] | list[str]
     ) -> list[Pattern]:
-        """The `wanted` patterns, with words for every label: their own, the task's, or its name."""
+        """The `wanted` patterns, with words for every label: their own, the task's, or its name.
+
+        `none` gives those of `auto`, which still say what the classifier reads.
+        """
         if isinstance(wanted, list) and (unknown := [x for x in wanted if x not in self.patterns]):
             raise PetError(
                 f"The setting patterns names {listing(unknown)}, but the task has "
@@ -200,9 +232,8 @@ class Task(Section):
             for language in self.languages | entry.languages
         }
         words = complete(self.verbalizer | entry.verbalizer)
-        return Pattern(
-            name, entry.template, words, languages, self.answers, entry.decoding, entry.model
-        )
+        how = entry.decoding, entry.model, isinstance(entry, GeneralEntry)
+        return Pattern(name, entry.template, words, languages, self.answers, *how)
 
 
 def _problems(task: Task) -> Iterator[str]:
@@ -232,6 +263,10 @@ def _problems(task: Task) -> Iterator[str]:
                 )
     if task.answers == "words":
         return
+    if task.data.multi_label:
+        yield "data.multi_label needs fixed labels, not candidates from the row. Remove one."
+    if any(entry.decoding == "one_mask" for entry in entries):
+        yield "the decoding one_mask needs fixed label words. Use parallel or max_first."
     if not entries:
         yield "candidates need a pattern that shows where they go. Add one under patterns."
     if any(others) or any(len(task.verbalizer[label]) > 1 for label in own):

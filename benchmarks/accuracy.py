@@ -1,0 +1,96 @@
+"""Our classifier and its peers on the same draws of public sets.
+
+    python -m benchmarks.accuracy DATA [--case sst2] [--method setfit] [--draws 3]
+
+DATA holds a folder for each set, with train.jsonl and test.jsonl. A result is kept as soon as it
+is known, and is never measured again: to repeat one, delete its line. With `--draws 0`, this only
+prints the tables.
+"""
+
+from pathlib import Path
+from time import perf_counter
+from typing import Annotated, Any
+
+import typer
+
+from pet.values.params import Params
+
+from . import ours, peers
+from .cases import CASES, SIX, Draw, draw
+from .scoring import keep, kept, scores, tables
+
+RESULTS = Path(__file__).with_name("results.jsonl")
+ABLATIONS: dict[str, dict[str, Any]] = {
+    "whole": {},
+    "no embeddings": {"embedding.model": "none"},
+    "one encoder": {"embedding.model": "small"},
+    "no common words": {"embedding.words": 0},
+    "no patterns": {"patterns": "none"},
+    "wmean": {"merge.reduction": "wmean"},
+    "no bias removal": {"merge.debias": False},
+    "no scale": {"merge.scale": False},
+    "drawn": {"ipet.selection": "drawn"},
+    "no iPET": {"ipet.generations": 0},
+}
+"""Each is scored on the pool, without a student, so that no test row decides what is kept."""
+PLAN = {
+    "quick": list(CASES),
+    "fast": [*SIX, "ag_news_32"],
+    "setfit": [*SIX, "ag_news_32"],
+    "probe": [*SIX, "ag_news_32", "go_emotions"],
+    "supervised": list(SIX),
+    "biased": ["ag_news_skewed"],
+    "suggested": list(SIX),
+    "random": list(SIX),
+} | {name: [*SIX, "ag_news_10"] for name in ABLATIONS}
+
+
+def _params(preset: str = "quick", changes: dict[str, Any] | None = None) -> Params:
+    return Params.from_preset(preset, {"split.monitor": 0} | (changes or {}))
+
+
+def _measure(name: str, method: str, rows: Draw, number: int) -> dict[str, Any]:
+    case, start = CASES[name], perf_counter()
+    if method in ABLATIONS:
+        return scores(
+            ours.teacher(case, rows, _params("quick", ABLATIONS[method])), rows.pool, rows
+        )
+    if method == "supervised":
+        return scores(ours.supervised(case, rows, _params()), rows.test, rows)
+    if method in ("setfit", "probe"):
+        predict = getattr(peers, method)(rows, number)
+    elif method in ("suggested", "random"):
+        params = _params("fast")
+        more = ours.with_more_labels(case, rows, params if method == "suggested" else None, number)
+        predict = ours.classifier(case, more, params)
+    elif method == "biased":
+        predict = ours.classifier(case, rows, _params("quick", {"merge.debias": False}))
+    else:
+        predict = ours.classifier(case, rows, _params(method))
+    seconds = perf_counter() - start
+    return scores(predict(rows.test), rows.test, rows) | {"seconds": seconds}
+
+
+def main(
+    data: Path,
+    case: Annotated[list[str] | None, typer.Option(help="By default, all.")] = None,
+    method: Annotated[list[str] | None, typer.Option(help="By default, all.")] = None,
+    draws: int = 3,
+    held_out: Annotated[bool, typer.Option(help="Test on training rows, to develop.")] = False,
+    results: Path = RESULTS,
+) -> None:
+    if unknown := sorted({*(case or [])} - CASES.keys() | {*(method or [])} - PLAN.keys()):
+        raise typer.BadParameter(f"{unknown} is none of {[*CASES, *PLAN]}")
+    for name in case or CASES:
+        for number in range(draws):
+            rows = draw(CASES[name], data, number, held_out)
+            for way in method or PLAN:
+                key = {"case": name, "method": way, "draw": number, "held_out": held_out}
+                done = any(key.items() <= result.items() for result in kept(results))
+                if not done and (name in PLAN[way] or (case and method)):
+                    keep(results, key | _measure(name, way, rows, number))
+    print(tables([each for each in kept(results) if each["held_out"] == held_out], ABLATIONS))
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,102 @@
+"""The accuracy benchmark's cases, and the rows that every method gets for each draw."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+Row = dict[str, Any]
+POOL = 2000
+
+
+@dataclass(frozen=True)
+class Case:
+    data: str
+    each: int = 8
+    """Labelled rows a label, unless `total` gives the number in all."""
+    total: int | None = None
+    pool: int = POOL
+    test: int = 600
+    task: str | None = None
+    """A task file whose patterns and words are used; by default there are none."""
+    shares: tuple[float, ...] = ()
+    """Skews the pool and the test rows. Each draw makes another label the common one."""
+    metric: str = "accuracy"
+
+
+_NEWS = Case("ag_news", test=1000, task="tasks/ag_news.yaml")
+SIX = {
+    "sst5": Case("sst5"),
+    "sst2": Case("sst2"),
+    "amazon_counterfactual": Case("amazon_counterfactual", metric="mcc"),
+    "enron_spam": Case("enron_spam", pool=1000),
+    "snips": Case("snips"),
+    "banking77": Case("banking77"),
+}
+CASES = SIX | {
+    "ag_news_0": replace(_NEWS, total=0),
+    "ag_news_10": replace(_NEWS, total=10),
+    "ag_news_32": replace(_NEWS, total=32),
+    "ag_news_skewed": replace(
+        _NEWS, total=32, pool=500, test=300, shares=(0.7, 0.1, 0.1, 0.1), metric="macro_f1"
+    ),
+    "go_emotions": Case("go_emotions", metric="macro_f1"),
+}
+
+
+@dataclass(frozen=True)
+class Draw:
+    labels: list[str]
+    gold: list[Row]
+    pool: list[Row]
+    """With their labels, which only a simulated annotator may read."""
+    test: list[Row]
+
+
+def text_of(row: Row) -> str:
+    return " ".join(value for name, value in row.items() if name != "label")
+
+
+def _labels(row: Row) -> list[str]:
+    return row["label"] if isinstance(row["label"], list) else [row["label"]]
+
+
+def _read(path: Path) -> list[Row]:
+    with path.open(encoding="utf-8") as file:
+        return [json.loads(line) for line in file]
+
+
+def _with_counts(rows: list[Row], counts: dict[str, int]) -> list[Row]:
+    """The first rows that give each label its count."""
+    found, left = [], Counter(counts)
+    for row in rows:
+        if any(left[label] > 0 for label in _labels(row)):
+            found.append(row)
+            left.subtract(_labels(row))
+    return found
+
+
+def draw(case: Case, root: Path, number: int, held_out: bool) -> Draw:
+    """Draws differ in their labelled rows. With `held_out`, the test rows are training rows too.
+
+    The files are in random order, so their first rows are a sample.
+    """
+    train = _read(root / case.data / "train.jsonl")
+    labels = sorted({label for row in train for label in _labels(row)})
+    span = 4 if case.shares else 1
+    pool, rest = train[: span * case.pool], train[span * case.pool :]
+    test = rest[-span * case.test :] if held_out else _read(root / case.data / "test.jsonl")
+    rest = rest[: -len(test)] if held_out else rest
+    if case.shares:
+        shares = dict(zip(labels, np.roll(case.shares, number), strict=True))
+        pool, test = (
+            _with_counts(rows, {label: round(size * share) for label, share in shares.items()})
+            for rows, size in ((pool, case.pool), (test, case.test))
+        )
+    total = case.each * len(labels) if case.total is None else case.total
+    counts = Counter(labels[(number + index) % len(labels)] for index in range(total))
+    order = np.random.default_rng(number).permutation(len(rest))
+    return Draw(labels, _with_counts([rest[i] for i in order], counts), pool, test[: case.test])

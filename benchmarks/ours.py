@@ -1,0 +1,92 @@
+"""Our classifier, its ablations and its supervised baseline, on a draw."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from pet import Classifier
+from pet.data.dataset import Dataset, Role, Source, load_dataset
+from pet.steps.distill import distill
+from pet.steps.pipeline import run_members
+from pet.steps.prepare import prepare
+from pet.steps.suggest import suggest
+from pet.steps.supervised import train_supervised
+from pet.steps.workspace import Workspace
+from pet.values.logits import Floats, Logits
+from pet.values.observer import Observer
+from pet.values.params import Params
+from pet.values.task import Task
+
+from .cases import Case, Draw, Row
+from .scoring import Answers, Predictor
+
+MORE_LABELS = 32
+
+
+def _texts(rows: list[Row]) -> list[Row]:
+    return [{name: value for name, value in row.items() if name != "label"} for row in rows]
+
+
+def _dataset(case: Case, rows: Draw, test: bool = False) -> Dataset:
+    task = Task.load(Path(case.task)) if case.task else Task()
+    given: dict[Role, list[Row]] = {"labeled": rows.gold, "unlabeled": _texts(rows.pool)}
+    given["test"] = rows.test if test else []
+
+    def source(role: Role) -> Source:
+        return role, lambda layout: enumerate(given[role])
+
+    sources = {role: source(role) for role in given if given[role]}
+    return load_dataset(task.model_copy(update={"labels": rows.labels}), Observer(), sources)
+
+
+def _by_line(table: Logits, count: int) -> Floats:
+    """In the order of the rows given. One that was left out as a repeat gets no answer."""
+    shares = np.zeros((count, len(table.labels)))
+    shares[[int(name.partition(":")[2]) for name in table.ids]] = table.probabilities
+    return shares
+
+
+@contextmanager
+def _members(case: Case, rows: Draw, params: Params) -> Iterator[Workspace]:
+    with tempfile.TemporaryDirectory() as scratch:
+        workspace = Workspace(Path(scratch))
+        run_members(_dataset(case, rows), workspace, params, Observer())
+        yield workspace
+
+
+def classifier(case: Case, rows: Draw, params: Params) -> Predictor:
+    with _members(case, rows, params) as workspace:
+        distill(workspace, params, Observer())
+        trained = Classifier.load(workspace.classifier)
+    notes = {"student": trained.origin["base_model"]}
+    return lambda test: Answers(trained.predict_proba(_texts(test)), trained.threshold, notes)
+
+
+def teacher(case: Case, rows: Draw, params: Params) -> Answers:
+    """What the ensemble makes of the pool, which is rows of the training file."""
+    with _members(case, rows, params) as workspace:
+        return Answers(_by_line(Logits.load(workspace.teacher), len(rows.pool)))
+
+
+def supervised(case: Case, rows: Draw, params: Params) -> Answers:
+    split = params.split.model_copy(update={"monitor": "all"})
+    params = params.model_copy(update={"split": split})
+    with tempfile.TemporaryDirectory() as scratch:
+        workspace = Workspace(Path(scratch))
+        prepare(_dataset(case, rows, test=True), workspace, params, Observer())
+        return Answers(_by_line(train_supervised(workspace, params, Observer())[1], len(rows.test)))
+
+
+def with_more_labels(case: Case, rows: Draw, params: Params | None, seed: int) -> Draw:
+    """The draw after a person has labelled what a run with `params` suggests, or rows at random."""
+    lines = np.random.default_rng(seed).permutation(len(rows.pool))[:MORE_LABELS].tolist()
+    if params:
+        with _members(case, rows, params) as workspace:
+            known = {row.key: row.line for row in workspace.examples("pool")}
+            sheet = suggest(workspace, MORE_LABELS, params, Observer())
+        lines = [known[row["text_id"]] for row in sheet if row["text_id"] in known]
+    return replace(rows, gold=rows.gold + [rows.pool[line] for line in lines])

@@ -1,0 +1,63 @@
+"""What we are compared with. These need the optional extra `benchmarks`."""
+
+import tempfile
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from pet.values.logits import Floats
+
+from .cases import Draw, text_of
+from .scoring import Answers, Predictor
+
+SETFIT_STEPS = 20
+MAX_LENGTH = 128
+
+
+@cache
+def _probe_encoder() -> Any:
+    from sentence_transformers import SentenceTransformer
+
+    encoder = SentenceTransformer("sentence-transformers/all-mpnet-base-v2")
+    encoder.max_seq_length = MAX_LENGTH
+    return encoder
+
+
+@cache
+def _embedded(texts: tuple[str, ...]) -> Floats:
+    return np.asarray(_probe_encoder().encode(list(texts), normalize_embeddings=True))
+
+
+def probe(rows: Draw, seed: int) -> Predictor:
+    """Logistic regression (C = 10) on normalised all-mpnet-base-v2 embeddings."""
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.multiclass import OneVsRestClassifier
+
+    model, truth = LogisticRegression(C=10, max_iter=1000), [row["label"] for row in rows.gold]
+    if isinstance(truth[0], list):
+        model = OneVsRestClassifier(model.set_params(class_weight="balanced"))
+        truth = [[label in own for label in rows.labels] for own in truth]
+    model.fit(_embedded(tuple(map(text_of, rows.gold))), np.array(truth))
+    return lambda test: Answers(model.predict_proba(_embedded(tuple(map(text_of, test)))))
+
+
+def setfit(rows: Draw, seed: int) -> Predictor:
+    """The library's defaults on paraphrase-mpnet-base-v2, for at most SETFIT_STEPS steps."""
+    from datasets import Dataset
+    from setfit import SetFitModel, Trainer, TrainingArguments
+    from setfit.sampler import ContrastiveDataset
+
+    model = SetFitModel.from_pretrained("sentence-transformers/paraphrase-mpnet-base-v2")
+    model.model_body.max_seq_length = MAX_LENGTH
+    texts = [text_of(row) for row in rows.gold]
+    truth = [rows.labels.index(row["label"]) for row in rows.gold]
+    with tempfile.TemporaryDirectory() as scratch:
+        arguments = TrainingArguments(
+            scratch, seed=seed, report_to="none", save_strategy="no", show_progress_bar=False
+        )
+        epoch = len(ContrastiveDataset(texts, truth, False)) / arguments.embedding_batch_size
+        arguments.max_steps = SETFIT_STEPS if epoch > SETFIT_STEPS else -1
+        data = Dataset.from_dict({"text": texts, "label": truth})
+        Trainer(model, arguments, train_dataset=data).train()
+    return lambda test: Answers(model.predict_proba([*map(text_of, test)], as_numpy=True))

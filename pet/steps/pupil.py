@@ -1,0 +1,111 @@
+"""A student before its training: what it is to learn, and which pretrained model starts best."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pet.neural import packed
+from pet.neural.checkpoint import Checkpoint
+from pet.neural.network import SequenceClassifier
+from pet.neural.pooling import HeadStart
+from pet.numeric.linear import targets_of
+from pet.numeric.tokens import flat
+from pet.steps.backbone import Backbone, sequence_classifier
+from pet.steps.frozen import with_frozen
+from pet.steps.students import student_checkpoints
+from pet.steps.workspace import Workspace
+from pet.values.errors import PetError
+from pet.values.example import Example
+from pet.values.hashing import derive_seed
+from pet.values.logits import Floats, Logits, answered
+from pet.values.observer import Observer
+from pet.values.params import Params
+from pet.values.schema import Schema
+
+_UNPOOLED_LAYERS = 6
+_WORTH_A_LARGER_MODEL = 0.02
+"""The gain in expected accuracy for which a larger student is taken."""
+
+
+@dataclass(frozen=True)
+class Course:
+    teacher: Logits
+    pool: list[Example]
+    gold: list[Example]
+    segments: list[list[str]]
+    schema: Schema
+
+    @classmethod
+    def of(cls, workspace: Workspace, params: Params) -> "Course":
+        teacher, pool = Logits.load(workspace.teacher), workspace.pool()
+        gold = workspace.examples("gold") if params.distill.gold else []
+        kept = np.flatnonzero(answered(teacher.values)).tolist()
+        if not (kept or gold):
+            raise PetError(
+                "The members gave no answer for any text of the pool, so a student has nothing to "
+                "learn. Free generation needs labelled examples; without them, use constrained."
+            )
+        rows = [pool[row] for row in kept]
+        return cls(teacher.take(kept), rows, gold, workspace.segments(), workspace.schema())
+
+    def logits(self) -> Floats:
+        """For the pool and then the gold rows, which get what the teacher gives rows like them."""
+        values, targets = self.teacher.values, targets_of(self.gold, self.teacher.labels)
+        values = values - (self.teacher.cut is None) * values.mean(axis=1, keepdims=True)
+        won = np.eye(values.shape[1])[values.argmax(axis=1)]
+        # A label that wins no row takes the mean, with its own logit raised as the others' are.
+        lift = values.max(axis=1).mean() - values.mean()
+        usual = values.mean(axis=0) + lift * np.eye(values.shape[1])
+        typical = (won.T @ values + usual) / (won.sum(axis=0)[:, None] + 1)
+        gold = [typical[own > 0].max(axis=0) if own.any() else values.min(0) for own in targets]
+        return np.concatenate([values, np.reshape(gold, targets.shape)])
+
+
+def student_backbone(
+    checkpoint: Checkpoint, labels: list[str], course: tuple[Schema, int], params: Params, seed: int
+) -> tuple[Backbone[SequenceClassifier], bool]:
+    """And whether it has a pooling layer. `course` is the schema and the number of segments."""
+    (schema, segments), layers = course, params.distill.layers
+    pooled = layers == "auto" and segments == 1 and packed.supports(checkpoint.config)
+    if layers == "auto":
+        layers = 1 if pooled else _UNPOOLED_LAYERS
+    return sequence_classifier(checkpoint, schema, labels, layers, params, seed, pooled), pooled
+
+
+class Pupil:
+    def __init__(
+        self, start: Checkpoint, number: int, course: Course, params: Params, observer: Observer
+    ) -> None:
+        self.course, teacher = course, course.teacher
+        self.seed = derive_seed(params.seed, "student", *filter(None, [number]))
+        shape = course.schema, len(course.segments)
+        self.backbone, pooled = student_backbone(start, teacher.labels, shape, params, self.seed)
+        self.pool, self.gold = (
+            with_frozen(
+                self.backbone.encoder.encode_joined(course.segments, rows),
+                self.backbone,
+                observer,
+                "Reading the texts",
+            )
+            for rows in (course.pool, course.gold)
+        )
+        self.promise = 0.0
+        """Its accuracy on held-out pool rows, if the teacher's probabilities are right."""
+        if pooled and self.pool:
+            network = self.backbone.network
+            head = HeadStart(network.mean_states(flat(self.pool + self.gold)), course.logits())
+            head.apply(network)
+            answers = head.held_out[: len(self.pool)].argmax(axis=1)
+            self.promise = float(teacher.probabilities[np.arange(len(answers)), answers].mean())
+
+
+def best_pupil(course: Course, workspace: Workspace, params: Params, observer: Observer) -> Pupil:
+    """The first possible student, unless a later and larger one follows the teacher better."""
+    best = None
+    for checkpoint in student_checkpoints(workspace, params):
+        start = checkpoint.continued(workspace.continued(checkpoint.name))
+        pupil = Pupil(start, 0, course, params, observer)
+        if not best or pupil.promise > best.promise + _WORTH_A_LARGER_MODEL:
+            best = pupil
+    assert best
+    return best

@@ -1,0 +1,62 @@
+"""The pool's texts most worth labelling next, and the gold labels that look wrong."""
+
+import numpy as np
+
+from pet.data.dataset import REVIEW_KEY, REVIEW_LABEL
+from pet.data.grid import Record
+from pet.data.writing import decide, label_cell
+from pet.numeric.suggest import doubts, suspects, worth_labelling
+from pet.numeric.words import unit_rows
+from pet.steps.linear import linear_makers
+from pet.steps.merge import Teacher
+from pet.steps.workspace import Workspace
+from pet.values.example import Example
+from pet.values.logits import Floats, centred, spread
+from pet.values.observer import Observer
+from pet.values.params import Params
+
+
+def _features(workspace: Workspace, params: Params, observer: Observer) -> list[Floats]:
+    """Of the pool and the gold rows: the linear members', or else all members' logits."""
+    roles, sets = ("pool", "gold"), workspace.member_sets()
+    views = [head.features for head in linear_makers(sets, workspace, params, observer)] or [
+        {role: getattr(member, role).values for role in roles}
+        for member in workspace.generations()[0]
+    ]
+    return [
+        unit_rows(np.hstack([unit_rows(centred(view[role], view["pool"])) for view in views]))
+        for role in roles
+    ]
+
+
+def suggest(workspace: Workspace, count: int, params: Params, observer: Observer) -> list[Record]:
+    """Up to `count` of each kind, from trained members. The label column is left to be filled."""
+    teacher, schema = Teacher(workspace.generations(), params.merge, True), workspace.schema()
+    table, first = teacher.pool, teacher.ensembles[0]
+
+    def record(row: Example, shares: Floats, reason: str) -> Record:
+        guess = decide(table.labels, shares, teacher.threshold, schema.multi_label)
+        return (
+            row.fields
+            | schema.candidate_cells(row)
+            | {
+                REVIEW_LABEL: None,
+                "current_label": label_cell(row.label if row.labels is None else row.labels),
+                "suggested_label": label_cell(guess),
+                "probability": round(float(shares.max()), 3),
+                "reason": reason,
+                REVIEW_KEY: row.key,
+            }
+        )
+
+    pool, gold, found = workspace.examples("pool"), workspace.examples("gold"), []
+    if pool:
+        shares = table.probabilities
+        doubt = doubts(shares, schema.multi_label)
+        picks = worth_labelling(doubt, *_features(workspace, params, observer), count=count)
+        found = [record(pool[row], shares[row], "uncertain") for row in picks]
+    units = teacher.factor * spread(teacher.ensemble.pool.values) / spread(first.pool.values)
+    shares = schema.probabilities(units * first.held_out + teacher.shift)
+    # A label that a person has already checked is not questioned again.
+    wrong = [row for row in suspects(shares, first.targets) if not gold[row].reviewed][:count]
+    return found + [record(gold[row], shares[row], "looks wrong") for row in wrong]

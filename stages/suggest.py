@@ -1,0 +1,54 @@
+import shlex
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pet.data.dataset import load_dataset
+from pet.data.writing import require_writable, write_predictions
+from pet.steps.pipeline import run_members
+from pet.steps.workspace import Workspace
+from pet.values.errors import PetError
+from pet.values.lines import printable
+from pet.values.task import Task
+
+from .options import Overrides, Preset
+from .project import OptionalTask, current_task, params_of
+from .terminal import Terminal
+
+
+def suggest(
+    task: OptionalTask = None,
+    out: Annotated[
+        Path, typer.Option("--out", "-o", help="The sheet to write: .xlsx, .csv or .jsonl.")
+    ] = Path("suggestions.xlsx"),
+    count: Annotated[int, typer.Option("--count", "-n", min=1, max=500)] = 32,
+    preset: Preset = None,
+    overrides: Overrides = None,
+) -> None:
+    """Write a sheet of the texts most worth labelling next, and of labels that look wrong."""
+    observer, source = Terminal(), task or current_task()
+    require_writable(out)
+    if out.exists():
+        raise PetError(f"{out} exists, and may hold your labels. Remove it, or give another --out.")
+    description, params = Task.load(source), params_of(source, overrides, preset)
+    if description.candidates:
+        raise PetError("`pet suggest` needs a fixed set of labels, and this task lists candidates.")
+    with tempfile.TemporaryDirectory() as scratch:
+        workspace = Workspace(Path(scratch))
+        run_members(load_dataset(description, observer), workspace, params, observer, False)
+        from pet.steps import suggest as step
+
+        records = step.suggest(workspace, count, params, observer)
+    if not records:
+        print("There is no unlabelled text, and no label looks wrong. Nothing was written.")
+        return
+    write_predictions(out, ((record, {}) for record in records))
+    wrong = sum(record["current_label"] is not None for record in records)
+    command = shlex.join(["pet", "review", str(out), *([str(task)] if task else [])])
+    for line in (
+        f"{out} has {len(records) - wrong} text(s) to label, and {wrong} label(s) to check.",
+        f"Fill in its label column where you can, then run: {command}",
+    ):
+        print(printable(line))
