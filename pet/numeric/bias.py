@@ -32,7 +32,7 @@ def estimate_bias(pool: Floats, gold: Floats, targets: Floats, clustered: bool =
         bias = pool.mean(axis=0, dtype=float) - unit * offsets_for(scores, shares)
     elif targets.any(axis=0).all():
         bias = ((targets / targets.sum(axis=0)).T @ gold).mean(axis=0)
-    return bias - bias.mean()
+    return bias - float(bias.mean())
 
 
 def without(logits: Floats, languages: Sequence[str], bias: Mapping[str, Floats]) -> Floats:

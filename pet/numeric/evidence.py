@@ -11,7 +11,7 @@ _SHARPNESSES = (0, 0.25, 0.5, 1, 1.5, 2, 3, 4)
 _AGREEMENT_NATS = 4.0  # What the best agreement on the pool is worth beside held-out evidence.
 _LEAD = 0.5  # How fast a lead in evidence, in standard errors, multiplies a weight.
 _SCALE_LABELS, _SCALE_ROWS_PER_LABEL = 4, 4  # With fewer, any labels may seem to lie on a line.
-_SCALE_LEAD, _SCALE_EVENNESS = 2.2, 0.965
+_SCALE_LEAD, _SCALE_EVENNESS = 3.0, 0.95
 _SCALE_SLACK = 0.05  # Nats a row that one direction may lose to all of them, and still be chosen.
 _KEPT_AGREEMENT, _TEACHABLE = 0.8, 0.6
 
@@ -91,4 +91,4 @@ def degraded(pool: Floats, gold: Floats, before: Floats, held_out: Floats, targe
 
 def hits(scores: Floats, targets: Floats) -> Floats:
     """[rows]: 1 where the best label is a right one."""
-    return targets[np.arange(len(targets)), scores.argmax(axis=1)]
+    return np.take_along_axis(targets, scores.argmax(axis=1)[:, None], 1)[:, 0]

@@ -46,7 +46,7 @@ class Ridge:
 
     def held_out(self, targets: Floats) -> Floats:
         """What each row would get from a fit to all the others."""
-        leverage = np.einsum("ij,ji->i", self._x, self._solver)
+        leverage: Floats = np.einsum("ij,ji->i", self._x, self._solver)
         return targets - self.residuals(targets) / (1 - leverage[:, None])
 
 

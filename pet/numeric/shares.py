@@ -27,7 +27,8 @@ def offsets_for(scores: Floats, shares: Floats) -> Floats:
         pull = np.exp(offsets / _SOFTNESS)
         won = pull * (kernel.T @ (1 / (kernel @ pull))) / len(scores)
         offsets += 0.9 * _SOFTNESS * np.log(shares / (won + 1e-9))
-    return offsets - offsets.mean()
+    offsets -= offsets.mean()
+    return offsets
 
 
 def mixture(pool: Floats, gold: Floats, targets: Floats) -> Floats:

@@ -13,8 +13,8 @@ def doubts(probabilities: Floats, multi_label: bool) -> Floats:
     if multi_label:
         nearest: Floats = 1 - np.abs(2 * probabilities - 1).min(axis=1)
         return nearest
-    second, best = np.sort(probabilities, axis=1)[:, -2:].T
-    return 1 - (best - second)  # type: ignore[no-any-return]
+    ranked = np.sort(probabilities, axis=1)
+    return 1 - (ranked[:, -1] - ranked[:, -2])
 
 
 def worth_labelling(doubt: Floats, pool: Floats, gold: Floats, count: int) -> list[int]:
@@ -32,7 +32,7 @@ def worth_labelling(doubt: Floats, pool: Floats, gold: Floats, count: int) -> li
         gains[picks] = -1
         picks.append(int(gains.argmax()))
         covered = np.maximum(covered, alike[picks[-1]])
-    return rows[picks].tolist()  # type: ignore[no-any-return]
+    return [int(rows[pick]) for pick in picks]
 
 
 def suspects(probabilities: Floats, targets: Floats) -> Ints:

@@ -42,7 +42,7 @@ def spell(words: dict[str, list[str]], pattern: str, encoder: Encoder) -> tuple[
 def at_one_mask(spelt: Spelt, shares: Floats) -> tuple[Spelt, Floats]:
     """Each token of a word as a word of its own, with an equal part of the word's share."""
     parts = np.array([len(tokens) for tokens in spelt])
-    each = np.repeat(shares / parts[:, None].astype(np.float32), parts, axis=0)
+    each = np.repeat(shares / parts[:, None], parts, axis=0).astype(np.float32)
     return [(token,) for tokens in spelt for token in tokens], each
 
 

@@ -28,8 +28,7 @@ def ensemble(workspace: Workspace, params: Params, observer: Observer) -> None:
 
     # Linear members have taught these, but stay behind; so does the projection on a scale.
     patterns, schema = workspace.chosen(), workspace.schema()
-    names = {pattern.name for pattern in patterns}
-    generations = [[m for m in each if m.pattern in names] for each in workspace.generations()]
+    generations = [[m for m in each if m.has_a_pattern] for each in workspace.generations()]
     teacher = Teacher(generations, params.merge, params.calibrate, scale=False)
     sets, labels, number = workspace.member_sets(), workspace.labels(), teacher.generation
     members, merged, alpha = generations[number], teacher.ensemble, chosen_alpha(workspace, params)

@@ -101,7 +101,9 @@ def evaluate(workspace: Workspace, params: Params, observer: Observer) -> None:
         pairs = zip(judge.table(classifier, rows)[0].predictions, taught.predictions, strict=False)
         metrics["teacher_agreement"] = sum(ours == theirs for ours, theirs in pairs) / len(rows)
     if workspace.examples("gold"):
-        metrics["untrained_accuracy"] = {member.pattern: member.weight for member in generations[0]}
+        metrics["untrained_accuracy"] = {
+            x.pattern: x.weight for x in generations[0] if x.has_a_pattern
+        }
     if (path := workspace.tuning / "alpha.json").exists() and (found := read_json(path)):
         metrics["alpha"] = found
     metrics["rows"] = {

@@ -41,12 +41,17 @@ class Member:
     def name(self) -> str:
         return f"{self.pattern}-{self.repetition}"
 
+    @property
+    def has_a_pattern(self) -> bool:
+        return " " not in self.pattern
+
     def spoken(self, role: str) -> list[str]:
         return self.languages.get(role) or [""] * len(getattr(self, role).ids)
 
     def unseen(self) -> Floats:
         """`held_out` in the units of its own logits."""
-        return self.pool.values.mean(axis=0) + spread(self.pool.values) * self.held_out.values  # type: ignore[no-any-return]
+        mean: Floats = self.pool.values.mean(axis=0)
+        return mean + spread(self.pool.values) * self.held_out.values
 
 
 def target_table(rows: list[Example], labels: list[str], multi_label: bool) -> Logits:

@@ -69,7 +69,9 @@ class Ensemble:
         nats = [evidence(member.held_out.values, self.targets) for member in members]
         weights = weigh(pools, nats, len(self.targets))
         shares = weights / [spread(pool) for pool in pools]
-        shares *= SHARPNESS / spread(np.tensordot(shares, pools, 1))
+        shares *= SHARPNESS / spread(
+            ensemble.weighted_sum([each.pool for each in members], [*shares])
+        )
         return weights.tolist(), shares.tolist()
 
     def _sum(self, role: str) -> Floats:

@@ -68,8 +68,8 @@ def prepare(data: Dataset, workspace: Workspace, params: Params, observer: Obser
     task, labels, group_by = data.task, data.labels, data.task.data.group_by or []
     patterns = task.resolve(labels, params.patterns)
     _require_known_metrics(data)
-    rows = data.labeled, data.unlabeled, data.test
-    sets = split(*rows, labels, params.split, params.seed, group_by, data.reviewed)
+    given = data.labeled, data.unlabeled, data.test
+    sets = split(*given, labels, params.split, params.seed, group_by, data.reviewed)
     if not (sets.gold or sets.pool):
         raise PetError(
             "No text is left to learn from. Check the task's data, split.labeled and "

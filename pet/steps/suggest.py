@@ -53,7 +53,8 @@ def suggest(workspace: Workspace, count: int, params: Params, observer: Observer
     if pool:
         shares = table.probabilities
         doubt = doubts(shares, schema.multi_label)
-        picks = worth_labelling(doubt, *_features(workspace, params, observer), count=count)
+        unknown, known = _features(workspace, params, observer)
+        picks = worth_labelling(doubt, unknown, known, count)
         found = [record(pool[row], shares[row], "uncertain") for row in picks]
     units = teacher.factor * spread(teacher.ensemble.pool.values) / spread(first.pool.values)
     shares = schema.probabilities(units * first.held_out + teacher.shift)

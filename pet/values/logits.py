@@ -33,7 +33,8 @@ def sigmoid(scores: Floats) -> Floats:
 def centred(scores: Floats, pool: Floats) -> Floats:
     """Less each label's mean on `pool`, and then less each row's mean."""
     offsets: Floats = scores - pool.mean(axis=0, dtype=np.float64)
-    return offsets - offsets.mean(axis=1, keepdims=True)
+    offsets -= offsets.mean(axis=1, keepdims=True)
+    return offsets
 
 
 def spread(pool: Floats) -> float:
