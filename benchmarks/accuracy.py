@@ -7,9 +7,14 @@ is known, and is never measured again: to repeat one, delete its line. With `--d
 prints the tables.
 """
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from time import perf_counter
 from typing import Annotated, Any
+from unittest.mock import patch
 
 import typer
 
@@ -20,6 +25,8 @@ from .cases import CASES, SIX, Draw, draw
 from .scoring import keep, kept, scores, tables
 
 RESULTS = Path(__file__).with_name("results.jsonl")
+TIMED = "ag_news_32"
+"""Here training is timed, with nothing cached. Elsewhere, draws share their passes over the pool."""
 ABLATIONS: dict[str, dict[str, Any]] = {
     "whole": {},
     "no embeddings": {"embedding.model": "none"},
@@ -49,6 +56,12 @@ def _params(preset: str = "quick", changes: dict[str, Any] | None = None) -> Par
     return Params.from_preset(preset, {"split.monitor": 0} | (changes or {}))
 
 
+@contextmanager
+def _empty_cache() -> Iterator[None]:
+    with TemporaryDirectory() as folder, patch.dict(os.environ, PET_CACHE_DIR=folder):
+        yield
+
+
 def _measure(name: str, method: str, rows: Draw, number: int) -> dict[str, Any]:
     case, start = CASES[name], perf_counter()
     if method in ABLATIONS:
@@ -67,8 +80,8 @@ def _measure(name: str, method: str, rows: Draw, number: int) -> dict[str, Any]:
         predict = ours.classifier(case, rows, _params("quick", {"merge.debias": False}))
     else:
         predict = ours.classifier(case, rows, _params(method))
-    seconds = perf_counter() - start
-    return scores(predict(rows.test), rows.test, rows) | {"seconds": seconds}
+    timed = {"seconds": perf_counter() - start} if name == TIMED else {}
+    return scores(predict(rows.test), rows.test, rows) | timed
 
 
 def main(
@@ -88,7 +101,8 @@ def main(
                 key = {"case": name, "method": way, "draw": number, "held_out": held_out}
                 done = any(key.items() <= result.items() for result in kept(results))
                 if not done and (name in PLAN[way] or (case and method)):
-                    keep(results, key | _measure(name, way, rows, number))
+                    with _empty_cache() if name == TIMED else nullcontext():
+                        keep(results, key | _measure(name, way, rows, number))
     print(tables([each for each in kept(results) if each["held_out"] == held_out], ABLATIONS))
 
 

@@ -58,16 +58,17 @@ def keep(path: Path, result: Result) -> None:
 
 
 def _table(results: list[Result], metric: str | None) -> str:
-    """Means over draws, in percent; the number of draws follows where it is not three."""
+    """Means over draws, with the number of draws where it is not three."""
     found: dict[str, dict[str, list[float]]] = {}
     for result in results:
         if (value := result.get(metric or CASES[result["case"]].metric)) is not None:
             found.setdefault(result["method"], {}).setdefault(result["case"], []).append(value)
+    unit = 1 if metric == "seconds" else 100
     cases = [name for name in CASES if any(name in each for each in found.values())]
     lines = [f"| {metric or 'score'} | {' | '.join(cases)} |", "|---" * (len(cases) + 1) + "|"]
     for method, each in found.items():
         cells = (
-            f"{100 * np.mean(own):.1f}" + f" ({len(own)})" * (len(own) != 3) if own else ""
+            f"{unit * np.mean(own):.1f}" + f" ({len(own)})" * (len(own) != 3) if own else ""
             for own in map(each.get, cases)
         )
         lines.append(f"| {method} | {' | '.join(cells)} |")
@@ -77,4 +78,6 @@ def _table(results: list[Result], metric: str | None) -> str:
 def tables(results: list[Result], ablations: Collection[str]) -> str:
     final = [result for result in results if result["method"] not in ablations]
     ablated = [result for result in results if result["method"] in ablations]
-    return "\n\n".join([_table(final, None), _table(final, "ece"), _table(ablated, None)])
+    return "\n\n".join(
+        [_table(final, None), _table(final, "ece"), _table(final, "seconds"), _table(ablated, None)]
+    )
