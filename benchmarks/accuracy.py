@@ -26,25 +26,26 @@ from .scoring import keep, kept, scores, tables
 
 RESULTS = Path(__file__).with_name("results.jsonl")
 TIMED = "ag_news_32"
-"""Here training is timed, with nothing cached. Elsewhere, draws share their passes over the pool."""
+"""Here training is timed, with nothing cached. Elsewhere, draws share their passes."""
+_LINEAR: dict[str, Any] = {"patterns": "none"}
 ABLATIONS: dict[str, dict[str, Any]] = {
     "whole": {},
-    "no embeddings": {"embedding.model": "none"},
-    "one encoder": {"embedding.model": "small"},
-    "no common words": {"embedding.words": 0},
-    "no patterns": {"patterns": "none"},
-    "wmean": {"merge.reduction": "wmean"},
-    "no bias removal": {"merge.debias": False},
-    "no scale": {"merge.scale": False},
-    "drawn": {"ipet.selection": "drawn"},
-    "no iPET": {"ipet.generations": 0},
+    "linear": _LINEAR,
+    "linear, one encoder": _LINEAR | {"embedding.model": "small"},
+    "linear, no words": _LINEAR | {"embedding.words": 0},
+    "linear, wmean": _LINEAR | {"merge.reduction": "wmean"},
+    "linear, no shares": _LINEAR | {"merge.debias": False},
+    "linear, no scale": _LINEAR | {"merge.scale": False},
+    "linear, no fallback": _LINEAR | {"merge.fallback": False},
+    "linear, drawn": _LINEAR | {"ipet.selection": "drawn"},
+    "linear, no iPET": _LINEAR | {"ipet.generations": 0},
 }
 """Each is scored on the pool, without a student, so that no test row decides what is kept."""
 PLAN = {
-    "quick": list(CASES),
-    "fast": [*SIX, "ag_news_32"],
-    "setfit": [*SIX, "ag_news_32"],
-    "probe": [*SIX, "ag_news_32", "go_emotions"],
+    "quick": [name for name in CASES if name != TIMED],
+    "fast": [TIMED],
+    "setfit": [*SIX, TIMED],
+    "probe": [*SIX, "go_emotions"],
     "supervised": list(SIX),
     "biased": ["ag_news_skewed"],
     "suggested": list(SIX),
