@@ -10,7 +10,7 @@ from pet.numeric.calibration import calibration_error, cut_for, sharpness_for, s
 from pet.numeric.ipet import surest
 from pet.numeric.linear import LinearHead, Ridge
 from pet.numeric.petal import best_words
-from pet.numeric.suggest import doubts, suspects, worth_labelling
+from pet.numeric.suggest import suspects, worth_labelling
 from pet.numeric.words import unit_rows, words_in
 from pet.steps.member import Member
 from pet.steps.merge import Teacher
@@ -160,13 +160,11 @@ def test_words_are_found_in_any_script():
     assert words_in("Schön, 很好!") == {"schön", ",", "很", "好", "!"}
 
 
-def test_suggestions_are_doubtful_unlike_each_other_and_unlike_the_labelled():
-    cluster = np.arange(400) % 4
+def test_suggestions_cover_the_largest_groups_that_have_no_labelled_text():
+    cluster = np.repeat(np.arange(4), [200, 100, 90, 10])
     pool = unit_rows(np.eye(4)[cluster] + rng().normal(0, 0.05, (400, 4)))
-    first = np.where((np.arange(400) < 100) & (cluster < 3), 0.5, 0.999)
-    doubt = doubts(np.stack([first, 1 - first], axis=1), False)
-    assert sorted(cluster[worth_labelling(doubt, pool, np.eye(4)[:1], 2)]) == [1, 2]
-    assert sorted(worth_labelling(doubt[:3], pool[:3], pool[:0], 32)) == [0, 1, 2]
+    assert cluster[worth_labelling(pool, np.eye(4)[:1], 2)].tolist() == [1, 2]
+    assert sorted(worth_labelling(pool[:3], pool[:0], 32)) == [0, 1, 2]
 
 
 def test_suspects_are_confident_contradictions():

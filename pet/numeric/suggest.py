@@ -4,35 +4,26 @@ import numpy as np
 
 from pet.values.logits import Floats, Ints
 
-_SHORTLIST = 8  # Uncertain texts considered for each that is suggested.
+_MOST_ROWS = 2000  # The pool is in random order, and these are compared each with each.
 _SUSPECT = 4.0  # How many times likelier than the given label another must be.
 
 
-def doubts(probabilities: Floats, multi_label: bool) -> Floats:
-    """[rows]: from 0 where the answer is sure to 1 where it is a toss-up."""
-    if multi_label:
-        nearest: Floats = 1 - np.abs(2 * probabilities - 1).min(axis=1)
-        return nearest
-    ranked = np.sort(probabilities, axis=1)
-    return 1 - (ranked[:, -1] - ranked[:, -2])
+def worth_labelling(pool: Floats, gold: Floats, count: int) -> list[int]:
+    """Rows of the pool that are typical of many others, and unlike those that are labelled.
 
-
-def worth_labelling(doubt: Floats, pool: Floats, gold: Floats, count: int) -> list[int]:
-    """Doubtful rows of the pool, each typical of many others and unlike those that are labelled.
-
-    `pool` and `gold` are features of length 1. Each pick adds most to how near the doubtful
-    rows are to a labelled one.
+    `pool` and `gold` are features of length 1. Each pick adds most to how near the pool's rows
+    are to a labelled one. The most doubtful rows would be worse than random ones: they are poor
+    anchors for a label, and for its share.
     """
-    rows = np.argsort(-doubt, kind="stable")[: max(_SHORTLIST * count, min(len(doubt) // 4, 1000))]
-    alike = pool[rows] @ pool[rows].T
-    covered = (pool[rows] @ gold.T).max(axis=1, initial=0)
+    pool = pool[:_MOST_ROWS]
+    alike, covered = pool @ pool.T, (pool @ gold.T).max(axis=1, initial=0)
     picks: list[int] = []
-    for _ in range(min(count, len(rows))):
-        gains = (alike - covered).clip(0) @ doubt[rows]
+    for _ in range(min(count, len(pool))):
+        gains = (alike - covered).clip(0).sum(axis=1)
         gains[picks] = -1
         picks.append(int(gains.argmax()))
         covered = np.maximum(covered, alike[picks[-1]])
-    return [int(rows[pick]) for pick in picks]
+    return picks
 
 
 def suspects(probabilities: Floats, targets: Floats) -> Ints:

@@ -5,7 +5,7 @@ import numpy as np
 from pet.data.dataset import REVIEW_KEY, REVIEW_LABEL
 from pet.data.grid import Record
 from pet.data.writing import decide, label_cell
-from pet.numeric.suggest import doubts, suspects, worth_labelling
+from pet.numeric.suggest import suspects, worth_labelling
 from pet.numeric.words import unit_rows
 from pet.steps.linear import linear_makers
 from pet.steps.merge import Teacher
@@ -52,10 +52,9 @@ def suggest(workspace: Workspace, count: int, params: Params, observer: Observer
     pool, gold, found = workspace.examples("pool"), workspace.examples("gold"), []
     if pool:
         shares = table.probabilities
-        doubt = doubts(shares, schema.multi_label)
         unknown, known = _features(workspace, params, observer)
-        picks = worth_labelling(doubt, unknown, known, count)
-        found = [record(pool[row], shares[row], "uncertain") for row in picks]
+        picks = worth_labelling(unknown, known, count)
+        found = [record(pool[row], shares[row], "typical") for row in picks]
     units = teacher.factor * spread(teacher.ensemble.pool.values) / spread(first.pool.values)
     shares = schema.probabilities(units * first.held_out + teacher.shift)
     # A label that a person has already checked is not questioned again.
