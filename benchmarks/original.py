@@ -1,7 +1,8 @@
 """The original PET recipe's arithmetic, on stock transformers.
 
 fp32, every input padded to 256 tokens, logits over the whole vocabulary at every position,
-every weight trained with dropout, and a step of 16 as four accumulated batches of four.
+every weight trained with dropout, and a step of 16 as four accumulated batches of four. With the
+MLM loss, each of those is one labelled text and three unlabelled ones.
 """
 
 from typing import Any
@@ -10,6 +11,7 @@ import torch
 from torch import Tensor
 
 LENGTH, MICRO_BATCH, SCORING_BATCH = 256, 4, 8
+ALPHA = 0.9999
 
 
 class Original:
@@ -17,10 +19,22 @@ class Original:
         self.model, self.tokenizer, self.words = model.to(device), tokenizer, words
         self.optimizer = torch.optim.AdamW(model.parameters(), lr=1e-5, weight_decay=0.01)
 
-    def _logits(self, texts: list[str]) -> Tensor:
-        batch = self.tokenizer(
+    def _batch(self, texts: list[str]) -> Any:
+        return self.tokenizer(
             texts, padding="max_length", truncation=True, max_length=LENGTH, return_tensors="pt"
         ).to(self.model.device)
+
+    def _mlm_loss(self, texts: list[str]) -> Tensor:
+        batch = self._batch(texts)
+        ids = batch.input_ids
+        chosen = (torch.rand(ids.shape, device=ids.device) < 0.15) & batch.attention_mask.bool()
+        masked = ids.masked_fill(chosen, self.tokenizer.mask_token_id)
+        truth = ids.masked_fill(~chosen, -100)
+        loss: Tensor = self.model(masked, batch.attention_mask, labels=truth).loss
+        return loss
+
+    def _logits(self, texts: list[str]) -> Tensor:
+        batch = self._batch(texts)
         logits: Tensor = self.model(**batch).logits
         return logits[batch.input_ids == self.tokenizer.mask_token_id][:, self.words]
 
@@ -30,13 +44,16 @@ class Original:
         starts = range(0, len(texts), SCORING_BATCH)
         return torch.cat([self._logits(texts[at : at + SCORING_BATCH]) for at in starts]).cpu()
 
-    def step(self, texts: list[str], labels: list[int]) -> float:
+    def step(self, texts: list[str], labels: list[int], mlm: bool) -> float:
         self.model.train()
         total = 0.0
         for at in range(0, len(texts), MICRO_BATCH):
-            truth = torch.tensor(labels[at : at + MICRO_BATCH], device=self.model.device)
-            logits = self._logits(texts[at : at + MICRO_BATCH])
-            loss = torch.nn.functional.cross_entropy(logits, truth, reduction="sum") / len(texts)
+            end = at + (1 if mlm else MICRO_BATCH)
+            truth = torch.tensor(labels[at:end], device=self.model.device)
+            loss = torch.nn.functional.cross_entropy(self._logits(texts[at:end]), truth)
+            if mlm:
+                loss = ALPHA * loss + (1 - ALPHA) * self._mlm_loss(texts[end : at + MICRO_BATCH])
+            loss = loss * MICRO_BATCH / len(texts)
             loss.backward()
             total += loss.item()
         torch.nn.utils.clip_grad_norm_(self.model.parameters(), 1.0)

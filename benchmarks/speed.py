@@ -1,131 +1,123 @@
-"""Scoring and training speed against the original recipe, as ratios from one run.
+"""Every speed ratio from one run: against the original recipe, `pet fit`, and SetFit.
 
     python -m benchmarks.speed tasks/ag_news.yaml
 
-Nothing is cached: every text is tokenized and goes through every layer inside the timing.
+The task's first pattern is used, and its words must be single tokens. SetFit needs the optional
+extra `benchmarks`.
 """
 
-from dataclasses import replace
+import shutil
+from collections.abc import Callable
+from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
-from time import perf_counter
-from typing import Literal
+from statistics import median
+from typing import Annotated
 
-import numpy as np
 import torch
 import typer
 
+from pet import Classifier
 from pet.data.dataset import load_dataset
 from pet.neural.checkpoint import Checkpoint
-from pet.neural.cloze import Cloze
 from pet.neural.device import Runtime
-from pet.neural.loop import train
-from pet.neural.network import MaskedLm
-from pet.neural.objectives import Term, label_loss
-from pet.neural.probe import seconds
-from pet.numeric.tokens import Views
-from pet.numeric.verbalizer import PatternEncoder, spell
-from pet.values.logits import Floats
-from pet.values.observer import Observer, Training
+from pet.values.choices import Precision
+from pet.values.errors import PetError
+from pet.values.example import Example
+from pet.values.files import read_json
+from pet.values.observer import Observer
 from pet.values.params import Params
-from pet.values.pattern import Pattern
 from pet.values.task import Task
 
-from .original import LENGTH, Original
+from . import peers
+from .cases import Draw, Row
+from .cloze import Workload, compare, seconds
+from .commands import forget, options, project, timed
 
-BATCH = 16
-
-
-class Bench:
-    def __init__(self, task: Task, count: int, model: str | None) -> None:
-        self.params = Params.from_preset("quick", {"model": model} if model else {})
-        self.checkpoint = Checkpoint(self.params.model, "model")
-        self.encoder = self.checkpoint.encoder(LENGTH)
-        data = load_dataset(task, Observer())
-        self.rows, self.labels = data.labeled[:count], data.labels
-        self.pattern = data.task.resolve(self.labels, "auto")[0]
-        self.truth = [self.labels.index(str(row.label)) for row in self.rows]
-
-    def encode(self, count: int) -> list[Views]:
-        return PatternEncoder(self.pattern, self.encoder)(self.rows[:count])
-
-    def cloze(self, runtime: Runtime, layers: int | Literal["all"]) -> Cloze:
-        cloze = Cloze(
-            MaskedLm(self.checkpoint.masked_lm(), layers, runtime), len(self.labels), True
-        )
-        cloze.score(self.encode(4 * BATCH))
-        return cloze
-
-    def two_masks(self) -> float:
-        """The time to score words of two tokens, against words of one. Each is the best of two."""
-        cloze = self.cloze(Runtime.choose(), self.params.train.layers)
-        longer = {label: [f"very {words[0]}"] for label, words in self.pattern.words.items()}
-
-        def timed(pattern: Pattern) -> float:
-            return seconds(lambda: cloze.score(PatternEncoder(pattern, self.encoder)(self.rows)))
-
-        times = [timed(each) for each in [self.pattern, replace(self.pattern, words=longer)] * 2]
-        return min(times[1::2]) / min(times[::2])
-
-    def original(self) -> tuple[float, float]:
-        """Texts scored a second, and seconds a step. Padding makes every batch cost the same."""
-        tokenizer = self.checkpoint.tokenizer
-        texts = [
-            self.pattern.source.format(mask=tokenizer.mask_token, **row.fields) for row in self.rows
-        ]
-        words = [word[0] for word in spell(self.pattern.words, "", self.encoder)[0]]
-        device = Runtime.choose().device
-        recipe = Original(self.checkpoint.masked_lm(), tokenizer, words, device)
-        recipe.step(texts[:4], self.truth[:4])
-        recipe.score(texts[:8])
-        count, repeats = (48, 2) if device.type == "cpu" else (len(texts), 12)
-        rate = count / seconds(lambda: recipe.score(texts[:count]))
-        batch = texts[:BATCH], self.truth[:BATCH]
-        steps = [seconds(lambda: recipe.step(*batch)) for _ in range(repeats)]
-        return rate, min(steps)
-
-    def ours(self, runtime: Runtime, layers: int | Literal["all"]) -> tuple[float, float, Floats]:
-        """The same two figures, and the untrained logits."""
-        cloze = self.cloze(runtime, layers)
-        start = perf_counter()
-        logits = cloze.score(self.encode(len(self.rows)))
-        rate = len(self.rows) / (perf_counter() - start)
-
-        def steps(count: int) -> None:
-            examples, rng = self.encode(count * BATCH), np.random.default_rng(0)
-            loss = label_loss(cloze, examples, torch.tensor(self.truth), cloze.loss, BATCH, rng)
-            terms, record = [Term("ce", 1, loss)], Training("benchmark", "", {})
-            train(cloze.network, terms, self.params.train, count, 0, record, Observer())
-
-        steps(1)
-        count = min(12, len(self.rows) // BATCH)
-        return rate, seconds(lambda: steps(count)) / count, logits
+_RUN = {"split.labeled": 10}
+_SHALLOW = 1
+_PREDICTED = 400
 
 
-def main(task_file: Path, texts: int = 400, model: str | None = None) -> None:
-    """Uses the task's first pattern, whose words must be single tokens."""
-    bench = Bench(Task.load(task_file), texts, model)
-    tokens = np.mean([len(tokens) for (tokens,) in bench.encode(texts)])
-    print(f"{bench.params.model}, {torch.get_num_threads()} threads, {tokens:.0f} tokens a text\n")
-    print("| Path | Layers trained | Texts/s | Ratio | s a step | Ratio | Same label as fp32 |")
-    print("|---|---|---|---|---|---|---|")
-    base_rate, base_step = bench.original()
-    print(f"| original | all | {base_rate:.1f} | | {base_step:.3g} | | |", flush=True)
-    depth, top = bench.checkpoint.config.num_hidden_layers, bench.params.train.layers
-    plain, fast = Runtime.choose("fp32"), Runtime.choose()
-    setups = [(plain, depth), (plain, top), (fast, depth), (fast, top)]
-    reference = None
-    for runtime, layers in dict.fromkeys(setups):
-        if (runtime.precision, layers) == ("int8", depth):
-            continue  # int8 applies to frozen layers, so this would repeat the first row.
-        rate, step, logits = bench.ours(runtime, layers)
-        reference = logits if reference is None else reference
-        same = (logits.argmax(1) == reference.argmax(1)).mean()
-        print(
-            f"| {runtime} | {layers} | {rate:.1f} | {rate / base_rate:.1f}x | {step:.3g} "
-            f"| {base_step / step:.1f}x | {same:.1%} |",
-            flush=True,
-        )
-    print(f"\nLabel words of two tokens take {bench.two_masks():.2f}x the time of a single blank.")
+def _precisions() -> list[Precision]:
+    """fp32 is also the line of a processor without bf16."""
+    found: list[Precision] = ["fp32", Runtime.choose().precision]
+    try:
+        found.append(Runtime.choose("int8").precision)
+    except PetError:
+        print("This machine has no int8 path.")
+    return list(dict.fromkeys(found))
+
+
+def _rates(predict: Callable[[list[Row]], object], rows: list[Row]) -> tuple[float, float]:
+    """Texts a second, and the median milliseconds of one text alone."""
+    predict(rows[:32])
+    alone = median(seconds(partial(predict, [row])) for row in rows[:50])
+    return len(rows) / seconds(partial(predict, rows)), 1000 * alone
+
+
+def _predictions(folders: dict[str, Path], examples: list[Example], labels: list[str]) -> None:
+    rows: list[Row] = [dict(row.fields) for row in examples]
+    print("\n| Predictions | Texts/s | Ratio | One text, ms | Accuracy |\n" + "|---" * 5 + "|")
+    peer = None
+    if find_spec("setfit"):
+        gold = {row.label: row.fields | {"label": row.label} for row in examples}
+        peer, alone = _rates(peers.setfit(Draw(labels, [*gold.values()], [], []), 0), rows)
+        print(f"| SetFit | {peer:.1f} | | {alone:.1f} | |")
+    for name, folder in folders.items():
+        for precision in dict.fromkeys(("fp32", Runtime.choose().precision)):
+            classifier = Classifier.load(folder, precision)
+            rate, alone = _rates(classifier.predict, rows)
+            right = [
+                a == row.label for a, row in zip(classifier.predict(rows), examples, strict=True)
+            ]
+            ratio = f"{rate / peer:.1f}x" if peer else "no SetFit"
+            print(
+                f"| {name}, {precision} | {rate:.1f} | {ratio} | {alone:.1f} "
+                f"| {sum(right) / len(right):.1%} |",
+                flush=True,
+            )
+
+
+def _pipeline(task_file: Path, examples: list[Example], labels: list[str]) -> None:
+    source, paths = task_file.absolute(), Task.load(task_file).data.paths
+    files = {path: path.absolute() for path in paths}
+    with project():
+        for path, original in files.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(original, path)
+        task = shutil.copy(source, "tasks")
+        timed("pet", "use", task, "--preset=quick", *options(_RUN))
+        fit = timed("pet", "fit", task, "--out=default", *options(_RUN))
+        shallow = _RUN | {"distill.depth": _SHALLOW}
+        timed("pet", "fit", task, "--out=shallow", *options(shallow))
+        forget()
+        staged, again = timed("dvc", "repro"), timed("dvc", "repro")
+        accuracy = read_json(Path("metrics.json"))["accuracy"]
+        print(f"\n`pet fit`: {fit}. Accuracy {accuracy:.1%}.")
+        print(f"`dvc repro`: {staged}, which is {staged.seconds / fit.seconds - 1:.0%} more time.")
+        print(f"`dvc repro` with nothing changed: {again.seconds:.1f} s.", flush=True)
+        folders = {"Default": "default", f"`distill.depth: {_SHALLOW}`": "shallow"}
+        _predictions({k: Path(v, "classifier") for k, v in folders.items()}, examples, labels)
+
+
+def main(
+    task_file: Path,
+    texts: Annotated[int, typer.Option(help="How many to score.")] = 1000,
+    cloze: Annotated[bool, typer.Option(help="Time scoring and training steps.")] = True,
+    pipeline: Annotated[bool, typer.Option(help="Time whole runs and predictions.")] = True,
+) -> None:
+    data = load_dataset(Task.load(task_file), Observer())
+    checkpoint = Checkpoint(Params.from_preset("quick").model, "model")
+    print(
+        f"{checkpoint.name} on {torch.cpu.get_capabilities().get('cpu_name')}, {Runtime.choose()}"
+    )
+    if cloze:
+        pattern = data.task.resolve(data.labels, "auto")[0]
+        load = Workload(checkpoint.masked_lm, checkpoint.tokenizer, pattern, data.labeled[:texts])
+        compare(load, _precisions(), checkpoint.config.num_hidden_layers)
+    if pipeline:
+        _pipeline(task_file, (data.test or data.labeled)[:_PREDICTED], data.labels)
 
 
 if __name__ == "__main__":

@@ -59,6 +59,7 @@ distill:
   repetitions: 1
   temperature: 2.0
   gold: true
+  depth: all
   layers: auto
   steps: 150
   epochs: 1

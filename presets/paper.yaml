@@ -60,6 +60,7 @@ distill:
   repetitions: 1
   temperature: 2.0
   gold: false
+  depth: all
   layers: all
   steps: 5000
   epochs: 0

@@ -5,7 +5,7 @@ task: demo                      # tasks/<task>.yaml, with its data in data/<task
 seed: 0                         # every draw and every member's seed derives from this
 model: FacebookAI/roberta-base  # the members' masked language model: a hub name or a folder
 max_length: 128                 # tokens an input; only the example's fields are ever shortened
-precision: auto                 # fp32, bf16, int8 (frozen layers only), or auto: the fastest here
+precision: auto                 # fp32, bf16, fp16, int8 (frozen layers only), or auto: the fastest
 repetitions: 1                  # members a pattern, each with its own seed
 patterns: auto                  # those not marked optional in the task, all, none, or a list of names
 calibrate: true                 # make the probabilities match the accuracy that the run expects
@@ -71,6 +71,7 @@ distill:
   repetitions: 1                # students, each with its own seed; the first is the classifier
   temperature: 2.0              # softens the teacher's and the student's probabilities
   gold: true                    # also learn the labelled examples directly
+  depth: all                    # the model's lowest layers that it keeps; fewer predict faster
   layers: auto                  # top layers that train; all; auto: an added layer that pools the text
   steps: 150                    # the classifier trains for this many steps ...
   epochs: 1                     # ... or passes over the pool, whichever is longer
@@ -95,3 +96,8 @@ supervised:
   weight_decay: 0.01            # on matrices, not on biases or layer norms
   max_grad_norm: 1.0            # gradients are clipped to this norm
   dropout: false                # the model's own dropout, in the layers that train
+
+ray:                            # where a run executes; a change here reruns nothing
+  enabled: false                # train members and score texts as Ray tasks (the extra `ray`)
+  address: local                # an instance of its own; or a cluster, as auto or host:port
+  threads: 2                    # cores for each task, which also takes one GPU if there are any

@@ -1,1 +1,9 @@
 """The command line: the DVC stages and the user's commands. Installed as `pet.stages`."""
+
+import os
+
+# The libraries read these as they are imported.
+os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("HF_HUB_VERBOSITY", "error")

@@ -1,3 +1,10 @@
-from .cli import main
+from .warm import run
 
-main()
+
+def _command() -> None:
+    from .cli import main
+
+    main()
+
+
+run(_command)

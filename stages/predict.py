@@ -18,6 +18,7 @@ from pet.data.writing import (
     write_predictions,
 )
 from pet.numeric.split import shuffled
+from pet.values.choices import Precision
 from pet.values.errors import PetError
 from pet.values.example import Example
 from pet.values.logits import Floats
@@ -98,6 +99,9 @@ def predict(
     threshold: Annotated[
         float | None, typer.Option(help="Give no label whose probability is under this.")
     ] = None,
+    precision: Annotated[
+        Precision | None, typer.Option(help="auto is faster than fp32, and a little less exact.")
+    ] = None,
     overrides: Overrides = None,
 ) -> None:
     """Label each row. Prints a line of JSON a row, in order, unless --out is given."""
@@ -109,6 +113,7 @@ def predict(
     if overrides and not zero_shot:
         raise PetError("--set applies only with --zero-shot; a trained classifier has no settings.")
     if zero_shot:
+        overrides = [*(overrides or []), *([f"precision={precision}"] if precision else [])]
         task, params = Task.load(model), params_for(model, overrides)
         data = load_dataset(task, observer)
         schema, labels = data.task.row_schema, data.labels
@@ -117,7 +122,7 @@ def predict(
     else:
         from pet import Classifier
 
-        classifier = Classifier.load(model)
+        classifier = Classifier.load(model, precision or "fp32")
         schema, labels = classifier.schema, classifier.labels
         least = checked_threshold(threshold, classifier.threshold)
     records = read_records(file, Layout(schema.columns, names, note=observer.note), kind)

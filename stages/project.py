@@ -11,8 +11,8 @@ import typer
 
 from pet.steps.report import load_result
 from pet.steps.workspace import Workspace
-from pet.values.errors import PetError, validated
-from pet.values.files import read_yaml
+from pet.values.documents import read_yaml, validated
+from pet.values.errors import PetError
 from pet.values.observer import Observer, Result
 from pet.values.params import NO_STUDENT, Choose, Embedding, Params, assign
 

@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from pet.data.dataset import load_dataset, with_reviews
+from pet.values.documents import read_yaml
 from pet.values.errors import PetError
-from pet.values.files import read_yaml
 from pet.values.lines import printable
 from pet.values.task import Task
 

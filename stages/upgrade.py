@@ -5,7 +5,7 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from pet.values.files import read_yaml
+from pet.values.documents import read_yaml
 from pet.values.params import Params, assign, flatten
 
 from .scaffold import pipeline

@@ -4,8 +4,9 @@ from typing import Annotated
 import typer
 from ruamel.yaml import YAML
 
-from pet.values.errors import PetError, validated
-from pet.values.files import publishing, read_yaml
+from pet.values.documents import read_yaml, validated
+from pet.values.errors import PetError
+from pet.values.files import publishing
 from pet.values.params import Params, assign, flatten, preset_values
 from pet.values.task import Task
 

@@ -118,7 +118,7 @@ def test_batched_scores_equal_those_taken_one_at_a_time(decoding, score, budget,
     model, encode, scorer = setup(decoding)
     examples, wanted = encode(ROWS), expected(model, score).detach().numpy()
     assert scorer.score(examples) == pytest.approx(wanted, abs=1e-4)
-    frozen = scorer.network.run_frozen(flat(examples), lambda _: None)
+    frozen = scorer.network.run_frozen(flat(examples)).__getitem__
     kept = regroup(attach(flat(examples), frozen), examples)
     assert scorer.score(kept) == pytest.approx(wanted, abs=3e-3)
 

@@ -107,7 +107,8 @@ def test_words_are_searched_for_labels_that_are_codes(run):
 
 
 def test_predict_abstains_under_the_threshold(run, pet):
-    write_rows(TEST, [*read_rows(TEST), {"text": "cat plum saw", "label": "tool"}])
+    mixed = ["cat plum saw", "dog pear", "axe goat", "drill apple", "the old red"]
+    write_rows(TEST, [*read_rows(TEST), *({"text": text, "label": "tool"} for text in mixed)])
     metrics = run({"patterns": "none"}).result.metrics
     printed = pet("predict", "out/classifier", TEST, "--threshold", 0.9).out
     lines = [json.loads(line) for line in printed.splitlines()]

@@ -148,12 +148,27 @@ def test_int8_products_survive_outliers_and_ignore_the_rest_of_the_batch():
     torch.manual_seed(0)
     weight, bias, x = torch.randn(48, 256), torch.randn(48), torch.randn(20, 256)
     x[:, 7] *= 80
-    dense = Int8Dense(weight, bias, torch.tensor([7]))
-    assert (dense(x) - (x @ weight.T + bias)).std() < 0.02 * 256**0.5
+    dense, given = Int8Dense(weight, bias), x.clone()
+    assert (dense(x) - (x @ weight.T + bias)).std() < 0.015 * 256**0.5
+    assert torch.equal(x, given)
     torch.testing.assert_close(dense(x[3:5]), dense(x)[3:5], atol=1e-3, rtol=0)
-    # The largest levels on both sides would overflow a 16-bit sum of two products.
-    x = torch.ones(1, 256).index_fill(1, torch.tensor([0]), 0)
-    assert Int8Dense(torch.ones(16, 256), torch.zeros(16), None)(x)[0, 0] == pytest.approx(255)
+
+
+@needs_int8
+@pytest.mark.parametrize("width", [255, 384, 3072])
+@pytest.mark.parametrize("signs", [(1, 1), (-1, -1), (1, 0), (0, 1), (0, 1, 1, 0), (1, -1, -1, 1)])
+def test_the_largest_int8_levels_overflow_no_sum(width, signs):
+    weight = torch.tensor(signs * width)[:width].float().expand(32, -1)
+    x = torch.ones(70, width).index_fill(1, torch.tensor([0]), 0)
+    found = Int8Dense(weight, torch.zeros(32))(x)
+    torch.testing.assert_close(found, x @ weight.T, rtol=0.01, atol=0.05)
+
+
+@needs_int8
+@pytest.mark.parametrize("layers", [1, "all"])
+def test_fp32_through_onednn_gives_the_stock_outputs_and_gradients(monkeypatch, layers):
+    monkeypatch.setattr("pet.neural.dense.ONEDNN_FP32", True)
+    test_masked_lm_outputs_and_gradients("bert", layers)
 
 
 def test_a_label_is_the_mean_of_its_words_and_token_zero_is_a_word():
@@ -193,9 +208,17 @@ def test_the_best_device_is_chosen(monkeypatch, cuda, mps, device):
     assert Runtime.choose().device.type == device
 
 
-@pytest.mark.skipif(Runtime.choose().device == CPU, reason="needs a GPU")
+@pytest.mark.parametrize(("capability", "precision"), [((7, 5), "fp16"), ((6, 1), "fp32")])
+def test_a_gpu_without_bf16_takes_fp16_if_it_is_fast_at_that(monkeypatch, capability, precision):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **_: False)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda: capability)
+    assert Runtime.choose().precision == precision
+
+
+@pytest.mark.skipif(not torch.backends.mps.is_available(), reason="needs Apple's GPU")
 @pytest.mark.parametrize("kind", ["roberta", "distilbert"])
-def test_a_gpu_agrees_with_the_cpu(kind):
+def test_mps_agrees_with_the_cpu(kind):
     reference, batch, gpu = build(kind), inputs(typed=False), Runtime.choose("fp32")
     network = MaskedLm(copy.deepcopy(reference), 2, gpu)
     expected = torch.cat([plain(reference, tokens)[tokens.read] for tokens in batch])

@@ -13,7 +13,7 @@ from pet.stages.use import use
 from ruamel.yaml import YAML
 
 from pet import Classifier, PetError
-from pet.values.files import read_yaml
+from pet.values.documents import read_yaml
 from pet.values.params import Params, flatten
 
 RELEASED = ROOT / "tests/released"
@@ -27,6 +27,10 @@ def test_their_params_turn_on_no_later_member_or_rule(release):
     assert (params.embedding, params.choose) == (paper.embedding, paper.choose)
     assert not any([params.calibrate, params.merge.scale, params.merge.fallback])
     assert params.ipet.selection == "drawn"
+
+
+def test_the_params_of_0_3_0_are_the_default_recipe_in_one_process():
+    assert Params.load(RELEASED / "params-0.3.0.yaml") == Params.from_preset("quick")
 
 
 def test_the_first_params_mean_what_they_did():

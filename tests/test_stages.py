@@ -24,8 +24,8 @@ from pet.steps.generation import train_generation
 from pet.steps.prepare import prepare
 from pet.steps.report import load_result
 from pet.steps.workspace import Workspace
+from pet.values.documents import read_yaml
 from pet.values.errors import PetError
-from pet.values.files import read_yaml
 from pet.values.observer import Result, Training
 from pet.values.params import Params, flatten
 from pet.values.task import Task
@@ -95,6 +95,7 @@ def test_each_stage_reads_only_what_it_declares(toy, tiny_model, final):
                 (alone / path).symlink_to(toy / path)
         run_step(name, Workspace(alone), Spy(params, read))
         assert read or name.startswith("ipet")
+        keys = [*keys, "ray"]  # Where a stage runs changes none of its outputs.
         assert {k for k in read if k not in keys and k.split(".")[0] not in keys} == set(), name
         for path in paths["outs"] or ["metrics.json"]:
             (toy / path).parent.mkdir(parents=True, exist_ok=True)

@@ -3,6 +3,7 @@
 import copy
 import math
 from dataclasses import replace
+from itertools import repeat
 
 import numpy as np
 import pytest
@@ -116,6 +117,6 @@ def test_the_loop_equals_plain_training_however_batches_are_cut(monkeypatch, bud
 def test_a_loss_that_is_not_a_number_stops_training():
     network = MaskedLm(build("bert"), 1, FP32)
     weight = next(iter(network.weights.values()))
-    term = Term("bad", 1, lambda: iter([(weight.sum() * math.nan, 1)]))
+    term = Term("bad", 1, repeat(lambda: iter([(weight.sum() * math.nan, 1)])))
     with pytest.raises(PetError, match="stopped being a number at step 1"):
         train(network, [term], settings(), 2, 0, Training("m", "", {}), Observer())

@@ -1,12 +1,14 @@
 """Batches of inputs, packed end to end without padding."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from pet.neural.device import put
 from pet.numeric.tokens import Tokens
 from pet.values.logits import Ints
 
@@ -30,10 +32,22 @@ class Ragged:
 
     def __init__(self, lengths: Ints, device: torch.device) -> None:
         self.shape = (len(lengths), int(lengths.max()))
-        real = np.arange(self.shape[1]) < lengths[:, None]
-        self.even = bool(real.all())
-        self.real = torch.as_tensor(real, device=device)
-        self._slots = torch.as_tensor(np.flatnonzero(real), device=device)
+        self.lengths, self._device = lengths, device
+        self._real = np.arange(self.shape[1]) < lengths[:, None]
+        self.even = bool(self._real.all())
+
+    @cached_property
+    def real(self) -> Tensor:
+        return put(self._real, self._device)
+
+    @cached_property
+    def bounds(self) -> Tensor:
+        """[sequences + 1]: where each starts in the packed form, and where the last ends."""
+        return put(np.append(0, self.lengths.cumsum()).astype(np.int32), self._device)
+
+    @cached_property
+    def _slots(self) -> Tensor:
+        return put(np.flatnonzero(self._real), self._device)
 
     def pad(self, packed: Tensor, fill: float = 0) -> Tensor:
         if not self.even:
@@ -59,7 +73,7 @@ def _unilm_mask(inputs: Sequence[Tokens], longest: int) -> NDArray[np.bool_]:
 class Batch:
     def __init__(self, inputs: Sequence[Tokens], device: torch.device) -> None:
         def join(arrays: list[Ints]) -> Tensor:
-            return torch.as_tensor(np.concatenate(arrays), dtype=torch.long, device=device)
+            return put(np.concatenate(arrays, dtype=np.int64), device)
 
         lengths = np.array([len(tokens) for tokens in inputs])
         starts = lengths.cumsum() - lengths
@@ -71,13 +85,14 @@ class Batch:
         self.reads = Ragged(np.array([len(tokens.read) for tokens in inputs]), device)
         self.sees: Tensor | None = None
         """[sequences, queries or 1, keys]: which tokens attend to which; None if all to all."""
-        if any(tokens.tail for tokens in inputs):
-            self.sees = torch.as_tensor(_unilm_mask(inputs, self.tokens.shape[1]), device=device)
+        self.generates = any(tokens.tail for tokens in inputs)
+        if self.generates:
+            self.sees = put(_unilm_mask(inputs, self.tokens.shape[1]), device)
         elif not self.tokens.even:
             self.sees = self.tokens.real[:, None]
         kept = [tokens.frozen for tokens in inputs if tokens.frozen is not None]
         whole = len(kept) == len(inputs)
-        self.frozen = torch.as_tensor(np.concatenate(kept), device=device) if whole else None
+        self.frozen = put(np.concatenate(kept), device) if whole else None
 
     def padded(self, pad_id: int) -> dict[str, Tensor]:
         """The arguments of a stock transformers model."""

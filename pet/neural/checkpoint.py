@@ -1,9 +1,11 @@
 """A pretrained model by name or folder: its config and tokenizer first, its weights on demand."""
 
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import copy
 from functools import cached_property, lru_cache
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -58,7 +60,9 @@ class Checkpoint:
     def __init__(self, name: str, setting: str) -> None:
         """`setting` is where the user gave this name, for messages."""
         self.name, self.setting = name, setting
-        self._continued: Path | None = None
+        self._continued: PathLike[str] | None = None
+        self._source: str | PathLike[str] = name
+        self._commit: str | None = None
         with self._loading():
             self.config, self.tokenizer = (_open if Path(name).is_dir() else _open_once)(name)
         if not self.tokenizer.is_fast or len(self.tokenizer) <= len(self.tokenizer.all_special_ids):
@@ -98,13 +102,25 @@ class Checkpoint:
             return fingerprint_files(path for path in folder.iterdir() if path.is_file())
         return Path(hf_hub_download(self.name, "config.json", local_files_only=True)).parent.name
 
-    def revision(self, names: Iterable[str] | None = None) -> str:
-        """What decides the weights of these names; by default, all of them."""
+    def revision(self, layers: int | None = None) -> str:
+        """What decides the weights; or only those of the embeddings and the lowest `layers`."""
         if self._continued:
+            lower = ("embeddings.", *(f".layer.{number}." for number in range(layers or 0)))
             with safe_open(self._continued, "pt") as file:
-                if names is None or set(names) & set(file.keys()):
-                    return fingerprint(self._published, fingerprint_files([self._continued]))
+                names = file.keys()
+            if layers is None or any(part in name for name in names for part in lower):
+                return fingerprint(self._published, fingerprint_files([Path(self._continued)]))
         return self._published
+
+    def shipped(self, ship: Callable[[Path], PathLike[str]]) -> "Checkpoint":
+        """For another machine, which gets our files, or fetches the same commit from the hub."""
+        other = copy(self)
+        if Path(self.name).is_dir():
+            other._source = ship(Path(self.name))
+        else:
+            other._commit = self._published
+        other._continued = self._continued and ship(Path(self._continued))
+        return other
 
     def encoder(self, max_length: int) -> Encoder:
         """An encoder for `max_length` tokens, or as many as the model takes."""
@@ -155,7 +171,8 @@ class Checkpoint:
     def _load(self, kind: Any, **options: Any) -> tuple[Any, list[str]]:
         with self._loading():
             model, info = kind.from_pretrained(
-                self.name,
+                os.fspath(self._source),
+                revision=self._commit,
                 dtype=torch.float32,
                 output_loading_info=True,
                 trust_remote_code=False,
@@ -164,5 +181,5 @@ class Checkpoint:
             )
         if self._continued:
             # A classifier has no place for the language-model head.
-            model.load_state_dict(load_file(self._continued), strict=False)
+            model.load_state_dict(load_file(os.fspath(self._continued)), strict=False)
         return model, sorted(info["missing_keys"])

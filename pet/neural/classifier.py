@@ -14,7 +14,9 @@ from pet.neural.checkpoint import Checkpoint
 from pet.neural.committee import Committee, StoredCommittee
 from pet.neural.student import Student
 from pet.values.card import model_card
-from pet.values.errors import PetError, validated
+from pet.values.choices import Precision
+from pet.values.documents import validated
+from pet.values.errors import PetError
 from pet.values.example import Example
 from pet.values.files import publishing, read_json, require_classifier_slot
 from pet.values.logits import Floats
@@ -82,18 +84,19 @@ class Classifier:
         """What `fit` measured. It is not saved."""
 
     @classmethod
-    def load(cls, folder: str | Path) -> "Classifier":
+    def load(cls, folder: str | Path, precision: Precision = "fp32") -> "Classifier":
+        """Another `precision`, such as `auto`, is faster, and moves the probabilities a little."""
         stored = _entry(Path(folder))
         schema = stored.reads or Schema(fields=[])
         model: Student | Committee
         if stored.ensemble:
             model = Committee.load(
-                Path(folder), stored.ensemble, stored.max_length, schema.multi_label
+                Path(folder), stored.ensemble, stored.max_length, schema.multi_label, precision
             )
         else:
             checkpoint = Checkpoint(str(folder), "classifier")
             encoder, names = checkpoint.encoder(stored.max_length), checkpoint.config.id2label
-            model = Student(checkpoint.classifier(), encoder, stored.segments)
+            model = Student(checkpoint.classifier(), encoder, stored.segments, precision)
         labels = stored.labels or [names[index] for index in range(len(names))]
         classifier = cls(model, schema, labels, stored.origin, stored.threshold)
         classifier.classes = stored.classes

@@ -10,7 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pet.neural.batch import Batch, by_length
+from pet.neural.batch import Batch
+from pet.neural.device import put
 from pet.neural.network import MaskedLm
 from pet.neural.scorer import Scorer
 from pet.numeric.tokens import Tokens, Views, Words, flat
@@ -20,7 +21,7 @@ from pet.values.logits import ABSENT, Ints
 
 def pick(table: Tensor, rows: Ints, columns: Ints) -> Tensor:
     """`table[rows, columns]`, with a backward pass that adds in a fixed order."""
-    cells = torch.as_tensor(rows * table.shape[1] + columns, device=table.device)
+    cells = put(rows * table.shape[1] + columns, table.device)
     return table.flatten().index_select(0, cells.flatten()).view(cells.shape)
 
 
@@ -67,7 +68,7 @@ class Cloze(Scorer):
             return self.label_scores(examples, self.network.word_logits(batch).log_softmax(-1))
         sets = {tokens.words for tokens in flat(examples)}
         needed = np.unique(np.concatenate([words.tokens.ravel() for words in sets if words]))
-        table = self.network.word_logits(batch, torch.as_tensor(needed, device=device))
+        table = self.network.word_logits(batch, put(needed, device))
         return self.label_scores(examples, table, needed)
 
     def label_scores(
@@ -78,16 +79,16 @@ class Cloze(Scorer):
         for words, owners, reads in word_groups(examples):
             columns = words.tokens if vocabulary is None else vocabulary.searchsorted(words.tokens)
             real = words.reads >= 0
-            parts = table.new_tensor(real / real.sum(axis=1, keepdims=True))
-            scores = (pick(table, reads, columns) * parts).sum(-1) @ table.new_tensor(words.shares)
+            parts = put((real / real.sum(axis=1, keepdims=True)).astype(np.float32), table.device)
+            scores = (pick(table, reads, columns) * parts).sum(-1) @ put(words.shares, table.device)
             scores = functional.pad(scores, (0, self.labels - scores.shape[1]))
-            total = total.index_add(0, torch.as_tensor(owners, device=table.device), scores)
+            total = total.index_add(0, put(owners, table.device), scores)
         return self._without_absent(examples, total)
 
     def _without_absent(self, examples: Sequence[Views], scores: Tensor) -> Tensor:
         counts = np.array([words.shares.shape[1] for v in examples if (words := v[0].words)])
         absent = np.arange(self.labels) >= counts[:, None]
-        return scores.masked_fill(torch.as_tensor(absent, device=scores.device), ABSENT)
+        return scores.masked_fill(put(absent, scores.device), ABSENT) if absent.any() else scores
 
 
 class MaxFirst(Cloze):
@@ -133,7 +134,7 @@ class MaxFirst(Cloze):
         askers, runtime = list(sharing.values()), self.network.runtime
         inputs = [asked[first][0] for first, *_ in askers]
         found: dict[int, Any] = {}
-        for group in by_length([len(tokens) for tokens in inputs], runtime.token_budget):
+        for group in self.network.groups([len(tokens) for tokens in inputs]):
             batch = Batch([inputs[at] for at in group], runtime.device)
             table = self.network.word_logits(batch).log_softmax(-1)
             ends = np.cumsum([len(inputs[at].read) for at in group])

@@ -19,6 +19,7 @@ from pet.neural.network import MaskedLm, restore
 from pet.numeric.bias import without
 from pet.numeric.tokens import attach, flat, regroup, shortened
 from pet.numeric.verbalizer import PatternEncoder
+from pet.values.choices import Precision
 from pet.values.errors import PetError
 from pet.values.example import Example
 from pet.values.files import write_json
@@ -75,8 +76,8 @@ class Committee:
             examples, network = panel.encode(rows), panel.network
             cut |= np.array([shortened(views) for views in examples])
             if len(panel.members) > 1 and network.tuned and network.tuned.frozen_layers:
-                frozen = network.run_frozen(flat(examples), lambda tokens: None)
-                examples = regroup(attach(flat(examples), frozen), examples)
+                frozen = network.run_frozen(flat(examples))
+                examples = regroup(attach(flat(examples), frozen.__getitem__), examples)
             scorer = scorer_for(panel.encode, network, labels)
             for share, weights in panel.members:
                 with self._lock:
@@ -114,14 +115,19 @@ class Committee:
 
     @classmethod
     def load(
-        cls, folder: Path, stored: StoredCommittee, max_length: int, multi_label: bool
+        cls,
+        folder: Path,
+        stored: StoredCommittee,
+        max_length: int,
+        multi_label: bool,
+        precision: Precision,
     ) -> "Committee":
         bases, panels = {}, []
         for base in {entry.base for entry in stored.panels}:
             if not (path := folder / f"base-{base}").is_dir():
                 raise PetError(f"{path} is missing. Copy the classifier's folder whole.")
             checkpoint = Checkpoint(str(path), "classifier")
-            network = MaskedLm(checkpoint.masked_lm(True), stored.layers, Runtime.choose("fp32"))
+            network = MaskedLm(checkpoint.masked_lm(True), stored.layers, Runtime.choose(precision))
             bases[base] = network, checkpoint.encoder(max_length)
         for index, entry in enumerate(stored.panels):
             network, encoder = bases[entry.base]

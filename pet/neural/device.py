@@ -5,16 +5,44 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from typing import Any, get_args
 
 import torch
+from numpy.typing import NDArray
+from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from pet.values.errors import PetError
+from pet.values.choices import Precision
+from pet.values.errors import PetError, listing
 from pet.values.observer import Metrics
-from pet.values.params import Precision
 
 # Not cuDNN's, which plans anew for each shape of batch, and takes longer at that than the batch.
 _ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+HALF = {"bf16": torch.bfloat16, "fp16": torch.float16}
+
+
+def put(values: NDArray[Any] | Tensor, device: torch.device) -> Tensor:
+    """A copy to CUDA waits for all earlier kernels, unless it starts from pinned memory."""
+    tensor = torch.as_tensor(values)
+    if device.type == "cuda":
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
+
+
+class Arrival:
+    """A tensor's values on their way back, so that the host need not wait for them."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        self._copy = tensor.to("cpu", non_blocking=tensor.is_cuda)
+        self._event = torch.cuda.current_stream().record_event() if tensor.is_cuda else None
+
+    def ready(self) -> bool:
+        return self._event is None or bool(self._event.query())
+
+    def values(self) -> list[float]:
+        if self._event and not self.ready():
+            self._event.synchronize()
+        return self._copy.tolist()
 
 
 @dataclass(frozen=True)
@@ -26,22 +54,30 @@ class Runtime:
     @classmethod
     def choose(cls, precision: Precision = "auto") -> "Runtime":
         """CUDA, else MPS, else the CPU, in the fastest precision that it has."""
+        if precision not in get_args(Precision):
+            raise PetError(
+                f"The precision {precision!r} is none of {listing(get_args(Precision))}."
+            )
+        fastest: Precision = "fp32"
         int8 = False
         if torch.cuda.is_available():
-            device, bf16 = "cuda", torch.cuda.is_bf16_supported(including_emulation=False)
+            device = "cuda"
+            if torch.cuda.is_bf16_supported(including_emulation=False):
+                fastest = "bf16"
+            elif torch.cuda.get_device_capability() >= (7, 0):  # The first with tensor cores.
+                fastest = "fp16"
         elif torch.backends.mps.is_available():
-            device, bf16 = "mps", False
+            device = "mps"
         else:
-            has = torch.cpu.get_capabilities()
-            device, bf16 = "cpu", bool(has.get("avx512_bf16") or has.get("amx_bf16"))
+            device, has = "cpu", torch.cpu.get_capabilities()
             int8 = bool(has.get("avx2")) and torch.backends.mkldnn.is_available()
-        if precision == "auto":
-            precision = "bf16" if bf16 else "int8" if int8 else "fp32"
+            bf16 = has.get("avx512_bf16") or has.get("amx_bf16")
+            fastest = "bf16" if bf16 else "int8" if int8 else "fp32"
+        precision = fastest if precision == "auto" else precision
         if precision == "int8" and not int8:
             raise PetError("precision: int8 needs an x86 processor and no GPU. Set it to auto.")
-        # Freeing one large block raises glibc's mmap and trim thresholds (see mallopt(3)), so
-        # that each layer reuses the last one's memory instead of faulting in fresh pages.
-        torch.empty(31 << 20, dtype=torch.uint8)
+        if precision == "fp16" and device != "cuda":
+            raise PetError("precision: fp16 needs an NVIDIA GPU. Set it to auto.")
         return cls(torch.device(device), precision)
 
     def __str__(self) -> str:
@@ -52,12 +88,15 @@ class Runtime:
         """Tokens in one forward pass: enough to fill a GPU, few enough for a CPU's cache."""
         if self.device.type == "cpu":
             return 1024
+        if self.device.type == "cuda":  # Where memory runs out, `Network.fitting` takes fewer.
+            return 8192 if torch.is_grad_enabled() else 32768
         return 4096 if torch.is_grad_enabled() else 8192
 
     @contextmanager
     def autocast(self) -> Iterator[None]:
+        half = HALF.get(self.precision)
         with (
-            torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bf16"),
+            torch.autocast(self.device.type, half) if half else nullcontext(),
             sdpa_kernel(_ATTENTION) if self.device.type == "cuda" else nullcontext(),
         ):
             yield

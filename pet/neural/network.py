@@ -1,7 +1,8 @@
 """A stock transformers model with its lower layers frozen, run the tuned way where possible."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, Literal
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 import torch
@@ -10,11 +11,19 @@ from torch.nn import functional
 
 from pet.neural import packed
 from pet.neural.batch import Batch, by_length
-from pet.neural.device import Runtime
+from pet.neural.dense import linear
+from pet.neural.device import Runtime, put
 from pet.numeric.tokens import Tokens
+from pet.values.errors import PetError
 from pet.values.logits import Floats
 
 Weights = dict[str, nn.Parameter]
+Advance = Callable[[int], None]
+Result = TypeVar("Result")
+
+
+def unobserved(tokens: int) -> None:
+    pass
 
 
 def snapshot(weights: Weights) -> dict[str, Tensor]:
@@ -33,6 +42,10 @@ class Network:
         self, model: Any, layers: int | Literal["all"], runtime: Runtime, tuned: bool = True
     ) -> None:
         """Train the top `layers` and the head; `all` trains the embeddings too."""
+        # Freeing one large block raises glibc's mmap and trim thresholds (see mallopt(3)), so
+        # that each layer reuses the last one's memory instead of faulting in fresh pages.
+        torch.empty(31 << 20, dtype=torch.uint8)
+        self._halvings = 0
         self.model, self.runtime = model.to(runtime.device).eval(), runtime
         self._frozen = [] if layers == "all" else self._modules_under(layers)
         for module in self._frozen:
@@ -42,7 +55,7 @@ class Network:
         }
         self.tuned: packed.PackedEncoder | None = None
         if tuned and packed.supports(model.config):
-            depth = 0 if layers == "all" else max(0, model.config.num_hidden_layers - layers)
+            depth = packed.frozen_layers(model.config, layers)
             self.tuned = packed.PackedEncoder(model.base_model, depth, runtime)
 
     def _modules_under(self, layers: int) -> list[nn.Module]:
@@ -63,21 +76,57 @@ class Network:
         for module in self._frozen:
             module.eval()
 
+    def groups(self, lengths: Sequence[int]) -> Iterator[list[int]]:
+        """The indices of inputs of these lengths that go into each forward pass."""
+        return by_length(lengths, self.runtime.token_budget >> self._halvings)
+
+    def fitting(self, work: Callable[[], Result]) -> Result:
+        """Do `work`; each time the GPU's memory runs out, again with `groups` of half the size."""
+        while self.runtime.token_budget >> self._halvings:
+            with suppress(torch.OutOfMemoryError):
+                return work()
+            self._halvings += 1
+        raise PetError(
+            "The GPU runs out of memory even with one text at a time. Lower max_length, train "
+            "fewer layers, choose a smaller model, or stop other programs that use the GPU."
+        )
+
     @torch.no_grad()
-    def run_frozen(self, inputs: Sequence[Tokens], advance: Callable[[int], None]) -> Floats:
+    def each_of(
+        self, lengths: Sequence[int], rows: Callable[[list[int]], Tensor], advance: Advance
+    ) -> Floats:
+        """A row for each input, in their order, from the `rows` of each group of them."""
+
+        def work() -> Floats:
+            order, parts = [], []
+            for group in self.groups(lengths):
+                order += group
+                parts.append(rows(group))
+                advance(sum(lengths[index] for index in group))
+            found: Floats = torch.cat(parts).cpu().numpy()  # The only wait for the device.
+            return found[np.argsort(order)]
+
+        return self.fitting(work)
+
+    @torch.no_grad()
+    def run_frozen(self, inputs: Sequence[Tokens], advance: Advance = unobserved) -> Floats:
         """The frozen layers' output for all inputs, end to end: [tokens, hidden] in fp16."""
-        assert self.tuned
-        lengths = [len(tokens) for tokens in inputs]
-        output = np.empty((sum(lengths), self.model.config.hidden_size), np.float16)
-        slots = np.split(output, np.cumsum(lengths)[:-1])
-        for group in by_length(lengths, self.runtime.token_budget):
-            with self.runtime.autocast():
-                hidden = self.tuned.lower(Batch([inputs[i] for i in group], self.runtime.device))
-            parts = hidden.half().cpu().split([lengths[i] for i in group])
-            for index, part in zip(group, parts, strict=True):
-                slots[index][:] = part.numpy()
-            advance(sum(lengths[i] for i in group))
-        return output
+        lengths, device = [len(tokens) for tokens in inputs], self.runtime.device
+        slots = np.split(np.arange(sum(lengths)), np.cumsum(lengths)[:-1])
+
+        def work() -> Floats:
+            assert self.tuned
+            shape = sum(lengths), self.model.config.hidden_size
+            output = torch.empty(shape, dtype=torch.float16, device=device)
+            for group in self.groups(lengths):
+                with self.runtime.autocast():
+                    hidden = self.tuned.lower(Batch([inputs[index] for index in group], device))
+                places = put(np.concatenate([slots[index] for index in group]), device)
+                output.index_copy_(0, places, hidden.half())
+                advance(len(places))
+            return output.cpu().numpy()
+
+        return self.fitting(work)
 
     def hidden(self, batch: Batch) -> Tensor:
         """The tuned path's output at the read positions: [reads, hidden] in fp32."""
@@ -85,13 +134,10 @@ class Network:
         with self.runtime.autocast():
             return self.tuned(batch).float()
 
-    @torch.no_grad()
-    def mean_states(
-        self, inputs: Sequence[Tokens], advance: Callable[[int], None] = lambda tokens: None
-    ) -> Floats:
+    def mean_states(self, inputs: Sequence[Tokens], advance: Advance = unobserved) -> Floats:
         """[inputs, hidden]: the last layer's mean output over each input's read positions."""
-        means = np.empty((len(inputs), self.model.config.hidden_size), np.float32)
-        for group in by_length([len(tokens) for tokens in inputs], self.runtime.token_budget):
+
+        def means(group: list[int]) -> Tensor:
             batch = Batch([inputs[index] for index in group], self.runtime.device)
             if self.tuned:
                 states = self.hidden(batch)
@@ -99,10 +145,11 @@ class Network:
                 with self.runtime.autocast():
                     output = self.model.base_model(**self._arguments(batch)).last_hidden_state
                 states = batch.tokens.pack(output.float())[batch.read]
-            totals = batch.reads.pad(states).sum(1)
-            means[group] = (totals / batch.reads.real.sum(1, keepdim=True)).cpu().numpy()
-            advance(len(batch.ids))
-        return means
+            return batch.reads.pad(states).sum(1) / batch.reads.real.sum(1, keepdim=True)
+
+        if not inputs:
+            return np.empty((0, self.model.config.hidden_size), np.float32)
+        return self.each_of([len(tokens) for tokens in inputs], means, advance)
 
     def _arguments(self, batch: Batch) -> dict[str, Tensor]:
         arguments = batch.padded(self.model.config.pad_token_id or 0)
@@ -132,7 +179,7 @@ class MaskedLm(Network):
             head = self.model.lm_head
             hidden = head.layer_norm(functional.gelu(head.dense(hidden)))
         if words is None:
-            return functional.linear(hidden, decoder.weight, decoder.bias)
+            return linear(hidden, decoder.weight, decoder.bias)
         return functional.linear(hidden, decoder.weight[words], decoder.bias[words])
 
     def _stock_at_reads(self, batch: Batch) -> Tensor:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import count, islice
 
 import numpy as np
@@ -10,23 +11,27 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pet.neural.batch import Batch, by_length
+from pet.neural.batch import Batch
+from pet.neural.device import put
 from pet.neural.network import MaskedLm
 from pet.neural.scorer import Scorer, binary_cross_entropy, cross_entropy
 from pet.numeric.linear import targets_of
 from pet.numeric.masking import Masker
-from pet.numeric.tokens import Tokens, Views, token_count
+from pet.numeric.tokens import Tokens, Views, lengths_of, token_count
 from pet.values.example import Example
+from pet.values.logits import Ints
 
 Losses = Iterator[tuple[Tensor, int]]
 """A step's micro-batches: each one's part of the whole batch's mean loss, and its tokens."""
+Steps = Iterator[Callable[[], Losses]]
+"""Each step's batch is drawn once, and its losses may be computed again, or not at all."""
 
 
 @dataclass(frozen=True)
 class Term:
     name: str
     weight: float
-    step: Callable[[], Losses]
+    steps: Steps
     own: Sequence[nn.Parameter] = ()
     """Weights that it trains besides the network's."""
 
@@ -73,18 +78,17 @@ def label_loss(
     loss: Callable[[Tensor, Tensor], Tensor],
     rate: float,
     rng: np.random.Generator,
-) -> Callable[[], Losses]:
+) -> Steps:
     """The mean of `loss` between the scorer's outputs and `targets`, on `rate` examples a step."""
-    batches = _batches(len(examples), rate, rng)
+    device = scorer.network.runtime.device
 
-    def step() -> Losses:
-        indices = next(batches)
+    def losses(indices: list[int]) -> Losses:
         batch, wanted = [examples[index] for index in indices], targets[indices]
-        for group, part in scorer.batches(batch):
-            outputs = scorer(part)
-            yield loss(outputs, wanted[group].to(outputs.device)) / len(batch), token_count(part)
+        for group in scorer.network.groups(lengths_of(batch)):
+            part = [batch[index] for index in group]
+            yield loss(scorer(part), put(wanted[group], device)) / len(batch), token_count(part)
 
-    return step
+    return (partial(losses, indices) for indices in _batches(len(examples), rate, rng))
 
 
 def mlm_loss(
@@ -94,22 +98,21 @@ def mlm_loss(
     masker: Masker,
     rate: float,
     rng: np.random.Generator,
-) -> Callable[[], Losses]:
+) -> Steps:
     """The mean loss over the chosen tokens of `rate` rows a step.
 
     `encode` is told whether to mark the words' starts.
     """
-    batches, device = _batches(len(rows), rate, rng), network.runtime.device
+    device = network.runtime.device
 
-    def step() -> Losses:
-        inputs = encode([rows[index] for index in next(batches)], masker.needs_starts)
-        masked = [masker(tokens, rng) for tokens in inputs]
-        masked = [(tokens, truth) for tokens, truth in masked if len(truth)]
+    def losses(masked: list[tuple[Tokens, Ints]]) -> Losses:
         chosen = sum(len(truth) for _, truth in masked)
-        for group in by_length([len(tokens) for tokens, _ in masked], network.runtime.token_budget):
+        for group in network.groups([len(tokens) for tokens, _ in masked]):
             batch = Batch([masked[index][0] for index in group], device)
-            truth = np.concatenate([masked[index][1] for index in group])
-            targets = torch.as_tensor(truth, dtype=torch.long, device=device)
-            yield cross_entropy(network.word_logits(batch), targets) / chosen, len(batch.ids)
+            truth = put(np.concatenate([masked[i][1] for i in group], dtype=np.int64), device)
+            yield cross_entropy(network.word_logits(batch), truth) / chosen, len(batch.ids)
 
-    return step
+    for indices in _batches(len(rows), rate, rng):
+        inputs = encode([rows[index] for index in indices], masker.needs_starts)
+        masked = [masker(tokens, rng) for tokens in inputs]
+        yield partial(losses, [(tokens, truth) for tokens, truth in masked if len(truth)])

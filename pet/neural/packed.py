@@ -4,22 +4,32 @@ It uses the stock model's own parameters, but runs every matrix product on real 
 and the last layer only at the positions that are read.
 """
 
-from typing import Any
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Any, Literal
 
+import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from pet.neural.batch import Batch
-from pet.neural.dense import Dense, frozen_dense
-from pet.neural.device import Runtime
+from pet.neural.dense import Dense, frozen_dense, trained_dense
+from pet.neural.device import HALF, Runtime
+from pet.numeric.tokens import Tokens
 
 _FAMILY = {"bert", "roberta", "xlm-roberta", "camembert", "mpnet"}
-_OUTLIER_CHANNELS = 6
 
 
 def supports(config: Any) -> bool:
     return config.model_type in _FAMILY and not getattr(config, "is_decoder", False)
+
+
+def frozen_layers(config: Any, trained: int | Literal["all"], depth: int | None = None) -> int:
+    """How many layers' output can be kept. `depth` replaces the config's number of layers."""
+    if trained == "all" or not supports(config):
+        return 0
+    return max(0, int(depth or config.num_hidden_layers) - trained)
 
 
 class Layer:
@@ -36,17 +46,16 @@ class Layer:
             self.after = layer.attention.output
             self.projections, self.mixing = [own.query, own.key, own.value], self.after.dense
         self.heads = own.num_attention_heads
-        self.qkv: Dense | None = None
-        self.mix: Dense = self.mixing
-        self.expand: Dense = layer.intermediate.dense
-        self.contract: Dense = layer.output.dense
+        self.use(trained_dense)
 
-    def freeze(self, runtime: Runtime, outliers: tuple[Tensor, Tensor]) -> None:
-        stock, precision = self.stock, runtime.precision
-        self.qkv = frozen_dense(self.projections, precision, outliers[0])
-        self.mix = frozen_dense([self.mixing], precision, None)
-        self.expand = frozen_dense([stock.intermediate.dense], precision, outliers[1])
-        self.contract = frozen_dense([stock.output.dense], precision, None)
+    def use(self, dense: Callable[[list[nn.Linear]], Dense]) -> None:
+        self.qkv, self.mix = dense(self.projections), dense([self.mixing])
+        self.expand = dense([self.stock.intermediate.dense])
+        self.contract = dense([self.stock.output.dense])
+
+    @property
+    def _dropout(self) -> float:
+        return float(self.attention.dropout.p) if self.stock.training else 0.0
 
     def _attend(self, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None) -> Tensor:
         """Attention on [sequences, heads, length, size]: the only place with padding."""
@@ -55,19 +64,27 @@ class Layer:
             key,
             value,
             attn_mask=mask,
-            dropout_p=self.attention.dropout.p if self.stock.training else 0.0,
+            dropout_p=self._dropout,
             scale=self.attention.attention_head_size**-0.5,
         )
 
-    def __call__(self, x: Tensor, batch: Batch, mask: Tensor | None) -> Tensor:
-        """The layer at every token: [tokens, hidden] in and out."""
-        if self.qkv:
-            parts = list(batch.tokens.pad(self.qkv(x)).chunk(3, dim=-1))
+    def __call__(self, x: Tensor, batch: Batch, mask: Tensor | None, ragged: bool) -> Tensor:
+        """The layer at every token: [tokens, hidden] in and out.
+
+        With `ragged`, the mask hides only padding, and the GPU's attention needs none of that.
+        """
+        parts, tokens = self.qkv(x).unflatten(-1, (3, self.heads, -1)), batch.tokens
+        if ragged and not self._dropout:
+            from torch.nn.attention.varlen import varlen_attn  # Slow to import.
+
+            query, key, value = parts.unbind(1)
+            longest = tokens.shape[1]
+            context = varlen_attn(query, key, value, tokens.bounds, tokens.bounds, longest, longest)
+            assert isinstance(context, Tensor)
         else:
-            parts = [batch.tokens.pad(projection(x)) for projection in self.projections]
-        query, key, value = (p.unflatten(-1, (self.heads, -1)).transpose(1, 2) for p in parts)
-        context = self._attend(query, key, value, mask).transpose(1, 2).flatten(2)
-        return self._finish(batch.tokens.pack(context), x)
+            query, key, value = (each.transpose(1, 2) for each in tokens.pad(parts).unbind(2))
+            context = tokens.pack(self._attend(query, key, value, mask).transpose(1, 2))
+        return self._finish(context.flatten(1), x)
 
     def at_reads(self, x: Tensor, batch: Batch, mask: Tensor | None) -> Tensor:
         """The layer at the read positions only: [tokens, hidden] to [reads, hidden].
@@ -109,20 +126,31 @@ class PackedEncoder:
             0 if base.config.model_type == "bert" else base.config.pad_token_id + 1
         )
         layers = [Layer(layer) for layer in base.encoder.layer]
-        self._lower, self._upper = layers[:frozen_layers], layers[frozen_layers:]
-        self._freeze(runtime)
+        self._layers, self._runtime = layers, runtime
+        self._relative = hasattr(self._stack, "relative_attention_bias")
+        size = layers[0].attention.attention_head_size
+        self._varlen = (
+            runtime.device.type == "cuda"
+            and runtime.precision in HALF
+            and torch.cuda.get_device_capability() >= (8, 0)  # What FlashAttention needs.
+            and size % 8 == 0
+            and not self._relative
+        )
 
-    @torch.no_grad()
-    def _freeze(self, runtime: Runtime) -> None:
-        before = self._embeddings.LayerNorm
-        for layer in self._lower:
-            layer.freeze(runtime, (_outliers(before), _outliers(layer.after.LayerNorm)))
-            before = layer.stock.output.LayerNorm
+    @cached_property
+    def _lower(self) -> list[Layer]:
+        """Prepared when first needed, which is never if all their outputs were kept."""
+        layers = self._layers[: self.frozen_layers]
+        for layer in layers:
+            layer.use(partial(frozen_dense, runtime=self._runtime))
+        if self._runtime.precision == "int8":
+            self._through(layers, Batch([_sample(self._stack.config)], self._runtime.device))
+        return layers
 
     def _mask(self, batch: Batch) -> Tensor | None:
         """[sequences, heads or 1, queries or 1, keys]. MPNet's holds a bias for each distance."""
         sees = None if batch.sees is None else batch.sees[:, None]
-        if not hasattr(self._stack, "relative_attention_bias"):
+        if not self._relative:
             return sees
         places = batch.tokens.pad(batch.positions)
         buckets = self._stack.relative_position_bucket(places[:, None] - places[:, :, None])
@@ -131,27 +159,34 @@ class PackedEncoder:
 
     def lower(self, batch: Batch) -> Tensor:
         """The embeddings and the frozen layers: [tokens, hidden]."""
+        return self._through(self._lower, batch)
+
+    def _through(self, layers: list[Layer], batch: Batch) -> Tensor:
         x: Tensor = self._embeddings(
             input_ids=batch.ids[None],
             token_type_ids=batch.types[None],
             position_ids=batch.positions[None] + self._first_position,
         )[0]
         mask = self._mask(batch)
-        for layer in self._lower:
-            x = layer(x, batch, mask)
+        for layer in layers:
+            x = layer(x, batch, mask, self._varlen and not batch.generates)
         return x
 
     def __call__(self, batch: Batch) -> Tensor:
         """The last layer's output at the read positions: [reads, hidden]."""
         x = self.lower(batch) if batch.frozen is None else batch.frozen.float()
-        if not self._upper:
+        if not (upper := self._layers[self.frozen_layers :]):
             return x.index_select(0, batch.read)
-        (*layers, last), mask = self._upper, self._mask(batch)
+        (*layers, last), mask = upper, self._mask(batch)
         for layer in layers:
-            x = layer(x, batch, mask)
+            x = layer(x, batch, mask, self._varlen and not batch.generates)
         return last.at_reads(x, batch, mask)
 
 
-def _outliers(norm: Any) -> Tensor:
-    """The channels that a layer norm makes far larger than the rest (RoBERTa's reach 80x)."""
-    return torch.topk(norm.weight.abs() + norm.bias.abs(), _OUTLIER_CHANNELS).indices
+def _sample(config: Any) -> Tokens:
+    """The input on which int8 finds outlying channels: mostly common tokens, which come first."""
+    length = min(64, config.max_position_embeddings - 2)
+    ids = np.geomspace(4, config.vocab_size - 1, length).astype(int)
+    ids[0] = getattr(config, "bos_token_id", None) or 0
+    ids[-1] = getattr(config, "eos_token_id", None) or 0
+    return Tokens(ids, np.zeros_like(ids), np.arange(1))

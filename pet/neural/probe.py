@@ -75,7 +75,7 @@ def measure(
     start, frozen, below = perf_counter(), 0.0, network.tuned.frozen_layers if network.tuned else 0
     if below:
         inputs = flat(examples)
-        examples = regroup(attach(inputs, network.run_frozen(inputs, lambda _: None)), examples)
+        examples = regroup(attach(inputs, network.run_frozen(inputs).__getitem__), examples)
         frozen = perf_counter() - start
     scoring = seconds(lambda: scorer.score(examples))
     clock = _StepClock()

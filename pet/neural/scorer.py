@@ -1,16 +1,15 @@
 """From inputs to label logits: what every kind of member shares, and the sequence classifier."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
-import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pet.neural.batch import Batch, Ragged, by_length
-from pet.neural.network import Network, SequenceClassifier, Weights
-from pet.numeric.tokens import Views, flat, token_count
+from pet.neural.batch import Batch, Ragged
+from pet.neural.network import Advance, Network, SequenceClassifier, Weights, unobserved
+from pet.numeric.tokens import Views, flat, lengths_of
 from pet.values.logits import ABSENT, Floats
 
 
@@ -48,22 +47,13 @@ class Scorer(ABC):
         """The logits that the model answers with: [examples, labels]."""
         return self(examples)
 
-    def batches(self, examples: Sequence[Views]) -> Iterator[tuple[list[int], list[Views]]]:
-        """Examples of like length, each batch with its indices."""
-        lengths = [token_count([views]) for views in examples]
-        for group in by_length(lengths, self.network.runtime.token_budget):
-            yield group, [examples[index] for index in group]
-
-    @torch.no_grad()
-    def score(
-        self, examples: Sequence[Views], advance: Callable[[int], None] = lambda tokens: None
-    ) -> Floats:
+    def score(self, examples: Sequence[Views], advance: Advance = unobserved) -> Floats:
         """[examples, labels], in the order given."""
-        scores = np.empty((len(examples), self.labels), np.float32)
-        for group, batch in self.batches(examples):
-            scores[group] = self.decode(batch).cpu().numpy()
-            advance(token_count(batch))
-        return scores
+        if not examples:
+            return np.empty((0, self.labels), np.float32)
+        return self.network.each_of(
+            lengths_of(examples), lambda group: self.decode([examples[i] for i in group]), advance
+        )
 
 
 class Head(Scorer):

@@ -11,17 +11,20 @@ from pet.neural.network import SequenceClassifier
 from pet.neural.scorer import Head
 from pet.numeric.encoding import Encoder
 from pet.numeric.tokens import Views, shortened
+from pet.values.choices import Precision
 from pet.values.example import Example
 from pet.values.logits import Floats
 
 
 class Student:
-    def __init__(self, model: Any, encoder: Encoder, segments: list[list[str]]) -> None:
+    def __init__(
+        self, model: Any, encoder: Encoder, segments: list[list[str]], precision: Precision = "fp32"
+    ) -> None:
+        """In fp32, every machine and plain transformers give the same labels."""
         self.model, self.encoder, self.segments = model, encoder, segments
         self.fields = [name for segment in segments for name in segment]
         self.max_length = encoder.max_length
-        # fp32, so that every machine and plain transformers give the same labels.
-        self._network = SequenceClassifier(model, "all", Runtime.choose("fp32"))
+        self._network = SequenceClassifier(model, 1, Runtime.choose(precision))
 
     def encode(self, rows: Sequence[Example]) -> list[Views]:
         return self.encoder.encode_joined(self.segments, rows)

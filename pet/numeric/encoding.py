@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import chain, groupby, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,10 +16,28 @@ from pet.values.pattern import Field, Marker, Template, Text, joined
 
 _LITERAL = -1
 _CHARACTERS_PER_TOKEN = 64  # Far above any real text's: what lies beyond is not even tokenized.
+_CHARACTERS_IF_SHORT = 6  # A text with more for each token allowed is unlikely to fit.
+_PLAIN = {"add_special_tokens": False, "split_special_tokens": True, "verbose": False}
+_PLAIN |= {"return_attention_mask": False, "return_token_type_ids": False}
 _HAN = re.compile("[\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff]+")
 
 Triples = list[tuple[int, int, int]]
 """Each token with its start and end in the text."""
+
+
+class _Run(NamedTuple):
+    """A filled template's text between two markers."""
+
+    text: str
+    parts: list[Text | Field]
+    pieces: list[str]
+    skipped: int
+    """The spaces that `text` lacks of the pieces' start."""
+
+    def owners(self) -> list[int]:
+        """For each character, the number of its field, or _LITERAL."""
+        names = [_LITERAL if isinstance(part, Text) else i for i, part in enumerate(self.parts)]
+        return list(np.repeat(names, [len(x) for x in self.pieces])[self.skipped :].tolist())
 
 
 def shorten(lengths: Sequence[int], budget: int) -> list[int]:
@@ -37,6 +56,7 @@ class Encoder:
         self.tokenizer = tokenizer
         self.max_length = max_length
         self._structural = set(tokenizer.all_special_ids) - {tokenizer.unk_token_id}
+        self._mask = tokenizer.mask_token_id
         self._frames = [self._frame("a"), self._frame("a", "a")]
 
     def _frame(self, *segments: str) -> list[tuple[int | None, int]]:
@@ -54,15 +74,14 @@ class Encoder:
         """Each text as (token, start, end) triples, with special tokens spelt out as text."""
         if not texts:
             return []
-        options = {"add_special_tokens": False, "split_special_tokens": True, "verbose": False}
-        batch = self.tokenizer(texts, return_offsets_mapping=True, **options)
+        batch = self.tokenizer(texts, return_offsets_mapping=True, **_PLAIN)
         result = []
         for text, ids, offsets in zip(texts, batch.input_ids, batch.offset_mapping, strict=True):
             triples = []
             for token, (start, end) in zip(ids, offsets, strict=True):
                 if token in self._structural and end > start:
                     # Unigram vocabularies (XLM-R) hold `</s>` as an ordinary piece too.
-                    letters = self.tokenizer(list(text[start:end]), **options).input_ids
+                    letters = self.tokenizer(list(text[start:end]), **_PLAIN).input_ids
                     triples += [(piece, start, end) for letter in letters for piece in letter]
                 else:
                     triples.append((token, start, end))
@@ -86,9 +105,7 @@ class Encoder:
         """Where words start: by the tokenizer, and among Chinese characters by a segmenter."""
         from rjieba import tokenize as segment
 
-        found = self.tokenizer(
-            text, add_special_tokens=False, split_special_tokens=True, verbose=False
-        )
+        found = self.tokenizer(text, **_PLAIN)
         starts = {found.word_to_chars(word).start for word in set(found.word_ids())}
         for run in _HAN.finditer(text):
             starts -= set(range(*run.span()))
@@ -117,18 +134,40 @@ class Encoder:
                 runs.append([])
             else:
                 runs[-1].append(part)
+        sides = list(zip(runs, [None, *markers], [*markers, None], strict=True))
         encoded: list[Views] = []
         for start in range(0, len(rows), 512):  # Bounds the memory that long texts take.
-            chunk = rows[start : start + 512]
-            columns = [
-                self._tokenize_run(run, chunk, after is Marker.MASK, before is not None, starts)
-                for run, after, before in zip(runs, [None, *markers], [*markers, None], strict=True)
+            filled = [
+                [self._fill(*side, row) for side in sides] for row in rows[start : start + 512]
             ]
-            encoded += [
-                tuple(self._assemble(row, markers, masks, starts) for masks in each)
-                for each, *row in zip(widths[start : start + 512], *columns, strict=True)
-            ]
+            encoded += self._encode(filled, markers, widths[start : start + 512], starts)
         return encoded
+
+    def _encode(
+        self,
+        rows: list[list[_Run]],
+        markers: list[Marker],
+        widths: Sequence[list[int]],
+        starts: bool,
+    ) -> list[Views]:
+        """Most rows fit and hold no special token, so nothing need be known of their tokens."""
+        found: dict[int, Views] = {}
+        most = self.max_length * _CHARACTERS_IF_SHORT
+        short = [i for i, runs in enumerate(rows) if sum(len(run.text) for run in runs) <= most]
+        if short and not starts:
+            texts = [run.text for index in short for run in rows[index]]
+            spelt = iter(self.tokenizer(texts, **_PLAIN).input_ids)
+            for index in short:
+                ids = list(islice(spelt, len(markers) + 1))
+                fits = self._added(markers, max(widths[index])) + sum(map(len, ids))
+                if fits <= self.max_length and all(map(self._structural.isdisjoint, ids)):
+                    found[index] = tuple(self._framed(ids, markers, x) for x in widths[index])
+        rest = [index for index in range(len(rows)) if index not in found]
+        traced = iter(self._trace([run for index in rest for run in rows[index]], starts))
+        for index in rest:
+            runs = list(islice(traced, len(markers) + 1))
+            found[index] = tuple(self._shortened(runs, markers, x, starts) for x in widths[index])
+        return [found[index] for index in range(len(rows))]
 
     def encode_joined(
         self, segments: list[list[str]], rows: Sequence[Example], starts: bool = False
@@ -146,29 +185,26 @@ class Encoder:
         inputs = iter(flat(self.encode_widths(template, every, [[1]] * len(every), starts)))
         return [tuple(islice(inputs, len(each))) for each in texts]
 
-    def _tokenize_run(
+    def _fill(
         self,
         run: list[Text | Field],
-        rows: Sequence[Mapping[str, str]],
-        after_mask: bool,
-        before_marker: bool,
-        starts: bool,
-    ) -> list[Ints]:
-        """For each row, [3, tokens] between two markers: id, owning part, and if it starts a word.
+        after: Marker | None,
+        before: Marker | None,
+        row: Mapping[str, str],
+    ) -> _Run:
+        """Neighbouring parts are joined first, as the model saw text in pretraining."""
+        most = self.max_length * _CHARACTERS_PER_TOKEN
+        pieces = [p.text if isinstance(p, Text) else row[p.name][:most] for p in run]
+        text = "".join(pieces)
+        text = text if before is None else text.rstrip()  # A label word brings its own space.
+        skipped = 0 if after is Marker.MASK else len(text) - len(text.lstrip())
+        return _Run(text[skipped:], run, pieces, skipped)
 
-        Neighbouring parts are joined first, as the model saw text in pretraining.
-        """
-        texts, owners, most = [], [], self.max_length * _CHARACTERS_PER_TOKEN
-        for row in rows:
-            pieces = [p.text if isinstance(p, Text) else row[p.name][:most] for p in run]
-            names = [_LITERAL if isinstance(part, Text) else i for i, part in enumerate(run)]
-            text = "".join(pieces)
-            text = text.rstrip() if before_marker else text  # A label word brings its own space.
-            skipped = 0 if after_mask else len(text) - len(text.lstrip())
-            texts.append(text[skipped:])
-            owners.append(np.repeat(names, [len(piece) for piece in pieces])[skipped:].tolist())
+    def _trace(self, runs: list[_Run], starts: bool) -> list[Ints]:
+        """For each run, [3, tokens]: id, owning part, and whether it starts a word."""
         result: list[Ints] = []
-        for text, owner, triples in zip(texts, owners, self.tokenize(texts), strict=True):
+        for run, triples in zip(runs, self.tokenize([run.text for run in runs]), strict=True):
+            text, owner = run.text, run.owners()
             ids, parts, opens = [], [], []
             unseen = self._word_starts(text) if starts else set()
             for token, start, end in triples:
@@ -181,16 +217,20 @@ class Encoder:
             result.append(np.array([ids, parts, opens], np.int32))
         return result
 
-    def _assemble(
+    def _added(self, markers: list[Marker], masks: int) -> int:
+        """The number of special tokens in an input."""
+        frame = self._frames[Marker.SEP in markers]
+        return sum(token is not None for token, _ in frame) + masks * (Marker.MASK in markers)
+
+    def _shortened(
         self, runs: Sequence[Ints], markers: list[Marker], masks: int, starts: bool
     ) -> Tokens:
-        frame = self._frames[Marker.SEP in markers]
         fields = [
             (run, np.flatnonzero(owners == owner))
             for run, (_, owners, _) in enumerate(runs)
             for owner in sorted(set(owners.tolist()) - {_LITERAL})
         ]
-        fixed = sum(token is not None for token, _ in frame) + masks * (Marker.MASK in markers)
+        fixed = self._added(markers, masks)
         fixed += sum(int((owners == _LITERAL).sum()) for _, owners, _ in runs)
         if fixed + len(fields) > self.max_length:
             raise PetError(
@@ -202,24 +242,26 @@ class Encoder:
         keep = [np.ones(len(ids), bool) for ids, _, _ in runs]
         for (run, positions), length in zip(fields, kept, strict=True):
             keep[run][positions[length:]] = False
+        runs = [run[:, wanted] for run, wanted in zip(runs, keep, strict=True)]
+        tokens, opens = self._framed([run[0].tolist() for run in runs], markers, masks), None
+        if starts:
+            opens = np.ones(len(tokens), bool)
+            opens[~np.isin(tokens.ids, list(self._structural))] = np.hstack(runs)[2]
+        return replace(tokens, truncated=kept != lengths, starts=opens)
 
+    def _framed(self, runs: list[list[int]], markers: list[Marker], masks: int) -> Tokens:
         segments: list[list[int]] = [[]]
-        for (run_ids, _, _), wanted, marker in zip(runs, keep, [*markers, None], strict=True):
-            segments[-1] += run_ids[wanted].tolist()
+        for run, marker in zip(runs, [*markers, None], strict=True):
+            segments[-1] += run
             if marker is Marker.MASK:
-                segments[-1] += [self.tokenizer.mask_token_id] * masks
+                segments[-1] += [self._mask] * masks
             elif marker is Marker.SEP:
                 segments.append([])
         ids, types = [], []
-        for token, kind in frame:
+        for token, kind in self._frames[Marker.SEP in markers]:
             piece = segments.pop(0) if token is None else [token]
             ids += piece
             types += [kind] * len(piece)
-        first = ids.index(self.tokenizer.mask_token_id) if Marker.MASK in markers else 0
+        first = ids.index(self._mask) if Marker.MASK in markers else 0
         read = np.arange(first, first + masks)
-        inputs, opens = np.array(ids, np.int32), None
-        if starts:
-            opens = np.ones(len(ids), bool)
-            text = [run[2, wanted] for run, wanted in zip(runs, keep, strict=True)]
-            opens[~np.isin(inputs, list(self._structural))] = np.concatenate(text)
-        return Tokens(inputs, np.array(types, np.int8), read, kept != lengths, starts=opens)
+        return Tokens(np.array(ids, np.int32), np.array(types, np.int8), read)

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from pet.numeric.tokens import Tokens
+from pet.values.choices import Masking
 from pet.values.logits import Ints
-from pet.values.params import Masking
 
 CHOSEN, TO_MASK, TO_RANDOM = 0.15, 0.8, 0.1
 SPAN_END, LONGEST_SPAN = 0.2, 10

@@ -1,14 +1,21 @@
 """The input of a network, and the label words that are read from it."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate
+from typing import TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from pet.values.logits import Floats, Ints
+
+BLOCK = 512
+"""Rounding depends on which rows share a batch. A row is therefore always computed with the same
+block of neighbours, and its result is the same from a cache, a cluster or a fresh run."""
+Item = TypeVar("Item")
 
 
 def _digest(*arrays: NDArray[np.generic]) -> bytes:
@@ -65,7 +72,7 @@ class Tokens:
     read: Ints
     """The positions whose outputs are needed: the blank's masks, or else the first token."""
     truncated: bool = False
-    frozen: Floats | None = None
+    frozen: ArrayLike | None = None
     """[tokens, hidden]: what the frozen layers make of this input, if it has been kept."""
     words: Words | None = None
     tail: Tail | None = None
@@ -97,18 +104,29 @@ def regroup(inputs: Iterable[Tokens], like: Sequence[Views]) -> list[Views]:
     return [tuple(next(stream) for _ in views) for views in like]
 
 
+def in_blocks(items: Sequence[Item]) -> list[Sequence[Item]]:
+    return [items[start : start + BLOCK] for start in range(0, len(items), BLOCK)]
+
+
+def lengths_of(examples: Iterable[Views]) -> list[int]:
+    return [sum(len(tokens.ids) for tokens in views) for views in examples]
+
+
 def token_count(examples: Iterable[Views]) -> int:
-    return sum(map(len, flat(examples)))
+    return sum(lengths_of(examples))
 
 
 def shortened(views: Views) -> bool:
     return any(tokens.truncated for tokens in views)
 
 
-def attach(inputs: Sequence[Tokens], frozen: Floats) -> list[Tokens]:
-    """The inputs, each with its own part of the frozen layers' output for them all."""
-    parts = np.split(frozen, np.cumsum([len(tokens) for tokens in inputs])[:-1])
-    return [replace(tokens, frozen=part) for tokens, part in zip(inputs, parts, strict=True)]
+def attach(inputs: Sequence[Tokens], frozen: Callable[[slice], ArrayLike]) -> list[Tokens]:
+    """The inputs, each with its own rows of the frozen layers' output for them all."""
+    ends = accumulate(map(len, inputs))
+    return [
+        replace(tokens, frozen=frozen(slice(end - len(tokens), end)))
+        for tokens, end in zip(inputs, ends, strict=True)
+    ]
 
 
 def fingerprint_tokens(inputs: Iterable[Tokens]) -> str:

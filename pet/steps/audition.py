@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from pet.neural.batch import Batch, by_length
+from pet.neural.batch import Batch
 from pet.numeric.evidence import evidence
 from pet.numeric.ipet import surest
 from pet.numeric.linear import targets_of
@@ -67,7 +67,7 @@ def _with_words(
     inputs = flat(with_frozen(examples, backbone, observer, "Searching for label words"))
     targets, runtime = targets_of(rows, labels), backbone.runtime
     sums = np.zeros((len(labels), backbone.checkpoint.config.vocab_size))
-    for group in by_length([len(tokens) for tokens in inputs], runtime.token_budget):
+    for group in backbone.network.groups([len(tokens) for tokens in inputs]):
         logits = backbone.network.word_logits(Batch([inputs[i] for i in group], runtime.device))
         sums += targets[group].T @ logits.softmax(-1).logit(1e-12).clamp_max(16).cpu().numpy()
     tokenizer = backbone.encoder.tokenizer

@@ -1,22 +1,41 @@
 """A pretrained model, loaded at most once and lent to one member after another."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, TypeVar
+from uuid import uuid4
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from pet.neural import packed
 from pet.neural.checkpoint import Checkpoint
 from pet.neural.device import Runtime
-from pet.neural.network import MaskedLm, Network, SequenceClassifier, Weights, restore, snapshot
+from pet.neural.network import (
+    Advance,
+    MaskedLm,
+    Network,
+    SequenceClassifier,
+    Weights,
+    restore,
+    snapshot,
+    unobserved,
+)
 from pet.neural.pooling import add_pooling_layer
+from pet.numeric.tokens import BLOCK, Item, in_blocks
 from pet.steps.cache import fingerprint_code
+from pet.steps.executor import LOCAL, Executor, executor_for
+from pet.values.errors import PetError
 from pet.values.hashing import fingerprint
+from pet.values.logits import Floats
 from pet.values.params import Params
 from pet.values.schema import Schema
 
 Kind = TypeVar("Kind", bound=Network, covariant=True)
+
+
+_resident: dict[str, "Backbone[Network]"] = {}
 
 
 class Backbone(Generic[Kind]):
@@ -25,48 +44,88 @@ class Backbone(Generic[Kind]):
         checkpoint: Checkpoint,
         layers: int | Literal["all"],
         params: Params,
-        build: Callable[[Runtime], Kind],
+        build: Callable[[Checkpoint, Runtime], Kind],
+        executor: Executor = LOCAL,
+        depth: int | None = None,
     ) -> None:
-        self.checkpoint, self._build = checkpoint, build
+        """`depth` is the network's number of layers, if that is not the checkpoint's."""
+        self.checkpoint, self.executor, self._build = checkpoint, executor, build
         self.encoder = checkpoint.encoder(params.max_length)
-        self.runtime = Runtime.choose(params.precision)
+        self.runtime = executor.runtime(params.precision)
+        self.frozen_layers = packed.frozen_layers(checkpoint.config, layers, depth)
         self.fingerprint = fingerprint(
             fingerprint_code("values", "numeric", "neural", "steps"),
             checkpoint.revision(),
             str(self.runtime),
-            layers,
+            [layers, depth],
         )
         self._pretrained: dict[str, Tensor] = {}
-        self.holds: str | None = None
-        """The fingerprint of the member whose weights are loaded; None for the pretrained."""
+        self.holds: object = None
+        """Whose weights are loaded."""
 
     @cached_property
     def network(self) -> Kind:
-        network = self._build(self.runtime)
+        network = self._build(self.checkpoint, self.runtime)
         self._pretrained = snapshot(network.weights)
         return network
 
-    def load(
-        self, weights: Weights, member: str | None, stored: dict[str, Tensor] | None = None
-    ) -> None:
+    def load(self, weights: Weights, owner: object, stored: dict[str, Tensor] | None) -> None:
         """Set `weights` to a member's stored ones, or without those to the pretrained."""
-        restore(weights, stored or self._pretrained)
-        self.holds = member
+        if self.holds != owner:
+            assert stored is None or stored
+            restore(weights, stored or self._pretrained)
+            self.holds = owner
+
+    def rows(
+        self,
+        work: Callable[[Sequence[Item], Advance], Floats],
+        items: Sequence[Item],
+        width: int,
+        advance: Advance = unobserved,
+    ) -> Floats:
+        """[items, width], from the executor's `work` on each block of them."""
+        found = np.empty((len(items), width), np.float32)
+        for index, rows in self.executor.map_blocks(work, in_blocks(items), advance):
+            found[index * BLOCK : (index + 1) * BLOCK] = rows
+        return found
+
+    @cached_property
+    def _shipped(self) -> tuple[str, dict[str, Any]]:
+        """A name for it in other processes, and what they need to build its network."""
+        checkpoint = self.checkpoint.shipped(self.executor.ship)
+        state = {"checkpoint": checkpoint, "runtime": self.runtime, "_build": self._build}
+        return uuid4().hex, state | {"holds": None}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _arrived, self._shipped
+
+
+def _arrived(name: str, state: dict[str, Any]) -> Backbone[Network]:
+    """A worker keeps the last backbone that it was sent, with its network, for its next tasks."""
+    if name not in _resident:
+        _resident.clear()
+        _resident[name] = Backbone.__new__(Backbone)
+        vars(_resident[name]).update(state)
+    return _resident[name]
 
 
 def masked_lm(
-    checkpoint: Checkpoint, layers: int | Literal["all"], params: Params
+    checkpoint: Checkpoint,
+    layers: int | Literal["all"],
+    params: Params,
+    executor: Executor = LOCAL,
 ) -> Backbone[MaskedLm]:
-    return Backbone(
-        checkpoint,
-        layers,
-        params,
-        lambda runtime: MaskedLm(checkpoint.masked_lm(), layers, runtime),
-    )
+    def build(source: Checkpoint, runtime: Runtime) -> MaskedLm:
+        return MaskedLm(source.masked_lm(), layers, runtime)
+
+    return Backbone(checkpoint, layers, params, build, executor)
 
 
 def sentence_encoder(checkpoint: Checkpoint, params: Params) -> Backbone[Network]:
-    return Backbone(checkpoint, 0, params, lambda runtime: Network(checkpoint.bare(), 0, runtime))
+    def build(source: Checkpoint, runtime: Runtime) -> Network:
+        return Network(source.bare(), 0, runtime)
+
+    return Backbone(checkpoint, 0, params, build, executor_for(params))
 
 
 def sequence_classifier(
@@ -77,10 +136,23 @@ def sequence_classifier(
     params: Params,
     seed: int,
     pooled: bool = False,
+    depth: int | Literal["all"] = "all",
 ) -> Backbone[SequenceClassifier]:
-    def build(runtime: Runtime) -> SequenceClassifier:
+    """It keeps the lowest `depth` layers of the checkpoint, and if `pooled` gets one more."""
+    whole = checkpoint.config.num_hidden_layers
+    kept = whole if depth == "all" else min(depth, whole)
+
+    def build(source: Checkpoint, runtime: Runtime) -> SequenceClassifier:
         torch.manual_seed(seed)  # The new head's weights are drawn as the model loads.
-        model = checkpoint.classifier(schema.outputs(labels), schema.multi_label)
+        model = source.classifier(schema.outputs(labels), schema.multi_label)
+        if kept < whole:
+            del model.base_model.encoder.layer[kept:]
+            model.config.num_hidden_layers = kept
         return SequenceClassifier(add_pooling_layer(model) if pooled else model, layers, runtime)
 
-    return Backbone(checkpoint, layers, params, build)
+    if kept < whole and not packed.supports(checkpoint.config):
+        raise PetError(
+            f"distill.depth cannot shorten {checkpoint.name!r}. Set it to all, or choose a "
+            "BERT, RoBERTa, XLM-RoBERTa, CamemBERT or MPNet model."
+        )
+    return Backbone(checkpoint, layers, params, build, depth=kept + pooled)

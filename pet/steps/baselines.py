@@ -1,28 +1,29 @@
 """What PET is compared with: the untrained patterns, and a classifier that has only the labels."""
 
+from pet.numeric.tokens import BLOCK
 from pet.steps.member import Member
 from pet.steps.workspace import Workspace
 from pet.values.files import publishing
 from pet.values.observer import Observer
 from pet.values.params import Params
 
-BIAS_ROWS = 512
-"""Pool texts on which the untrained patterns' bias is estimated: whole blocks of frozen outputs."""
-
 
 def zero_shot(workspace: Workspace, params: Params, observer: Observer) -> None:
     """The chosen patterns with the task's own words. No label trains or weighs them."""
     members: list[Member] = []
     if params.zero_shot.enabled and (monitor := workspace.examples("monitor")):
-        from pet.steps.members import makers  # Here, so that a stage that is off is quick.
+        # Imported here so that a stage that is off is quick.
+        from pet.steps.executor import executor_for
+        from pet.steps.members import makers
 
-        sets = {"gold": [], "pool": workspace.pool()[:BIAS_ROWS], "monitor": monitor}
+        sets = {"gold": [], "pool": workspace.pool()[:BLOCK], "monitor": monitor}
         chosen, multi_label = (
             {each.name for each in workspace.chosen()},
             workspace.schema().multi_label,
         )
         patterns = [pattern for pattern in workspace.patterns() if pattern.name in chosen]
-        found = makers(patterns, sets, params, observer, multi_label=multi_label)
+        executor = executor_for(params)
+        found = makers(patterns, sets, params, observer, multi_label=multi_label, executor=executor)
         members = [maker.untrained() for maker in found]
     with publishing(workspace.zero_shot) as folder:
         workspace.write_members(folder, members)

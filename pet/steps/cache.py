@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
@@ -22,11 +23,17 @@ def project_root() -> Path:
     return Path(os.environ.get("DVC_ROOT", ".")).absolute()
 
 
+@cache
+def library_versions() -> dict[str, str]:
+    """Without a build's suffix, such as `+cpu`."""
+    return {library: version(library).partition("+")[0] for library in _LIBRARIES}
+
+
 def fingerprint_code(*layers: str) -> str:
     """A digest of these sub-packages of `pet` and of the libraries' versions."""
     package = Path(__file__).parents[1]
     sources = [fingerprint_files((package / layer).glob("*.py")) for layer in layers]
-    return fingerprint(sources, [version(library) for library in _LIBRARIES])
+    return fingerprint(sources, library_versions())
 
 
 class Cache:
@@ -58,9 +65,11 @@ class Cache:
         with publishing(self.folder / kind / key) as draft:
             yield draft
 
+    def find_array(self, kind: str, key: str) -> Floats | None:
+        return np.load(path) if (path := self.find(kind, key)) else None
+
     def array(self, kind: str, key: str, compute: Callable[[], Floats]) -> Floats:
-        if path := self.find(kind, key):
-            values: Floats = np.load(path)
+        if (values := self.find_array(kind, key)) is not None:
             return values
         values = compute()
         with self.adding(kind, key) as draft, draft.open("wb") as file:

@@ -18,12 +18,9 @@ def ensemble(workspace: Workspace, params: Params, observer: Observer) -> None:
             write_json(folder / "config.json", {"pet": None})
         return
     # Imported here so that a run with a student does not wait for torch.
-    from safetensors.torch import load_file
-
     from pet.neural.classifier import Classifier
     from pet.neural.committee import Committee, Panel
     from pet.neural.network import snapshot
-    from pet.steps.learner import stored_weights
     from pet.steps.members import makers
 
     # Linear members have taught these, but stay behind; so does the projection on a scale.
@@ -43,10 +40,9 @@ def ensemble(workspace: Workspace, params: Params, observer: Observer) -> None:
         for member, share in zip(members, merged.shares, strict=True):
             if member.pattern == maker.pattern.name:
                 # Stages keep no weights: these come from the cache, or are trained again.
-                record = maker.learn(number, member.repetition, extras[member.name], alpha, None)
-                maker.learner.hold(record)
-                path = record and stored_weights(record)
-                weights = load_file(path) if path else snapshot(maker.learner.scorer.weights)
+                plan = maker.plan(number, member.repetition, extras[member.name], alpha, None)
+                scorer = maker.learner.seat.holding(plan.learn() if plan else None)
+                weights = snapshot(scorer.weights)
                 voices.append((teacher.factor * share, weights))
         panels.append(Panel(maker.encode, maker.backbone.network, voices))
         models.add(maker.backbone.checkpoint.public_name)

@@ -1,6 +1,7 @@
 """A run's time and memory on this machine, from a few seconds of each kind of work."""
 
-from dataclasses import dataclass
+import platform
+from dataclasses import astuple, dataclass
 from time import perf_counter
 
 import numpy as np
@@ -11,19 +12,20 @@ from pet.neural.device import Runtime
 from pet.neural.objectives import Term, distillation, label_loss
 from pet.neural.probe import PROBE_ROWS, Rates, measure
 from pet.neural.scorer import Head
-from pet.numeric.tokens import Views, token_count
+from pet.numeric.tokens import BLOCK, Views, token_count
 from pet.steps import audition
-from pet.steps.baselines import BIAS_ROWS
+from pet.steps.cache import Cache, fingerprint_code
 from pet.steps.lineup import candidates, has_a_choice
 from pet.steps.members import PatternMembers, makers
 from pet.steps.preflight import preflight
 from pet.steps.pretrain import pretrained_models
 from pet.steps.pupil import student_backbone
 from pet.steps.schedule import planned_sizes
-from pet.steps.students import embedding_checkpoints, student_checkpoints
+from pet.steps.students import embedding_checkpoints, sample_texts, student_checkpoints
 from pet.steps.tune import alphas
 from pet.steps.workspace import Workspace
 from pet.values.example import Example
+from pet.values.hashing import fingerprint
 from pet.values.observer import Observer
 from pet.values.params import NO_STUDENT, Params
 
@@ -82,28 +84,28 @@ class _Run:
                 self._pattern(maker, rates[kind], length)
 
     def _measure(self, maker: PatternMembers, encoded: list[Views]) -> Rates:
-        def terms(rows: list[Views]) -> list[Term]:
-            return maker.terms(rows, [0] * len(rows), min(alphas(self._params)), 0)
+        scorer = maker.learner.seat.scorer
 
-        return measure(maker.learner.scorer, encoded, terms, self._params.train)
+        def terms(rows: list[Views]) -> list[Term]:
+            return maker.lesson(rows, [0] * len(rows), min(alphas(self._params)), 0).terms(scorer)
+
+        return measure(scorer, encoded, terms, self._params.train)
 
     def _pattern(self, maker: PatternMembers, rates: Rates, length: float) -> None:
         params, settings, network = self._params, self._params.train, maker.backbone.network
         rows = self._pool + self._monitor
         frozen = self._gold + rows
         scored = rows * (params.repetitions * sum(map(bool, self.sizes)) + (not self._gold))
-        scored += params.zero_shot.enabled * (min(self._pool, BIAS_ROWS) + self._monitor)
+        scored += params.zero_shot.enabled * (min(self._pool, BLOCK) + self._monitor)
         seen = params.repetitions * sum(map(settings.seen, self.sizes))
         if len(alphas(params)) > 1:
             seen += len(alphas(params)) * settings.seen(self._gold // 2)
         if params.distill.model == NO_STUDENT:
             frozen, scored = frozen + self._test, scored + params.repetitions * self._test
         self.seconds += length * rates.seconds(frozen, scored, seen)
-        # One pattern's frozen outputs are mapped at a time, two bytes a value.
-        kept = bool(rates.frozen) * length * rows * network.model.config.hidden_size * 2
         # Storing a member copies its weights twice, and the allocator holds on to about one more.
         stored = 3 * sum(weight.nbytes for weight in network.weights.values())
-        used = network.runtime.memory()["peak_ram_mib"] + (kept + stored) / 2**20
+        used = network.runtime.memory()["peak_ram_mib"] + stored / 2**20
         self.memory_mib = max(self.memory_mib, used)
 
     def _plain_texts(self, maker: PatternMembers, rates: Rates) -> None:
@@ -140,8 +142,8 @@ class _Run:
     def _encoder(self, checkpoint: Checkpoint) -> tuple[Rates, float, float, bool]:
         """As a student: its rates, tokens a text, seconds to load, and whether it pools."""
         labels, segments = self._workspace.labels(), self._workspace.segments()
-        shape, settings = (self._workspace.schema(), len(segments)), self._params.distill
-        backbone, pooled = student_backbone(checkpoint, labels, shape, self._params, 0)
+        schema, settings = self._workspace.schema(), self._params.distill
+        backbone, pooled = student_backbone(checkpoint, labels, schema, segments, self._params, 0)
         start = perf_counter()
         head = Head(backbone.network, len(labels))
         loading = perf_counter() - start
@@ -175,5 +177,16 @@ def estimate(workspace: Workspace, params: Params, startup: float = 0) -> Estima
 def announce(workspace: Workspace, params: Params, observer: Observer, startup: float = 0) -> None:
     """Refuse what cannot work before any weights load, then say how long the run will take."""
     preflight(workspace, params, observer)
-    if observer.shows:
-        observer.note(str(estimate(workspace, params, startup)))
+    if not observer.shows or params.ray.enabled:
+        return
+    # Measuring takes seconds, and holds for any run of this size and these settings.
+    sets = workspace.member_sets() | {"test": workspace.examples("test")}
+    sizes = [(len(x), f"{sum(map(len, sample_texts(x))):.1g}") for x in sets.values()]
+    machine = [platform.node(), torch.get_num_threads(), str(Runtime.choose(params.precision))]
+    patterns = [(each.source, each.words) for each in workspace.patterns()]
+    code = fingerprint_code("numeric", "neural", "steps")
+    key = fingerprint(params.model_dump(exclude={"seed"}), sizes, machine, patterns, code)
+    cost = Cache().array(
+        "estimates", key, lambda: np.array(astuple(estimate(workspace, params, startup)))
+    )
+    observer.note(str(Estimate(*cost)))

@@ -1,50 +1,89 @@
 """Keeping the frozen layers' output, which every repetition and generation shares."""
 
+import os
+import resource
+import weakref
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 from itertools import chain
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from pet.neural.network import Network
-from pet.numeric.tokens import Views, attach, fingerprint_tokens, flat, regroup
+from pet.neural.network import Advance, Network
+from pet.numeric.tokens import (
+    Tokens,
+    Views,
+    attach,
+    fingerprint_tokens,
+    flat,
+    in_blocks,
+    regroup,
+)
 from pet.steps.backbone import Backbone
 from pet.steps.cache import Cache, fingerprint_code
 from pet.values.hashing import fingerprint
+from pet.values.logits import Floats
 from pet.values.observer import Observer
 
-# Rounding depends on which rows share a batch. A row is therefore always computed with the same
-# block of neighbours, and a cached result is bit for bit the one that a fresh run would get.
-_BLOCK = 512
+MOST_KEPT = 102_400
+"""Inputs in one set. More would fill a disk, so they go through the frozen layers each time."""
+_OPEN_FILES = 10_240
+
+
+class _Output:
+    """A block's file. It stays open, so that the cache may drop it while it is in use."""
+
+    def __init__(self, path: Path, width: int) -> None:
+        self.descriptor, self.width = os.open(path, os.O_RDONLY), width
+        weakref.finalize(self, os.close, self.descriptor)
+
+
+@dataclass(frozen=True, slots=True)
+class _Rows:
+    """One input's rows, read only when a batch needs them, so that memory stays bounded."""
+
+    output: _Output
+    rows: slice
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Floats:
+        start, stop, width = self.rows.start, self.rows.stop, self.output.width
+        content = os.pread(self.output.descriptor, (stop - start) * width * 2, start * width * 2)
+        return np.frombuffer(content, np.float16).reshape(stop - start, width)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return np.asarray, (self.__array__(),)
+
+
+def _run(backbone: Backbone[Network], block: Sequence[Tokens], advance: Advance) -> Floats:
+    return backbone.network.run_frozen(block, advance)
 
 
 def with_frozen(
     examples: Sequence[Views], backbone: Backbone[Network], observer: Observer, title: str
 ) -> list[Views]:
-    """The examples with the frozen layers' output attached, mapped from the cache's files."""
-    network, cache = backbone.network, Cache()
-    if not (network.tuned and network.tuned.frozen_layers and examples):
+    """The examples with the frozen layers' output attached, from the cache's files."""
+    inputs, cache, depth = flat(examples), Cache(), backbone.frozen_layers
+    if not (depth and 0 < len(inputs) <= MOST_KEPT):
         return list(examples)
-    inputs = flat(examples)
-    # Continued pretraining of the top layers leaves these outputs as they were.
-    frozen = dict(network.model.named_parameters()).keys() - network.weights.keys()
-    setup = (
-        fingerprint_code("neural"),
-        backbone.checkpoint.revision(frozen),
-        str(network.runtime),
-        network.tuned.frozen_layers,
-    )
-    blocks = [inputs[start : start + _BLOCK] for start in range(0, len(inputs), _BLOCK)]
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 < soft < _OPEN_FILES:
+        wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+    checkpoint, blocks = backbone.checkpoint, in_blocks(inputs)
+    setup = fingerprint_code("neural"), checkpoint.revision(depth), str(backbone.runtime), depth
     keys = [fingerprint(setup, fingerprint_tokens(block)) for block in blocks]
-    outputs = {
-        key: np.load(path, mmap_mode="r") for key in keys if (path := cache.find("frozen", key))
-    }
+    width = checkpoint.config.hidden_size
+    outputs = {key: _Output(path, width) for key in keys if (path := cache.find("frozen", key))}
     if missing := {key: b for key, b in zip(keys, blocks, strict=True) if key not in outputs}:
-        total = sum(len(tokens) for block in missing.values() for tokens in block)
-        with observer.progress(title, total) as advance:
-            for key, block in missing.items():
-                with cache.adding("frozen", key) as draft:
-                    with draft.open("wb") as file:
-                        np.save(file, network.run_frozen(block, advance))
-                    outputs[key] = np.load(draft, mmap_mode="r")
-    attached = chain.from_iterable(map(attach, blocks, [outputs[key] for key in keys]))
-    return regroup(attached, examples)
+        names, wanting = list(missing), list(missing.values())
+        with observer.progress(title, sum(map(len, chain(*wanting)))) as advance:
+            work = partial(_run, backbone)
+            for index, output in backbone.executor.map_blocks(work, wanting, advance):
+                with cache.adding("frozen", names[index]) as draft:
+                    draft.write_bytes(output.data)
+                    outputs[names[index]] = _Output(draft, width)
+    readers = [partial(_Rows, outputs[key]) for key in keys]
+    return regroup(chain.from_iterable(map(attach, blocks, readers)), examples)

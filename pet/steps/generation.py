@@ -1,5 +1,7 @@
 """Train one generation of members: on the gold set, or on that and what teachers label."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from pet.numeric.ipet import SHORTLIST, draw_teachers, quotas, select, surest
@@ -12,6 +14,7 @@ from pet.values.hashing import derive_seed
 from pet.values.logits import answered, softmax
 from pet.values.observer import Observer
 from pet.values.params import Params
+from pet.values.pattern import Pattern
 
 
 class Teaching:
@@ -72,9 +75,10 @@ def train_generation(
             workspace.write_members(folder, [])
         return
     # Imported here so that a generation which the schedule leaves out does not wait for torch.
-    from pet.neural.device import Runtime
+    from pet.steps.executor import executor_for
+    from pet.steps.learner import learn_all
     from pet.steps.linear import linear_makers
-    from pet.steps.members import makers
+    from pet.steps.members import by_model, makers
 
     sets, labels, schema = workspace.member_sets(), workspace.labels(), workspace.schema()
     previous = workspace.members(workspace.generation(generation - 1)) if generation else []
@@ -83,15 +87,20 @@ def train_generation(
         workspace.chosen(),
     )
     held_out = {member.pattern: member.held_out for member in previous}
-    observer.note(f"Generation {generation}, on {Runtime.choose(params.precision)}.")
+    executor = executor_for(params)
+    where = "on Ray: " if executor.remote else "on "
+    observer.note(f"Generation {generation}, {where}{executor.runtime(params.precision)}.")
     taught: list[tuple[Member, Lessons]] = []
     for head in linear_makers(sets, workspace, params, observer):
         extra = teach((head.name, 0))
         taught.append((head.member(generation, extra, held_out.get(head.name)), extra))
     alpha, total = chosen_alpha(workspace, params), len(patterns) * params.repetitions
-    with observer.progress(f"Generation {generation}", total) as advance:
+
+    def one_model(group: list[Pattern], advance: Callable[[int], None]) -> None:
+        """Its members may all train at once. Only one model is in memory at a time."""
+        seats = []
         for maker in makers(
-            patterns, sets, params, observer, workspace.continued, schema.multi_label
+            group, sets, params, observer, workspace.continued, schema.multi_label, executor
         ):
             name = maker.pattern.name
             if not generation and (count := maker.truncated()):
@@ -99,12 +108,19 @@ def train_generation(
                     f"The pattern {name} shortens {count} text(s) to "
                     f"{maker.backbone.encoder.max_length} tokens (max_length)."
                 )
-            unseen = held_out.get(name) or maker.held_out()
-            for repetition in range(params.repetitions):
-                extra = teach((name, repetition))
-                record = maker.learn(generation, repetition, extra, alpha)
-                taught.append((maker.member(repetition, record, unseen), extra))
-                advance(1)
+            held_out[name] = held_out.get(name) or maker.held_out()
+            seats += [(maker, r, teach((name, r))) for r in range(params.repetitions)]
+        plans = (maker.plan(generation, r, extra, alpha) for maker, r, extra in seats)
+        found = {}
+        for index, learnt in learn_all(plans):
+            maker, repetition, extra = seats[index]
+            found[index] = maker.member(repetition, learnt, held_out[maker.pattern.name]), extra
+            advance(1)
+        taught.extend(found[index] for index in sorted(found))
+
+    with observer.progress(f"Generation {generation}", total) as advance:
+        for _, group in by_model(patterns, params):
+            one_model(group, advance)
     added = [
         {"member": member.name, "id": sets["pool"][row].id, "label": labels[label]}
         for member, extra in taught

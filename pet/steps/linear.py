@@ -1,16 +1,17 @@
 """Members that are a linear head: on a sentence encoder's embeddings, or on a text's words."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from time import perf_counter
 
 import numpy as np
 
 from pet.neural.checkpoint import Checkpoint
-from pet.neural.network import Network
+from pet.neural.network import Advance, Network
 from pet.numeric.evidence import hits
 from pet.numeric.linear import LinearHead, indicators
-from pet.numeric.tokens import flat, token_count
+from pet.numeric.tokens import Tokens, flat, token_count
 from pet.numeric.words import commonest, presence, unit_rows, words_in
 from pet.steps.backbone import Backbone, sentence_encoder
 from pet.steps.cache import Cache
@@ -80,6 +81,11 @@ class LinearMembers:
         )
 
 
+def _means(backbone: Backbone[Network], block: Sequence[Tokens], advance: Advance) -> Floats:
+    everywhere = [replace(tokens, read=np.arange(len(tokens))) for tokens in block]
+    return backbone.network.mean_states(everywhere, advance)
+
+
 def _embedded(
     rows: list[Example],
     segments: list[list[str]],
@@ -93,9 +99,9 @@ def _embedded(
     def compute() -> Floats:
         examples = backbone.encoder.encode_joined(segments, rows)
         inputs = flat(with_frozen(examples, backbone, observer, title))
-        everywhere = [replace(tokens, read=np.arange(len(tokens))) for tokens in inputs]
         with observer.progress(title, token_count(examples)) as advance:
-            return unit_rows(backbone.network.mean_states(everywhere, advance))
+            width = backbone.checkpoint.config.hidden_size
+            return unit_rows(backbone.rows(partial(_means, backbone), inputs, width, advance))
 
     texts = [joined(segments, row.fields) for row in rows]
     key = fingerprint(backbone.fingerprint, backbone.encoder.max_length, texts)

@@ -1,26 +1,24 @@
 """The members of a pattern: what they learn, and what they yield."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from pet.neural.checkpoint import Checkpoint
 from pet.neural.kinds import scorer_for
-from pet.neural.loop import train
 from pet.neural.network import MaskedLm
-from pet.neural.objectives import Term, label_loss, mlm_loss
 from pet.numeric.linear import LinearHead
-from pet.numeric.masking import Masker
 from pet.numeric.metrics import accuracy, truth_for
-from pet.numeric.tokens import Views, shortened
+from pet.numeric.tokens import BLOCK, Views, shortened
 from pet.numeric.verbalizer import PatternEncoder
 from pet.numeric.words import unit_rows
 from pet.steps.backbone import Backbone, masked_lm
-from pet.steps.learner import Learner
+from pet.steps.executor import LOCAL, Executor
+from pet.steps.learner import Learner, Learnt, Plan
+from pet.steps.lesson import Lesson
 from pet.steps.member import Lessons, Member, Sets, languages_of, target_table
 from pet.values.hashing import derive_seed, fingerprint
 from pet.values.logits import Logits
@@ -28,8 +26,7 @@ from pet.values.observer import Observer, Training
 from pet.values.params import Params
 from pet.values.pattern import Pattern
 
-_HELD_OUT_POOL = 512
-"""Pool rows on which held-out scores are standardised: a whole block of frozen outputs."""
+_SCORED = ("pool", "monitor", "gold")
 
 
 class PatternMembers:
@@ -45,7 +42,7 @@ class PatternMembers:
         multi_label: bool = False,
     ) -> None:
         self.pattern, self.backbone, self.labels = pattern, backbone, list(pattern.words)
-        self._sets, self._params, self._observer = sets, params, observer
+        self._sets, self._params = sets, params
         self._targets = target_table(sets.get("gold", []), self.labels, multi_label)
         self.encode = encode = PatternEncoder(pattern, backbone.encoder)
         count, kind = len(self.labels), [pattern.decoding, pattern.matching, encode.one_pass]
@@ -77,7 +74,7 @@ class PatternMembers:
         Training a member for each would cost too much, so a linear head on the untrained
         model's output at the blank stands in, started from the label words' logits.
         """
-        sample = self.learner.sample("pool", _HELD_OUT_POOL)
+        sample = self.learner.sample("pool", BLOCK)
         roles, targets = {"gold": "gold", "pool": sample}, self._targets.values
         if not len(targets) or self.pattern.answers == "listed":
             return self._targets.with_values(np.zeros_like(targets))
@@ -88,9 +85,10 @@ class PatternMembers:
         fit = LinearHead(features, names).fit({"gold": list(range(len(targets)))}, targets)
         return Logits(self._targets.ids, self.labels, fit.standardised_held_out())
 
-    def member(self, repetition: int, record: Training | None, held_out: Logits) -> Member:
-        """What the member last learnt yields, or the untrained pattern if `record` is None."""
-        pool, monitor, gold = (self.learner.scores(r, record) for r in ("pool", "monitor", "gold"))
+    def member(self, repetition: int, learnt: Learnt | None, held_out: Logits) -> Member:
+        """What a member yields, or the untrained pattern if `learnt` is None."""
+        record = learnt.record if learnt else None
+        pool, monitor, gold = (self.learner.scores(role, learnt) for role in _SCORED)
         if self._targets.cut is not None:  # A blank's logits have a level of their own in each row.
             pool, monitor, gold = (
                 each.with_values(each.values - each.values.mean(axis=1, keepdims=True))
@@ -106,18 +104,18 @@ class PatternMembers:
     def untrained(self) -> Member:
         return self.member(0, None, self.held_out())
 
-    def learn(
+    def plan(
         self,
         generation: int,
         repetition: int,
         extra: Lessons,
         alpha: float,
-        roles: Iterable[str] | None = ("pool", "monitor", "gold"),
+        roles: Sequence[str] | None = _SCORED,
         stage: str = "",
-    ) -> Training | None:
-        """Learn the gold examples and `extra`, a row once for each label; None if there are none.
+    ) -> Plan | None:
+        """To learn the gold examples and `extra`, a row once a label; None if there are none.
 
-        `roles` is as in `Learner.learn`. `stage` names a member that is part of no generation.
+        `roles` is as in `Plan`. `stage` names a member that is part of no generation.
         """
         settings, pattern, digests = self._params.train, self.pattern, self.learner.digests
         lessons = [
@@ -129,7 +127,6 @@ class PatternMembers:
         lessons = [lesson for lesson in lessons if pattern.matching in (None, lesson[2])]
         if not lessons:
             return None
-        _ = self.weight  # While the pretrained weights are still loaded.
         stage = stage or f"generation {generation}"
         seed = derive_seed(self._params.seed, generation, pattern.name, repetition)
         values = settings.model_dump() | {"alpha": alpha, "decoding": pattern.decoding}
@@ -148,31 +145,15 @@ class PatternMembers:
             },
         )
 
-        def run() -> None:
+        def lesson() -> Lesson:
             examples = [self.learner.inputs(role)[index] for role, index, _ in lessons]
-            terms = self.terms(examples, [label for _, _, label in lessons], alpha, seed)
-            steps = settings.length(len(examples))
-            train(self.backbone.network, terms, settings, steps, seed, record, self._observer)
+            return self.lesson(examples, [label for _, _, label in lessons], alpha, seed)
 
-        self.learner.learn(record, run, roles)
-        return record
+        return Plan(self.learner, record, lesson, roles)
 
-    def terms(
-        self, examples: list[Views], targets: list[int], alpha: float, seed: int
-    ) -> list[Term]:
-        """`alpha * the labels' loss + (1 - alpha) * MLM`, the second on the pool."""
-        settings, scorer = self._params.train, self.learner.scorer
-        order, masking = np.random.default_rng(seed).spawn(2)
-        rate, truth = settings.rate(len(examples)), torch.tensor(targets)
-        labelled = label_loss(scorer, examples, truth, scorer.loss, rate, order)
-        terms = [Term(scorer.loss_name, alpha, labelled, list(scorer.own.values()))]
-        if alpha < 1:
-            masker = Masker(self.backbone.checkpoint.tokenizer, settings.masking)
-            network, pool = self.backbone.network, self._sets["pool"]
-            count = rate * settings.mlm_ratio
-            unlabelled = mlm_loss(network, pool, self.encode.for_mlm, masker, count, masking)
-            terms.append(Term("mlm", 1 - alpha, unlabelled))
-        return terms
+    def lesson(self, examples: list[Views], targets: list[int], alpha: float, seed: int) -> Lesson:
+        pool = self._sets["pool"] if alpha < 1 else []
+        return Lesson(examples, targets, pool, self.encode, self._params.train, alpha, seed)
 
 
 def by_model(patterns: list[Pattern], params: Params) -> Iterator[tuple[Checkpoint, list[Pattern]]]:
@@ -192,10 +173,11 @@ def makers(
     observer: Observer,
     continued: Callable[[str], Path | None] = lambda model: None,
     multi_label: bool = False,
+    executor: Executor = LOCAL,
 ) -> Iterator[PatternMembers]:
     """A maker for each pattern, model by model, so that only one need be in memory."""
     for checkpoint, group in by_model(patterns, params):
         start = checkpoint.continued(continued(checkpoint.name))
-        backbone = masked_lm(start, params.train.layers, params)
+        backbone = masked_lm(start, params.train.layers, params, executor)
         for pattern in group:
             yield PatternMembers(pattern, sets, backbone, params, observer, multi_label)

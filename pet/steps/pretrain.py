@@ -21,6 +21,7 @@ def _continue(
     # Imported here so that the stage does not wait for torch when it is off.
     from pet.neural.checkpoint import Checkpoint
     from pet.neural.loop import train
+    from pet.neural.network import snapshot
     from pet.neural.objectives import Term, mlm_loss
     from pet.steps.backbone import masked_lm
     from pet.steps.learner import recall, remember, stored_weights
@@ -44,7 +45,7 @@ def _continue(
         masker = Masker(backbone.checkpoint.tokenizer, settings.masking)
         term = Term("mlm", 1, mlm_loss(network, pool, encode, masker, settings.batch_size, rng))
         train(network, [term], settings, settings.length(len(pool)), seed, record, observer)
-        remember(record, network.weights)
+        remember(record, snapshot(network.weights))
     weights = stored_weights(record)
     assert weights
     folder.mkdir(exist_ok=True)

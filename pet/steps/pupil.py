@@ -62,14 +62,19 @@ class Course:
 
 
 def student_backbone(
-    checkpoint: Checkpoint, labels: list[str], course: tuple[Schema, int], params: Params, seed: int
+    start: Checkpoint,
+    labels: list[str],
+    schema: Schema,
+    segments: list[list[str]],
+    params: Params,
+    seed: int,
 ) -> tuple[Backbone[SequenceClassifier], bool]:
-    """And whether it has a pooling layer. `course` is the schema and the number of segments."""
-    (schema, segments), layers = course, params.distill.layers
-    pooled = layers == "auto" and segments == 1 and packed.supports(checkpoint.config)
+    """And whether it has a pooling layer."""
+    layers, depth = params.distill.layers, params.distill.depth
+    pooled = layers == "auto" and len(segments) == 1 and packed.supports(start.config)
     if layers == "auto":
         layers = 1 if pooled else _UNPOOLED_LAYERS
-    return sequence_classifier(checkpoint, schema, labels, layers, params, seed, pooled), pooled
+    return sequence_classifier(start, schema, labels, layers, params, seed, pooled, depth), pooled
 
 
 class Pupil:
@@ -78,8 +83,9 @@ class Pupil:
     ) -> None:
         self.course, teacher = course, course.teacher
         self.seed = derive_seed(params.seed, "student", *filter(None, [number]))
-        shape = course.schema, len(course.segments)
-        self.backbone, pooled = student_backbone(start, teacher.labels, shape, params, self.seed)
+        self.backbone, pooled = student_backbone(
+            start, teacher.labels, course.schema, course.segments, params, self.seed
+        )
         self.pool, self.gold = (
             with_frozen(
                 self.backbone.encoder.encode_joined(course.segments, rows),

@@ -24,7 +24,7 @@ def report(workspace: Workspace, params: Params, observer: Observer) -> None:
         *workspace.trainings(workspace.students),
     ]
     result = {
-        "params": params.model_dump(),
+        "params": params.model_dump(exclude={"ray"}),
         "metrics": read_json(workspace.metrics),
         "trainings": trainings,
         "classifier": _classifier_digest(workspace),

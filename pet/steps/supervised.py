@@ -7,10 +7,10 @@ import numpy as np
 from pet.neural.checkpoint import Checkpoint
 from pet.neural.loop import train
 from pet.neural.objectives import Term, gold_loss, label_loss
-from pet.neural.scorer import Head
+from pet.neural.scorer import Head, Scorer
 from pet.numeric.calibration import cut_for
 from pet.steps.backbone import sequence_classifier
-from pet.steps.learner import Learner
+from pet.steps.learner import Learner, Plan
 from pet.steps.workspace import Workspace
 from pet.values.hashing import derive_seed, fingerprint
 from pet.values.logits import Logits
@@ -44,14 +44,13 @@ def train_supervised(
     described = {"model": params.model, "seed": seed, "examples": len(gold)}
     record = Training("supervised baseline", key, settings.model_dump() | described)
 
-    def run() -> None:
-        head, rng, rate = learner.scorer, np.random.default_rng(seed), settings.rate(len(gold))
-        step = label_loss(head, learner.inputs("gold"), truth, loss, rate, rng)
+    def teach(head: Scorer, record: Training, observer: Observer) -> None:
+        rng, rate = np.random.default_rng(seed), settings.rate(len(gold))
+        losses = label_loss(head, learner.inputs("gold"), truth, loss, rate, rng)
         steps = settings.length(len(gold))
-        train(backbone.network, [Term("ce", 1, step)], settings, steps, seed, record, observer)
+        train(head.network, [Term("ce", 1, losses)], settings, steps, seed, record, observer)
 
-    learner.learn(record, run, ["monitor"])
-    table = learner.scores("monitor", record)
+    table = learner.scores("monitor", Plan(learner, record, lambda: teach, ["monitor"]).learn())
     if schema.multi_label:
         table = replace(table, cut=cut_for(table.values, float(truth.sum(1).mean())))
     return record, table

@@ -51,18 +51,22 @@ def _judged(table: Logits, rows: list[Example]) -> dict[str, float]:
 def _trials(
     workspace: Workspace, params: Params, observer: Observer
 ) -> tuple[dict[float, dict[str, float]], list[Training]]:
-    from pet.steps.members import makers  # Here, so that one alpha does not wait for torch.
+    # Imported here so that one alpha does not wait for torch.
+    from pet.steps.executor import executor_for
+    from pet.steps.members import makers
 
     training, held_out = halves(workspace.examples("gold"))
     sets = {"gold": training, "pool": workspace.pool(), "held-out": held_out}
     tables: dict[float, list[Logits]] = {alpha: [] for alpha in alphas(params)}
     weights, records = [], []
-    for maker in makers(workspace.chosen(), sets, params, observer, workspace.continued):
+    patterns, executor = workspace.chosen(), executor_for(params)
+    for maker in makers(patterns, sets, params, observer, workspace.continued, executor=executor):
         weights.append(maker.weight)
         for alpha, found in tables.items():  # With one seed, so that only alpha differs.
-            record = maker.learn(0, 0, {}, alpha, ["held-out"], f"trial of alpha {alpha}")
-            found.append(maker.learner.scores("held-out", record))
-            records += [record] if record else []
+            plan = maker.plan(0, 0, {}, alpha, ["held-out"], f"trial of alpha {alpha}")
+            learnt = plan.learn() if plan else None
+            found.append(maker.learner.scores("held-out", learnt))
+            records += [learnt.record] if learnt else []
     merged = {alpha: merge(each, weights, params.merge.reduction) for alpha, each in tables.items()}
     return {alpha: _judged(table, held_out) for alpha, table in merged.items()}, records
 

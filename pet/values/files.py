@@ -1,4 +1,4 @@
-"""Reading YAML and JSON, and publishing files only once they are whole."""
+"""Reading JSON, and publishing files only once they are whole."""
 
 import json
 import re
@@ -6,14 +6,10 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal
-
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
+from typing import Any
 
 from pet.values.errors import PetError, listing
 
-_MAX_YAML_BYTES = 500_000
 # The files of a saved classifier, whichever its tokenizer, and the one that macOS adds.
 _SAVED = re.compile(
     r"(config|tokenizer(_config)?|special_tokens_map|added_tokens|vocab)\.json|(vocab|merges)\.txt"
@@ -30,23 +26,6 @@ def reading(path: Path) -> Iterator[None]:
         raise PetError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     except UnicodeDecodeError:
         raise PetError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
-
-
-def read_yaml(path: Path, typ: Literal["safe", "base", "rt"] = "safe") -> Any:
-    """Read YAML 1.2, as DVC does. `base` keeps every scalar as the string that was typed."""
-    with reading(path):
-        if path.stat().st_size > _MAX_YAML_BYTES:
-            raise PetError(f"{path} is too large to be a task or settings. Give the YAML file.")
-        text = path.read_text(encoding="utf-8-sig")
-    try:
-        return YAML(typ=typ, pure=True).load(text)
-    except (YAMLError, RecursionError) as error:
-        mark = getattr(error, "problem_mark", None)
-        line = f", line {mark.line + 1}," if mark else ""
-        raise PetError(
-            f"{path}{line} is not valid YAML: {getattr(error, 'problem', error)}. "
-            "Indent with spaces, and put quotes around a value that holds braces or a colon."
-        ) from None
 
 
 @contextmanager

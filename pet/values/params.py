@@ -17,8 +17,9 @@ from pydantic import (
     model_validator,
 )
 
-from pet.values.errors import PetError, listing, validated
-from pet.values.files import read_yaml
+from pet.values.choices import Masking, Precision
+from pet.values.documents import read_yaml, validated
+from pet.values.errors import PetError, listing
 from pet.values.task import SAFE_NAME
 
 MAX_GENERATIONS = 5
@@ -59,8 +60,6 @@ Models = Annotated[
     Model | Annotated[list[Model], Field(min_length=1)],
     _either("auto, small, none, a model's name or folder, or a list of those"),
 ]
-Precision = Literal["auto", "fp32", "bf16", "int8"]
-Masking = Literal["token", "whole_word", "span"]
 Alpha = Annotated[float, Field(gt=0, le=1)]
 Alphas = Annotated[
     Alpha | Annotated[list[Alpha], Field(min_length=1)],
@@ -169,6 +168,15 @@ class Distill(Optimization):
     temperature: Positive
     gold: bool
     repetitions: Size = 1
+    depth: Layers = "all"
+
+
+class Ray(_Section):
+    """Where work runs. It decides no result, so no stage depends on it."""
+
+    enabled: bool = False
+    address: Annotated[str, Field(min_length=1)] = "local"
+    threads: Size = 2
 
 
 def _off(section: str) -> dict[str, Any]:
@@ -196,6 +204,7 @@ class Params(_Section):
     distill: Distill
     zero_shot: ZeroShot = ZeroShot(enabled=False)
     supervised: Supervised = Field(default_factory=lambda: Supervised(**_off("supervised")))
+    ray: Ray = Ray()
 
     @classmethod
     def load(cls, path: Path) -> "Params":
@@ -214,11 +223,11 @@ def packaged(name: str) -> Path:
 
 
 def preset_values(name: str) -> dict[str, Any]:
-    """A preset sets how to train, but not the task, the seed or how many labels to use."""
+    """A preset sets how to train, but not the task, the seed, how many labels to use, or where."""
     presets = {path.stem: path for path in packaged("").glob("*.yaml")}
     if name not in presets:
         raise PetError(f"There is no preset {name!r}. Choose from {listing(sorted(presets))}.")
-    values = {k: v for k, v in read_yaml(presets[name]).items() if k not in ("task", "seed")}
+    values = {k: v for k, v in read_yaml(presets[name]).items() if k not in ("task", "seed", "ray")}
     values["split"].pop("labeled", None)
     return values
 

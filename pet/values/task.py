@@ -9,8 +9,8 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator
 
-from pet.values.errors import PetError, listing, validated
-from pet.values.files import read_yaml
+from pet.values.documents import read_yaml, validated
+from pet.values.errors import PetError, listing
 from pet.values.pattern import GENERATIVE, Answers, Decoding, Marker, Pattern, parse_cloze
 from pet.values.schema import Derivation, Name, Names, Schema, Section
 

@@ -1,0 +1,63 @@
+"""The GPU's tests, and then its speed against the original recipe on the same card.
+
+    python -m benchmarks.gpu
+
+It needs only torch and transformers, and downloads nothing: the model has RoBERTa-base's shape
+and random weights, and its tokenizer is trained on the demo's texts.
+"""
+
+import csv
+import sys
+import unittest
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from transformers import RobertaConfig, RobertaForMaskedLM, RobertaTokenizer
+
+from pet.neural.device import Runtime
+from pet.values.example import Example
+from pet.values.pattern import Pattern
+
+from .cloze import Workload, compare
+
+_ROOT = Path(__file__).parents[1]
+_TEXTS, _TOKENS = 20_000, 56  # AG News has that many a text, with its pattern.
+_WORDS = ("order", "account", "card", "app")
+
+
+def _model() -> Any:
+    torch.manual_seed(0)
+    config = RobertaConfig(vocab_size=50265, max_position_embeddings=514, type_vocab_size=1)
+    return RobertaForMaskedLM(config)
+
+
+def workload() -> Workload:
+    with (_ROOT / "data/demo/tickets.csv").open(encoding="utf-8") as file:
+        tickets = [row["text"] for row in csv.DictReader(file)]
+    tokenizer = RobertaTokenizer().train_new_from_iterator(tickets, 50265, show_progress=False)
+    words, rng = " ".join(tickets).split(), np.random.default_rng(0)
+    each = len(tokenizer.tokenize(" ".join(words))) / len(words)
+    counts = ((_TOKENS - 4) / each * rng.gamma(10, 0.1, _TEXTS)).round().astype(int)
+    rows = [
+        Example("", {"text": " ".join(words[start : start + count])}, _WORDS[start % 4])
+        for start, count in zip(rng.integers(len(words) - 200, size=_TEXTS), counts, strict=True)
+    ]
+    pattern = Pattern("news", "{mask}: {text}", {word: [word] for word in _WORDS})
+    return Workload(_model, tokenizer, pattern, rows)
+
+
+def main() -> None:
+    if not torch.cuda.is_available():
+        print("Skipped: torch finds no CUDA GPU here.")
+        return
+    tests = unittest.defaultTestLoader.discover(str(_ROOT / "tests"), "test_gpu.py")
+    passed = unittest.TextTestRunner().run(tests).wasSuccessful()
+    print(f"\n{torch.cuda.get_device_name()}, torch {torch.__version__}")
+    compare(workload(), list(dict.fromkeys(("fp32", Runtime.choose().precision))), 12)
+    sys.exit(not passed)
+
+
+if __name__ == "__main__":
+    main()
