@@ -63,7 +63,6 @@ stages:
       - pet
       - stages
       - requirements.txt
-      - outputs/prepared/patterns.json
       - outputs/prepared/gold.json
       - outputs/prepared/pool.json
       - outputs/patterns.json
@@ -80,7 +79,6 @@ stages:
       - requirements.txt
       - outputs/prepared/labels.json
       - outputs/prepared/meanings.json
-      - outputs/prepared/patterns.json
       - outputs/prepared/segments.json
       - outputs/prepared/schema.json
       - outputs/prepared/gold.json
@@ -103,7 +101,6 @@ stages:
         - requirements.txt
         - outputs/prepared/labels.json
         - outputs/prepared/meanings.json
-        - outputs/prepared/patterns.json
         - outputs/prepared/segments.json
         - outputs/prepared/schema.json
         - outputs/prepared/gold.json
@@ -116,7 +113,7 @@ stages:
         - outputs/generations/${item}
       params:
         [seed, model, max_length, precision, repetitions, embedding, train,
-         ipet.teacher_share, ipet.selection, ipet.cap_quotas, merge]
+         ipet.teacher_share, ipet.selection, ipet.cap_quotas, merge.reduction, merge.debias, merge.scale]
       outs:
         - outputs/generations/${key}
 
@@ -141,7 +138,6 @@ stages:
       - stages
       - requirements.txt
       - outputs/prepared/labels.json
-      - outputs/prepared/patterns.json
       - outputs/prepared/schema.json
       - outputs/prepared/gold.json
       - outputs/prepared/pool.json
@@ -150,7 +146,9 @@ stages:
       - outputs/pretrained
       - outputs/tuning/alpha.json
       - outputs/generations
-    params: [seed, model, max_length, precision, calibrate, train, merge, distill.model]
+    params:
+      [seed, model, max_length, precision, calibrate, train, merge.reduction, merge.debias,
+       merge.fallback, distill.model]
     outs:
       - outputs/ensemble
 
@@ -210,6 +208,7 @@ stages:
     deps:
       - pet
       - stages
+      - requirements.txt
       - outputs/prepared/gold.json
       - outputs/prepared/pool.json
       - outputs/prepared/test.json
@@ -222,6 +221,8 @@ stages:
       - outputs/teacher.safetensors
       - outputs/classifier
     params: [merge]
+    outs:
+      - outputs/answers.json
     metrics:
       - metrics.json:
           cache: false
@@ -231,6 +232,12 @@ stages:
     deps:
       - pet
       - stages
+      - requirements.txt
+      - outputs/prepared/sources.json
+      - outputs/prepared/labels.json
+      - outputs/prepared/gold.json
+      - outputs/prepared/pool.json
+      - outputs/answers.json
       - outputs/generations
       - outputs/classifier
       - outputs/student.json
@@ -244,3 +251,17 @@ stages:
        choose, pretrain, train, ipet, merge, distill, zero_shot, supervised]
     outs:
       - outputs/report.json
+      - outputs/report.html
+      - outputs/plots
+
+plots:
+  - outputs/plots/generations.json:
+      {title: Accuracy by generation, x: generation, y: accuracy}
+  - outputs/plots/members.json:
+      {title: Each member's accuracy, template: bar_horizontal, x: accuracy, y: member}
+  - outputs/plots/losses:
+      {x: step, y: loss}
+  - outputs/plots/confusion.json:
+      {title: Confusion matrix, template: confusion, x: predicted, y: actual}
+  - outputs/plots/reliability.json:
+      {title: Reliability, x: confidence, y: accuracy}

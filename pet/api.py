@@ -13,7 +13,14 @@ from pet.steps.pipeline import run_steps
 from pet.steps.report import report
 from pet.steps.workspace import Workspace
 from pet.values.errors import PetError
-from pet.values.files import publishing, read_json, require_classifier_slot
+from pet.values.files import (
+    locked,
+    publishing,
+    read_json,
+    require_classifier_slot,
+    scratch,
+    sweep_scratch,
+)
 from pet.values.lines import Lines
 from pet.values.observer import Observer
 from pet.values.params import Params, flatten
@@ -24,20 +31,26 @@ if TYPE_CHECKING:
 
 
 def fit_task(task: Task, params: Params, out: Path, observer: Observer) -> None:
-    """Write `classifier/`, `metrics.json` and `pool_labels.csv` into `out`.
+    """Write `classifier/`, `metrics.json`, `pool_labels.csv` and the report into `out`.
 
     What `out` held before stays as it was until the whole run has succeeded.
     """
     require_classifier_slot(out / "classifier")
     data = load_dataset(task, observer)
-    out.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=out, prefix=".partial-") as scratch:
-        workspace = Workspace(Path(scratch))
-        run_steps(data, workspace, params, observer)
-        for path in (workspace.classifier, workspace.pool_labels, workspace.metrics):
+    sweep_scratch(out)
+
+    def publish(*paths: Path) -> None:
+        for path in paths:
             with publishing(out / path.name) as draft:
                 (shutil.copytree if path.is_dir() else shutil.copy)(path, draft)
-        report(workspace, params, observer)
+
+    with scratch(out) as folder:
+        workspace = Workspace(folder)
+        run_steps(data, workspace, params, observer)
+        with locked(out):  # So that two runs at once leave the files of one of them.
+            publish(workspace.classifier, workspace.pool_labels, workspace.metrics)
+            report(workspace, params, observer)
+            publish(workspace.report, workspace.page)
 
 
 def _plain(values: Iterable[Any]) -> list[Any]:
@@ -131,8 +144,8 @@ def fit(
 
     observer = Lines() if verbose else Observer()
     data = load_dataset(task, observer, sources)
-    with tempfile.TemporaryDirectory() as scratch:
-        workspace = Workspace(Path(scratch))
+    with tempfile.TemporaryDirectory() as folder:
+        workspace = Workspace(Path(folder))
         run_steps(data, workspace, params, observer)
         report(workspace, params, observer)
         from pet.neural.classifier import Classifier

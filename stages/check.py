@@ -15,6 +15,7 @@ from pet.values.task import Task
 from .options import Overrides, Preset
 from .project import PARAMS, import_torch, params_of
 from .terminal import Terminal
+from .warm import FORKS
 
 _MOST_CONFLICTS_SHOWN = 10
 
@@ -75,7 +76,7 @@ def check(
             if measure:
                 from pet.steps.estimate import estimate
 
-                cost = estimate(workspace, params, startup * PARAMS.exists())
+                cost = estimate(workspace, params, startup * (PARAMS.exists() and not FORKS))
                 found["estimate"] = vars(cost) | {"message": str(cost)}
                 found["zero_shot"] = survey_zero_shot(data, params, observer)
     finally:

@@ -8,8 +8,10 @@ import typer
 from pet.values.errors import PetError
 from pet.values.lines import printable
 
+from .cache import cache
 from .check import check
 from .choose import choose
+from .compare import compare
 from .distill import distill
 from .ensemble import ensemble
 from .evaluate import evaluate
@@ -28,6 +30,7 @@ from .schedule import schedule
 from .suggest import suggest
 from .summary import summary
 from .supervised import supervised
+from .sweep import sweep
 from .train import train
 from .tune import tune
 from .ui import ui
@@ -41,7 +44,10 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (init, check, fit, predict, suggest, review, export, register, use, summary, ui):
+for command in (
+    *(init, check, fit, predict, suggest, review, export, register),
+    *(use, summary, ui, compare, sweep, cache),
+):
     app.command()(command)
 for stage in (
     *(version, prepare, schedule, choose, pretrain, tune, train, ipet, merge, ensemble, distill),

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from pet.values.observer import Result, Training
 
+from .origin import current_origin
 from .terminal import Terminal
 from .tracking import Tracker
 
@@ -49,9 +50,12 @@ class RunObserver(Terminal):
         try:
             yield upload
             status = "FINISHED"
+        except KeyboardInterrupt:
+            status = "KILLED"
+            raise
         finally:
             self._track(lambda tracker: tracker.end_training(run, record, sent, status))
 
     def finished(self, result: Result) -> None:
-        self._track(lambda tracker: tracker.log_result(result))
+        self._track(lambda tracker: tracker.log_result(result, current_origin()))
         super().finished(result)

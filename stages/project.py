@@ -13,6 +13,7 @@ from pet.steps.report import load_result
 from pet.steps.workspace import Workspace
 from pet.values.documents import read_yaml, validated
 from pet.values.errors import PetError
+from pet.values.files import sweep_scratch
 from pet.values.observer import Observer, Result
 from pet.values.params import NO_STUDENT, Choose, Embedding, Params, assign
 
@@ -105,6 +106,8 @@ def stage() -> Iterator[tuple[Workspace, Params, Observer]]:
     """The arguments of a step."""
     params = Params.load(PARAMS)
     _require_current_pipeline(params)
+    for folder in (Path(), WORKSPACE.outputs, *WORKSPACE.outputs.glob("[!.]*/")):
+        sweep_scratch(folder)
     yield WORKSPACE, params, RunObserver(params.task)
     # DVC reads params.yaml after the stage, and would record the new values as those it used.
     if Params.load(PARAMS) != params:

@@ -5,14 +5,17 @@ import typer
 
 from pet.values.errors import PetError
 
+from .origin import locked_origin
 from .project import last_result
-from .tracking import Tracker, tracking_uri
+from .store import reaching, tracking_uri
+from .tracking import Tracker
 
 
 def register(name: Annotated[str, typer.Argument(help="The name in MLflow's registry.")]) -> None:
     """Register the classifier of the last `dvc repro` as a new version of an MLflow model."""
     result = last_result()
-    model = Tracker(result.params["task"]).log_result(result)
+    with reaching():
+        model = Tracker(result.params["task"]).log_result(result, locked_origin())
     if not model:
         raise PetError("The last run's classifier is gone. Run `dvc repro` to restore it.")
     from mlflow import MlflowException, register_model, set_tracking_uri

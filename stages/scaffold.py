@@ -27,7 +27,7 @@ python=$(cat "${DVC_ROOT:-.}/.pet-python" 2>/dev/null)
 [ -x "$python" ] && exec "$python" -P -m pet.stages "$@"
 exec pet "$@"
 """
-IGNORED = "/outputs/\n/onnx/\n/mlflow.db*\n/mlruns/\n/mlartifacts/\n/.pet-python\n"
+IGNORED = "/outputs/\n/onnx/\n/dvc_plots/\n/mlflow.db*\n/mlruns/\n/mlartifacts/\n/.pet-python\n"
 
 
 def _quoted(value: object) -> str:

@@ -15,7 +15,8 @@ def summary() -> None:
     task = result.params["task"]
     files = Task.load(task_file(task)).data
     scripts = Path(sys.executable).parent
-    lines = ["", f"{task}: {headline(result.metrics)}", "", "Next:"]
+    lines = ["", f"{task}: {headline(result.metrics)}", f"Plots and mistakes: {WORKSPACE.page}"]
+    lines += ["", "Next:"]
     if shutil.which("pet") != str(scripts / "pet"):
         lines.append(f"  source {os.path.relpath(scripts / 'activate')}")
     lines += [

@@ -1,16 +1,17 @@
 """Notes, progress and results: live in a terminal, and plain lines anywhere else."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from pet.values.errors import listing
 from pet.values.lines import Lines, headline, printable
 from pet.values.observer import Result
+from pet.views.tables import comparison, verdict
 
 _MOST_LABELS_SHOWN = 20
 
@@ -18,6 +19,15 @@ _MOST_LABELS_SHOWN = 20
 def plain_console(stderr: bool = False) -> Console:
     """Prints strings as they are, with no markup, so that `[red]` in a label stays text."""
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+
+
+def show(rows: Sequence[Sequence[str]]) -> None:
+    """A table whose first row is its header."""
+    header, *body = ([Text(printable(cell)) for cell in row] for row in rows)
+    table = Table(*(Column(cell, overflow="fold") for cell in header))
+    for row in body:
+        table.add_row(*row)
+    plain_console().print(table)
 
 
 class Terminal(Lines):
@@ -56,35 +66,18 @@ class Terminal(Lines):
 
     def finished(self, result: Result) -> None:
         metrics, output = result.metrics, plain_console()
-        if "monitor_accuracy" in metrics:
-            table = Table("Model", "Examples", f"Accuracy on {metrics['rows']['monitor']} texts")
-            labeled, baselines = metrics["rows"]["labeled"], metrics.get("baselines", {})
-            for key, name, count in (
-                ("zero_shot", "Zero-shot", 0),
-                ("supervised", "Supervised", labeled),
-            ):
-                if key in baselines:
-                    table.add_row(name, str(count), f"{baselines[key]['accuracy']:.1%}")
-            for number, entry in metrics["generations"].items():
-                table.add_row(
-                    f"Generation {number}", str(entry["examples"]), f"{entry['accuracy']:.1%}"
-                )
-            examples = [
-                str(t.settings["examples"]) for t in result.trainings if t.name == "student"
-            ]
-            table.add_row("Classifier", "".join(examples), f"{metrics['monitor_accuracy']:.1%}")
-            output.print(table)
+        if compared := comparison(metrics):
+            show(compared)
+            output.print(verdict(metrics), soft_wrap=True)
         if students := metrics.get("students"):
             output.print(
                 f"{len(students['accuracy'])} students: accuracy {students['mean']:.1%} "
                 f"± {students['sd']:.1%}. The first is the classifier."
             )
         if recalls := sorted(metrics.get("recall", {}).items(), key=lambda item: item[1]):
-            many = len(recalls) > _MOST_LABELS_SHOWN
-            table = Table("Label", "Recall", caption="All are in metrics.json" if many else None)
-            for label, recall in recalls[:_MOST_LABELS_SHOWN]:
-                table.add_row(Text(printable(label)), f"{recall:.1%}")
-            output.print(table)
+            show([["Label", "Recall"], *([x, f"{y:.1%}"] for x, y in recalls[:_MOST_LABELS_SHOWN])])
+            if len(recalls) > _MOST_LABELS_SHOWN:
+                output.print("All are in metrics.json.")
         if "calibration_error" in metrics:
             told = f"Probabilities are off by {metrics['calibration_error']:.1%} on average."
             if sure := metrics.get("abstention", {}).get("0.8"):

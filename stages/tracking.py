@@ -1,6 +1,6 @@
 """MLflow: a parent run for each result, with a child for each network that it trained."""
 
-import logging
+import json
 import os
 import re
 import socket
@@ -8,21 +8,17 @@ import time
 from typing import Any
 
 import psutil
-from filelock import FileLock
 
 from pet.steps.cache import project_root
 from pet.values.hashing import fingerprint
 from pet.values.observer import Result, Training
 from pet.values.params import Params, flatten
 
+from .artifacts import log_views
 from .logged_model import log_classifier
+from .store import open_client, store_lock, tracking_uri
 
 _PARENT, _MODEL = "mlflow.parentRunId", "pet.model"
-
-
-def tracking_uri() -> str:
-    local = f"sqlite:///{project_root() / 'mlflow.db'}"
-    return os.environ.get("MLFLOW_TRACKING_URI") or local
 
 
 def _metric_names(prefix: str, values: dict[str, float | None]) -> dict[str, float]:
@@ -35,24 +31,38 @@ def _metric_names(prefix: str, values: dict[str, float | None]) -> dict[str, flo
     return named
 
 
-def _run_name(params: dict[str, Any]) -> str:
-    """The task, and the settings that differ from the default preset's."""
+def _run_name(params: dict[str, Any], previous: dict[str, str]) -> str:
+    """The task and the settings that differ from the preset's, the latest changes first."""
     default = flatten(Params.from_preset("quick", {"task": params["task"]}).model_dump())
-    changes = [f"{k}={v}" for k, v in flatten(params).items() if default.get(k) != v]
-    more = [f"+{len(changes) - 3} more"] if len(changes) > 3 else []
-    return " ".join([params["task"], *changes[:3], *more])
+    values = flatten(params)
+    latest = [key for key, value in values.items() if previous.get(key, str(value)) != str(value)]
+    keys = [key for key, value in values.items() if default.get(key) != value]
+    if len(keys) > 3:
+        keys = list(dict.fromkeys([*(x for x in latest if x in keys or len(latest) < 3), *keys]))
+    more = [f"+{len(keys) - 3} more"] if len(keys) > 3 else []
+    return " ".join([params["task"], *(f"{key}={values[key]}" for key in keys[:3]), *more])
+
+
+def _tags(origin: dict[str, str], provenance: dict[str, dict[str, str]]) -> list[Any]:
+    from mlflow.entities import RunTag
+
+    parts = {f"pet.{k}": json.dumps(v, ensure_ascii=False)[:8000] for k, v in provenance.items()}
+    return [RunTag(key, value) for key, value in (origin | parts).items()]
+
+
+def _is_alive(pid: int, since: float) -> bool:
+    """Whether it is the process that started a run then, and not a later one with its number."""
+    try:
+        process = psutil.Process(pid)
+        return bool(process.status() != psutil.STATUS_ZOMBIE and process.create_time() < since + 5)
+    except psutil.NoSuchProcess:
+        return False
 
 
 class Tracker:
     def __init__(self, task: str) -> None:
-        # A server that is down should cost seconds, not the minutes of the default retries.
-        os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")
-        from mlflow import MlflowClient  # Takes seconds, so only when there is something to log.
-
-        logging.getLogger("mlflow").setLevel(logging.WARNING)
-        # Two processes that open a new database would race on its migration.
-        with FileLock(project_root() / "mlflow.db.lock"):
-            self._client = MlflowClient(tracking_uri())
+        with store_lock():
+            self._client = open_client()
             found = self._client.get_experiment_by_name(task)
             if found and found.lifecycle_stage == "deleted":
                 self._client.restore_experiment(found.experiment_id)
@@ -64,14 +74,15 @@ class Tracker:
             )
         self._close_abandoned()
 
-    def _search(self, condition: str) -> list[Any]:
-        return list(self._client.search_runs([self.experiment], condition))
+    def _search(self, condition: str, most: int = 1000) -> list[Any]:
+        """The latest first."""
+        return list(self._client.search_runs([self.experiment], condition, max_results=most))
 
     def _close_abandoned(self) -> None:
         """A killed process leaves its run RUNNING."""
         for run in self._search("attributes.status = 'RUNNING'"):
             host, _, pid = run.data.tags.get("pet.process", "").rpartition(":")
-            if host == socket.gethostname() and not psutil.pid_exists(int(pid)):
+            if host == socket.gethostname() and not _is_alive(int(pid), run.info.start_time / 1e3):
                 self._client.set_terminated(run.info.run_id, "KILLED")
 
     def _start(self, name: str, key: str, params: dict[str, Any]) -> str:
@@ -103,11 +114,11 @@ class Tracker:
         self._log(run, {0: record.usage})
         self._client.set_terminated(run, status)
 
-    def log_result(self, result: Result) -> str | None:
+    def log_result(self, result: Result, origin: dict[str, str]) -> str | None:
         """Complete the parent run, unless it is there already, and return its model's URI.
 
         Children that streamed while they trained are adopted. Those that came from a cache, or
-        belong to another parent, are replayed from their history.
+        belong to another parent, are replayed from their history. `origin` holds the git tags.
         """
         trainings, metrics = result.trainings, result.metrics
         key = fingerprint(result.params, metrics, [record.fingerprint for record in trainings])
@@ -116,7 +127,10 @@ class Tracker:
         params = flatten(result.params)
         alpha = metrics["alpha"]["chosen"] if "alpha" in metrics else params["train.alpha"]
         params |= {"alpha": alpha, "temperature": params["distill.temperature"]}
-        parent = self._start(_run_name(result.params), key, params)
+        earlier = self._search("params.task != '' and attributes.status = 'FINISHED'", 1)
+        name = _run_name(result.params, earlier[0].data.params if earlier else {})
+        parent = self._start(name, key, params)
+        self._client.log_batch(parent, tags=_tags(origin, result.provenance))
         for record in trainings:
             free = [
                 run for run in self._finished(record.fingerprint) if _PARENT not in run.data.tags
@@ -129,8 +143,9 @@ class Tracker:
         final = {name: value for name, value in metrics.items() if isinstance(value, float)}
         for part in ("recall", "f1", "macro_f1_by_language", "students", "teacher"):
             final |= _metric_names(part, flatten(metrics.get(part, {})))
-        for name, scores in metrics.get("baselines", {}).items():
-            final |= _metric_names(name, flatten(scores))
+        for part in ("baselines", "comparison"):
+            for name, scores in metrics.get(part, {}).items():
+                final |= _metric_names(name, flatten(scores))
         final |= _metric_names("alpha", flatten(metrics.get("alpha", {})))
         for name in ("peak_ram_mib", "gpu_allocated_mib", "gpu_reserved_mib"):
             if used := [record.usage[name] for record in trainings if name in record.usage]:
@@ -143,6 +158,7 @@ class Tracker:
             if "accuracy" in entry
         }
         self._log(parent, curves)
+        log_views(self._client, parent, result)
         model = None
         if result.classifier:
             model = log_classifier(result.classifier, parent, tracking_uri())

@@ -11,8 +11,10 @@ import typer
 
 from pet.values.errors import PetError
 
+from .origin import locked_origin
 from .project import WORKSPACE, last_result
-from .tracking import Tracker, tracking_uri
+from .store import reaching, tracking_uri
+from .tracking import Tracker
 
 _HOST = "127.0.0.1"
 
@@ -31,8 +33,9 @@ def ui(
     if WORKSPACE.report.exists():
         # DVC skips `report` after `dvc pull` or a deleted database, so fill in what is missing.
         result = last_result()
-        tracker = Tracker(result.params["task"])
-        tracker.log_result(result)
+        with reaching():
+            tracker = Tracker(result.params["task"])
+            tracker.log_result(result, locked_origin())
         page += f"/{tracker.experiment}/runs?workflowType=machine_learning"
     uri = tracking_uri()
     if uri.startswith(("http://", "https://")):

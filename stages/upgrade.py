@@ -26,7 +26,10 @@ def _lacking(stages: Any, current: Any) -> list[tuple[Any, str, Any]]:
                 for x in ([entry] if isinstance(entry, str) else entry)
             }
             if missing := [entry for entry in ours.get(key, []) if entry not in held]:
-                found.append((theirs, key, [*theirs.get(key, []), *missing]))
+                # A section of the settings gives way to those of its keys that the stage reads.
+                sections = [x.partition(".")[0] for x in missing if key == "params" and "." in x]
+                kept = [entry for entry in theirs.get(key, []) if entry not in sections]
+                found.append((theirs, key, [*kept, *missing]))
     return found
 
 
@@ -44,7 +47,10 @@ def upgraded_pipeline() -> Any:
     if not _is_scaffolded():
         return None
     document = read_yaml(PIPELINE, "rt")
-    lacking = _lacking(document["stages"], YAML().load(pipeline())["stages"])
+    current = YAML().load(pipeline())
+    lacking = _lacking(document["stages"], current["stages"])
+    if "plots" not in document:
+        lacking.append((document, "plots", current["plots"]))
     for mapping, key, value in lacking:
         mapping[key] = value
     return document if lacking else None

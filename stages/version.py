@@ -10,5 +10,5 @@ from .project import WORKSPACE
 def version() -> None:
     """Fingerprint the installed code, for a project that holds no source files of its own."""
     commands = fingerprint_files(Path(__file__).parent.glob("*.py"))
-    library = fingerprint_code("values", "data", "numeric", "neural", "steps")
+    library = fingerprint_code("values", "data", "numeric", "neural", "views", "steps")
     write_json(WORKSPACE.outputs / "version.json", [library, commands])

@@ -22,6 +22,7 @@ from contextlib import suppress
 from importlib import import_module
 from typing import NoReturn
 
+FORKS = sys.platform == "linux"  # It is unsafe on macOS.
 _LIBRARIES = (
     "torch._dynamo",  # The optimizer imports it.
     "transformers.modeling_utils",
@@ -45,8 +46,7 @@ _UNFIT = 75  # The status of a fork that cannot run the stage.
 
 def run(command: Callable[[], None]) -> None:
     """Run `command` in a fork of the warm process if this is a stage, and else here."""
-    # Forking is unsafe on macOS.
-    staged = sys.platform == "linux" and "DVC_STAGE" in os.environ and sys.argv[1:]
+    staged = FORKS and "DVC_STAGE" in os.environ and sys.argv[1:]
     if staged and (status := _hand_over(command)) != _UNFIT:
         sys.exit(status)
     command()

@@ -50,6 +50,10 @@ EVERY_STAGE = {
 }
 
 
+def pytest_addoption(parser):
+    parser.addoption("--kills", type=int, default=2, help="How often to kill `dvc repro`.")
+
+
 def tiny_config(kind="bert", **changes):
     sizes = {"hidden_size": 32, "num_hidden_layers": 3, "num_attention_heads": 4}
     sizes |= {"intermediate_size": 64, "vocab_size": len(WORDS) + 5, "initializer_range": 0.1}

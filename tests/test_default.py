@@ -211,3 +211,16 @@ def test_a_suggested_sheet_is_filled_in_and_fed_back(pet, run, flags):
     assert (sizes["labeled"], sizes["unlabeled"]) == (6 + 2, 149)
     pet("suggest", TASK, "-o", "next.csv", *flags)
     assert not any(f"\n{text}," in Path("next.csv").read_text() for text in reviewed)
+
+
+@pytest.mark.parametrize("depth", [1, 9])
+def test_a_shallow_student_is_a_stock_model_with_fewer_layers(run, pet, depth):
+    run({"patterns": "none", "distill.depth": depth})
+    stock = transformers.pipeline("text-classification", "out/classifier")
+    assert stock.model.config.num_hidden_layers == min(depth, 3) + 1
+    texts = [row["text"] for row in read_rows(TEST)]
+    exact = library.Classifier.load("out/classifier").predict_proba(texts)
+    assert exact.max(axis=1) == pytest.approx([x["score"] for x in stock(texts)], abs=1e-4)
+    printed = pet("predict", "out/classifier", TEST, "--precision=auto").out.splitlines()
+    quick = np.array([[*json.loads(line)["probabilities"].values()] for line in printed])
+    assert np.abs(quick - exact).mean() < 0.02

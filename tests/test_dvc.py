@@ -2,8 +2,11 @@
 
 import json
 import os
+import random
 import re
 import shutil
+import signal
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -11,28 +14,83 @@ from pathlib import Path
 import pytest
 from conftest import EVERY_STAGE, ROOT, edit, toy_settings, write_toy_task
 from mlflow import MlflowClient
+from test_fit import contents
+
+from pet.values.hashing import sha256
 
 BIN = Path(sys.executable).parent
 DOWNSTREAM = {"merge", "ensemble", "distill", "evaluate", "report"}
+GIT_USER = {
+    f"GIT_{who}_{what}": "test" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")
+}
+WATCHDOG = """\
+import os, sys
+
+def watch(event, arguments):
+    host = arguments[0] if event == "socket.getaddrinfo" else None
+    if event == "socket.connect" and isinstance(arguments[1], tuple):
+        host = arguments[1][0]
+    if host not in (None, "127.0.0.1", "::1", "localhost"):
+        with open(os.path.join(os.path.dirname(__file__), "hosts"), "a") as file:
+            print(host, sys.argv, file=file)
+        raise PermissionError(host)
+
+sys.addaudithook(watch)
+"""
+"""Every Python process of these tests imports this."""
 
 
 class Project:
-    def __init__(self, root):
-        self.root = root
+    def __init__(self, root, watchdog):
+        self.root, self.watchdog = root, watchdog
 
-    def call(self, program, *arguments, status=0, **environment):
-        # The environment is not activated, and holds none of the caller's own settings.
+    def environment(self):
+        """It is not activated, and holds none of the caller's own settings."""
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(("PET_", "MLFLOW_"))}
         path = os.pathsep.join(p for p in os.get_exec_path() if Path(p) != BIN)
+        return inherited | GIT_USER | {"PATH": path, "PYTHONPATH": str(self.watchdog)}
+
+    def git(self, *arguments):
+        return subprocess.check_output(
+            ["git", *arguments], cwd=self.root, env=self.environment(), text=True
+        )
+
+    def clone(self, root):
+        self.git("clone", "-q", ".", root)
+        (root / ".venv").symlink_to(sys.prefix)
+        return Project(root, self.watchdog)
+
+    def outputs(self):
+        found = contents(self.root / "outputs") | {
+            "metrics": (self.root / "metrics.json").read_bytes()
+        }
+        return {str(k): v for k, v in found.items() if not str(k).startswith("usage")}
+
+    def call(self, program, *arguments, status=0, **environment):
         done = subprocess.run(
             [BIN / program, *arguments],
             cwd=self.root,
-            env=inherited | {"PATH": path} | environment,
+            env=self.environment() | environment,
             capture_output=True,
             text=True,
+            timeout=240,
         )
         assert done.returncode == status, done.stdout + done.stderr
         return done
+
+    def experiment(self, name):
+        return self.git("for-each-ref", "--format=%(objectname)", f"refs/exps/**/{name}").strip()
+
+    def kill(self, seconds, how):
+        """Signal a `dvc repro` as a terminal would; False if it had finished by then."""
+        options = {"cwd": self.root, "env": self.environment(), "process_group": 0}
+        with subprocess.Popen([BIN / "dvc", "repro", "-q"], **options) as run:
+            try:
+                assert run.wait(seconds) == 0
+            except subprocess.TimeoutExpired:
+                os.killpg(run.pid, how)
+                return True
+        return False
 
     def set(self, **changes):
         self.call("pet", "use", "toy", *options(changes))
@@ -73,14 +131,20 @@ def project(tmp_path_factory, tiny_model):
         ".dvcignore",
         ".gitignore",
         ".dvc/config",
+        ".dvc/.gitignore",
     ):
         shutil.copy(ROOT / name, root / name)
     (root / ".venv").symlink_to(sys.prefix)
     subprocess.run(["git", "init", "-q"], cwd=root, check=True)
     write_toy_task(root)
-    project = Project(root)
+    (watchdog := tmp_path_factory.mktemp("watchdog") / "sitecustomize.py").write_text(WATCHDOG)
+    project = Project(root, watchdog.parent)
     project.settings = toy_settings(tiny_model) | {"split.labeled": "all", "seed": 0}
     project.call("pet", "use", "toy", "--preset=quick", *options(project.settings))
+    project.call("dvc", "remote", "add", "-d", "shared", tmp_path_factory.mktemp("remote"))
+    project.git("add", "-A")
+    project.git("commit", "-qm", "Before any run")
+    project.start = project.git("rev-parse", "HEAD").strip()
     project.first = project.repro()
     return project
 
@@ -127,13 +191,110 @@ def test_mlflow_holds_the_run(project):
     assert {"loss_ce", "loss_mlm", "peak_ram_mib", "tokens_per_second"} <= set(member.data.metrics)
     assert "seed" in member.data.params
     assert "loss_kl" in children["student"].data.metrics
+    assert parent.data.metrics["generation_1/low"] == metrics["comparison"]["generation_1"]["low"]
+    assert "| Generation 1 | 60 |" in parent.data.tags["mlflow.note.content"]
+    assert parent.data.tags["mlflow.source.git.commit"] == project.start
+    assert sha256(project.root / "data/toy/pool.jsonl") in parent.data.tags["pet.data"]
+    assert "torch" in json.loads(parent.data.tags["pet.libraries"])
+    assert list(json.loads(parent.data.tags["pet.models"])) == [project.settings["model"]]
+    files = {
+        x.path for each in (None, "plots") for x in client.list_artifacts(parent.info.run_id, each)
+    }
+    assert {"report.html", "plots/confusion.svg", "plots/reliability.svg", "plots/losses"} <= files
+
+
+def test_dvc_draws_the_plots(project):
+    shown = json.loads(project.call("dvc", "plots", "show", "--json").stdout)
+    assert not shown.get("errors")
+    assert len(shown["data"]) == 4 + 7
+    assert all(each[0]["content"]["data"]["values"] for each in shown["data"].values())
+
+
+def test_a_pulled_clone_fills_mlflow_without_training(project, tmp_path):
+    project.git("add", "-A")
+    project.git("commit", "-qm", "The first run")
+    project.call("dvc", "push")
+    clone = project.clone(tmp_path / "clone")
+    clone.call("dvc", "pull")
+    assert contents(clone.root / "data/toy") == contents(project.root / "data/toy")
+    assert clone.outputs() == project.outputs()
+    with socket.create_server(("127.0.0.1", 0)) as taken:  # It fills the store before it serves.
+        assert (
+            "in use" in clone.call("pet", "ui", f"--port={taken.getsockname()[1]}", status=2).stderr
+        )
+    [parent] = [run for run in clone.runs()[1] if "accuracy" in run.data.metrics]
+    assert len(clone.runs()[1]) == 8
+    assert parent.data.tags["mlflow.source.git.commit"] == project.git("rev-parse", "HEAD").strip()
+    assert not clone.members()
+
+
+def test_a_clone_that_is_killed_on_its_way_gives_the_same_bytes(project, tmp_path, request):
+    """`--kills 20` makes this thorough. A clone is killed at most five times, and then finishes."""
+    rng, left = random.Random(0), request.config.getoption("kills")
+    while left:
+        clone, finished = project.clone(tmp_path / str(left)), {}
+        clone.git("checkout", "-q", project.start)
+        clone.call("dvc", "pull", "data/toy.dvc")
+        for _ in range(min(left, 5)):
+            if not clone.kill(rng.uniform(2, 22), signal.SIGKILL if left % 2 else signal.SIGINT):
+                break
+            left -= 1
+            assert finished.items() <= (finished := clone.members()).items()
+        clone.repro()
+        assert finished.items() <= clone.members().items()
+        assert clone.outputs() == project.outputs()
+        assert "RUNNING" not in {run.info.status for run in clone.runs()[1]}
+
+
+def test_a_sweep_runs_experiments_that_can_be_compared(project):
+    before, members = project.outputs(), project.members()
+    swept = project.call("pet", "sweep", "--set=distill.temperature=1,4")
+    assert set(re.findall(r"Running stage '(.+)'", swept.stderr)) == {
+        "distill",
+        "evaluate",
+        "report",
+    }
+    assert (project.members(), project.git("status", "--porcelain")) == (members, "")
+    [listed] = (project.root / "outputs/sweeps").glob("*.json")
+    first, second = json.loads(listed.read_text())
+    shutil.rmtree(listed.parent)
+    assert project.outputs() == before
+    assert f"{100 * second['accuracy']:.1f}" in swept.stdout
+    names = first["experiment"], second["experiment"]
+    [run] = [x for x in project.runs()[1] if x.data.tags.get("pet.experiment") == names[1]]
+    assert run.info.run_name.startswith("toy distill.temperature=4.0")
+    compared = json.loads(
+        project.call("pet", "compare", names[0], run.info.run_id, "--json").stdout
+    )
+    assert compared["params"] == {"distill.temperature": [1, 4]}
+    assert compared["paired"]["rows"] == 60
+    difference = json.loads(project.call("dvc", "metrics", "diff", *names, "--json").stdout)
+    assert difference["metrics.json"]["calibration_error"]["diff"]
+
+
+def test_a_queued_run_uses_the_code_as_it_was(project):
+    project.call("dvc", "exp", "run", "--queue", "--name=queued", "-S", "zero_shot.enabled=true")
+    (source := project.root / "pet/steps/evaluate.py").write_text("raise SystemExit(9)\n")
+    try:
+        project.call("dvc", "exp", "run", "--run-all", PATH=f"{BIN}:{os.environ['PATH']}")
+    finally:
+        project.call("dvc", "queue", "stop")
+        project.git("checkout", source)
+    assert (
+        "zero_shot"
+        in json.loads(project.git("show", f"{project.experiment('queued')}:metrics.json"))[
+            "comparison"
+        ]
+    )
 
 
 def test_a_new_temperature_reruns_only_distill_and_what_follows(project):
+    earlier = sum("accuracy" in run.data.metrics for run in project.runs()[1])
     project.set(**{"distill.temperature": 3})
     assert project.repro() == ({"distill", "evaluate", "report"}, set())
     parents = [run.data.tags.get("mlflow.parentRunId") for run in project.runs()[1]]
-    assert sorted(parents.count(parent) for parent in set(parents)) == [2, 7, 7]
+    assert {parents.count(parent) for parent in parents if parent} == {7}
+    assert parents.count(None) == len(set(parents)) - 1 == earlier + 1
 
 
 def test_one_more_generation_trains_only_that_one(project):
@@ -176,3 +337,10 @@ def test_a_data_file_that_dvc_does_not_watch_is_refused(project):
     shutil.copy(project.root / "data/toy/pool.jsonl", project.root / "pool.jsonl")
     edit(project.root / "tasks/toy.yaml", "data/toy/pool.jsonl", "pool.jsonl")
     assert "DVC watches only data/toy/" in project.call("dvc", "repro", status=255).stderr
+
+
+def test_nothing_was_sent_to_another_host(project):
+    assert list(project.watchdog.glob("hosts")) == [], (project.watchdog / "hosts").read_text()
+    lookup = "import socket; socket.getaddrinfo('127.0.0.2', 1)"
+    project.call("python", "-c", lookup, status=1)
+    assert (project.watchdog / "hosts").exists()

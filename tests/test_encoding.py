@@ -2,6 +2,7 @@
 
 from functools import cache
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -137,3 +138,25 @@ def test_words_that_the_model_cannot_tell_apart_are_refused():
         words(BERT, country=["US"], we=["us"])
     with pytest.raises(PetError, match=r"'🦜' of the label 'bird'.*\[UNK\]"):
         words(BERT, bird=["🦜"], fish=["fish"])
+
+
+@pytest.mark.parametrize("name", [ROBERTA, XLMR, CHINESE])
+@pytest.mark.parametrize("source", ['{title}: "{text}"?{mask}', "{mask} {title}{sep}{text}"])
+def test_shortcuts_give_the_tokens_of_the_long_way(monkeypatch, name, source):
+    rng = np.random.default_rng(0)
+    words = ["a", "cat.", "unbelievably", "体育", "</s>", "[SEP]", "\u200b", "é", "\n", "", "--"]
+    rows = [
+        {
+            key: " ".join(rng.choice(words, rng.choice([0, 2, 9, 30, 200])))
+            for key in ("title", "text")
+        }
+        for _ in range(150)
+    ]
+    short, template = Encoder(encoder(name).tokenizer, 24), Template.parse(source)
+    quick = short.encode(template, rows)
+    monkeypatch.setattr("pet.numeric.encoding._CHARACTERS_IF_SHORT", -1)
+    monkeypatch.setattr("pet.numeric.encoding._clipped", lambda texts, _: texts)
+    assert {tokens.truncated for tokens in quick} == {True, False}
+    for ours, plain in zip(quick, short.encode(template, rows), strict=True):
+        for part in ("ids", "types", "read", "truncated"):
+            assert np.array_equal(getattr(ours, part), getattr(plain, part))

@@ -59,7 +59,7 @@ def test_a_classifier_of_format_1_opens_and_stays_format_1(tmp_path):
     assert json.loads((tmp_path / "again/config.json").read_text())["pet"] == entry
 
 
-@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0", "0.3.0"])
 def test_a_project_runs_as_it_is_and_pet_use_adds_the_new_stages(toy, release):
     shutil.copy(RELEASED / f"params-{release}.yaml", "params.yaml")
     shutil.copy(RELEASED / f"pipeline-{release}.yaml", "dvc.yaml")
@@ -67,17 +67,33 @@ def test_a_project_runs_as_it_is_and_pet_use_adds_the_new_stages(toy, release):
     Path("stage.sh").touch()
     with project.stage() as (_, before, _):
         pass
-    edit("params.yaml", "seed: 0 ", "calibrate: true\nseed: 0 ")
-    with pytest.raises(PetError, match="Run `pet use demo` to add them"), project.stage():
-        pass
-    use("toy", None, ["calibrate=false"])
+    if release != "0.3.0":
+        edit("params.yaml", "seed: 0 ", "calibrate: true\nseed: 0 ")
+        with pytest.raises(PetError, match="Run `pet use demo` to add them"), project.stage():
+            pass
+    use("toy", None, [f"calibrate={before.calibrate}"])
+    assert read_yaml(Path("dvc.yaml"))["plots"] == YAML(typ="safe").load(pipeline())["plots"]
     assert read_yaml(Path("params.yaml")) == before.model_dump() | {"task": "toy"}
     stages = read_yaml(Path("dvc.yaml"))["stages"]
     assert stages.pop("mine") == {"cmd": "echo mine"}
 
     def unordered(found):
+        """An upgrade removes no dependency, and several stages no longer need this one."""
+        spared = {"outputs/prepared/patterns.json"}
         return {
-            k: sorted(map(str, v)) if isinstance(v, list) else v for k, v in flatten(found).items()
+            k: sorted({*map(str, v)} - spared) if isinstance(v, list) else v
+            for k, v in flatten(found).items()
         }
 
     assert unordered(stages) == unordered(YAML(typ="safe").load(pipeline())["stages"])
+
+
+def test_a_report_of_0_3_0_fills_mlflow_and_can_be_compared(fit, pet):
+    fit({"ipet.generations": 0}, out="outputs")
+    report = json.loads(Path("outputs/report.json").read_text())
+    old = {key: report[key] for key in ("params", "metrics", "trainings", "classifier")}
+    for key in ("comparison", "accuracy_low", "accuracy_high"):
+        del old["metrics"][key]
+    Path("outputs/report.json").write_text(json.dumps(old))
+    assert "models:/old/1" in pet("register", "old").out
+    assert "no paired test" in pet("compare", ".", ".").out

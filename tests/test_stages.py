@@ -1,7 +1,6 @@
 """What the stages declare, import, print and log."""
 
 import ast
-import importlib
 import signal
 import socket
 import subprocess
@@ -10,117 +9,34 @@ import urllib.request
 from pathlib import Path
 
 import pytest
-from conftest import EVERY_STAGE, ROOT, TASK, Recorder, default_recipe, edit, toy_settings
+from conftest import ROOT, edit, toy_settings
 from mlflow import MlflowClient
 from pet.stages import project
 from pet.stages.observer import RunObserver
+from pet.stages.store import tracking_uri
 from pet.stages.terminal import Terminal
-from pet.stages.tracking import Tracker, tracking_uri
-from pydantic import BaseModel
+from pet.stages.tracking import Tracker
+from test_reruns import declared_stages, run_step
 
-from pet.api import fit_task
-from pet.data.dataset import load_dataset
-from pet.steps.generation import train_generation
-from pet.steps.prepare import prepare
-from pet.steps.report import load_result
 from pet.steps.workspace import Workspace
-from pet.values.documents import read_yaml
 from pet.values.errors import PetError
 from pet.values.observer import Result, Training
-from pet.values.params import Params, flatten
-from pet.values.task import Task
+from pet.values.params import Params
 
 PET = Path(sys.executable).with_name("pet")
 
 
-class Spy:
-    """Stands in for the parameters, and lists the keys that are read."""
-
-    def __init__(self, values, read, prefix=""):
-        self._values, self._read, self._prefix = values, read, prefix
-
-    def __getattr__(self, name):
-        value = getattr(self._values, name)
-        if isinstance(value, BaseModel):
-            return Spy(value, self._read, f"{self._prefix}{name}.")
-        keys = flatten(self._values.model_dump()) if callable(value) else [name]
-        self._read.update(self._prefix + key for key in keys)
-        return value
-
-
-def run_step(name, workspace, params):
-    if name == "prepare":
-        prepare(
-            load_dataset(Task.load(Path("tasks/toy.yaml")), Recorder()),
-            workspace,
-            params,
-            Recorder(),
-        )
-    elif name == "train" or name.startswith("ipet"):
-        train_generation(int(name.partition("@")[2] or 0), workspace, params, Recorder())
-    else:
-        module = "baselines" if name in ("zero_shot", "supervised") else name
-        getattr(importlib.import_module(f"pet.steps.{module}"), name)(workspace, params, Recorder())
-
-
-def declared_stages():
-    for name, stage in read_yaml(ROOT / "dvc.yaml")["stages"].items():
-        for key, item in stage.get("foreach", {"": ""}).items():
-            body = stage.get("do", stage)
-            paths = {
-                role: [
-                    p.replace("${key}", str(key)).replace("${item}", str(item))
-                    for p in body.get(role, [])
-                ]
-                for role in ("deps", "outs")
-            }
-            yield f"{name}@{key}".rstrip("@"), body["params"], paths
-
-
-@pytest.mark.parametrize("final", [{"distill.repetitions": 2}, {"distill.model": "none"}, None])
-def test_each_stage_reads_only_what_it_declares(toy, tiny_model, final):
-    """Each step runs in a folder that holds its declared inputs and nothing else.
-
-    An optional input that a stage failed to declare would go unread, so the result is compared too.
-    """
-    if final is None:  # The default method, on a task with no patterns.
-        Path("tasks/toy.yaml").write_text(TASK.partition("patterns:")[0])
-    settings = toy_settings(tiny_model) | EVERY_STAGE | (final or default_recipe(tiny_model))
-    params = Params.from_preset("quick", settings)
-    for name, keys, paths in declared_stages():
-        alone, read = toy / "alone" / name, set()
-        for path in paths["deps"]:
-            if path.startswith(("outputs", "metrics")):
-                (alone / path).parent.mkdir(parents=True, exist_ok=True)
-                (alone / path).symlink_to(toy / path)
-        run_step(name, Workspace(alone), Spy(params, read))
-        assert read or name.startswith("ipet")
-        keys = [*keys, "ray"]  # Where a stage runs changes none of its outputs.
-        assert {k for k in read if k not in keys and k.split(".")[0] not in keys} == set(), name
-        for path in paths["outs"] or ["metrics.json"]:
-            (toy / path).parent.mkdir(parents=True, exist_ok=True)
-            (alone / path).rename(toy / path)
-        assert {"pet", "stages"} <= set(paths["deps"])
-    together = Recorder()
-    fit_task(Task.load(Path("tasks/toy.yaml")), params, Path("together"), together)
-    staged = load_result(Workspace(toy))
-    assert staged.metrics == together.result.metrics
-    assert [each.fingerprint for each in staged.trainings] == [
-        each.fingerprint for each in together.result.trainings
-    ]
-
-
 def test_each_layer_imports_only_those_below_it():
-    layers = ["values", "data", "numeric", "neural", "steps"]
+    layers = ["values", "data", "numeric", "neural", "views", "steps"]
     for path in (ROOT / "pet").rglob("*.py"):
         nodes = list(ast.walk(ast.parse(path.read_text())))
         modules = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
         modules += [a.name for node in nodes if isinstance(node, ast.Import) for a in node.names]
         imports = {module.removeprefix("pet.").partition(".")[0] for module in modules}
-        banned = {"dvc", "mlflow", "typer", "rich", "stages"}
+        banned = {"dvc", "mlflow", "typer", "rich", "stages", "presets", "benchmarks"}
         if path.parent.name in layers:
             banned |= set(layers[layers.index(path.parent.name) + 1 :])
-        if path.parent.name in ("values", "data", "numeric"):
+        if path.parent.name in ("values", "data", "numeric", "views"):
             banned |= {"torch", "transformers"}
         assert not imports & banned, path
 

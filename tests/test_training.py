@@ -54,9 +54,17 @@ def test_a_length_is_steps_or_epochs_whichever_is_longer():
     assert settings(steps=10, epochs=1).length(20) == 10
 
 
-@pytest.mark.parametrize("budget", [1024, 45])
-def test_the_loop_equals_plain_training_however_batches_are_cut(monkeypatch, budget):
+@pytest.mark.parametrize(("budget", "memory"), [(1024, 1024), (45, 45), (1024, 43), (70, 60)])
+def test_the_loop_equals_plain_training_however_batches_are_cut(monkeypatch, budget, memory):
+    """Also when memory runs out at more than `memory` tokens, before or partway through a step."""
     monkeypatch.setattr(Runtime, "token_budget", budget)
+
+    def hidden(self, batch, real=MaskedLm.hidden):
+        if len(batch.ids) > memory:
+            raise torch.OutOfMemoryError
+        return real(self, batch)
+
+    monkeypatch.setattr(MaskedLm, "hidden", hidden)
     reference, alpha, steps = build("bert"), 0.7, 3
     network = MaskedLm(copy.deepcopy(reference), "all", FP32)
     masker, seen = Masker(tiny_tokenizer(), "token"), []

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from huggingface_hub import hf_hub_download
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file
 from transformers import (
@@ -47,13 +47,35 @@ def quiet() -> Iterator[None]:
         logging.set_tqdm_hook(hook)
 
 
-def _open(name: str) -> tuple[Any, Any]:
-    config = AutoConfig.from_pretrained(name, trust_remote_code=False)
-    return config, AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+def _is_downloaded(name: str) -> bool:
+    """Such a model is used as it is: with no request to the hub, and at one revision throughout."""
+    if Path(name).is_dir():
+        return False
+    needed = ("model.safetensors", "config.json", "tokenizer_config.json", "tokenizer.json")
+    # The cache also knows which files a model does not have.
+    weights, *others = (try_to_load_from_cache(name, file) for file in needed)
+    return isinstance(weights, str) and None not in others
 
 
-# Each step opens its models, and each time costs requests to the hub. A folder may have changed.
-_open_once = lru_cache(8)(_open)
+def _state(name: str) -> tuple[object, ...]:
+    """What changes when a local model's files do."""
+    paths = sorted(Path(name).absolute().iterdir()) if Path(name).is_dir() else []
+    return tuple(
+        (path, (now := path.stat()).st_ino, now.st_size, now.st_ctime_ns) for path in paths
+    )
+
+
+@lru_cache(8)  # Each step opens its models, and a tokenizer takes half a second to read.
+def _open(name: str, state: object) -> tuple[Any, Any]:
+    options = {"trust_remote_code": False, "local_files_only": _is_downloaded(name)}
+    return AutoConfig.from_pretrained(name, **options), AutoTokenizer.from_pretrained(
+        name, **options
+    )
+
+
+@lru_cache(8)
+def _digest(name: str, state: object) -> str:
+    return fingerprint_files(path for path in Path(name).iterdir() if path.is_file())
 
 
 class Checkpoint:
@@ -63,8 +85,9 @@ class Checkpoint:
         self._continued: PathLike[str] | None = None
         self._source: str | PathLike[str] = name
         self._commit: str | None = None
+        self._at_home = True
         with self._loading():
-            self.config, self.tokenizer = (_open if Path(name).is_dir() else _open_once)(name)
+            self.config, self.tokenizer = _open(name, _state(name))
         if not self.tokenizer.is_fast or len(self.tokenizer) <= len(self.tokenizer.all_special_ids):
             raise self._unfit("has no tokenizer that the tokenizers library can run")
 
@@ -95,11 +118,10 @@ class Checkpoint:
         return other
 
     @cached_property
-    def _published(self) -> str:
+    def published(self) -> str:
         """The hub's commit, or a digest of a local folder's files."""
-        folder = Path(self.name)
-        if folder.is_dir():
-            return fingerprint_files(path for path in folder.iterdir() if path.is_file())
+        if Path(self.name).is_dir():
+            return _digest(self.name, _state(self.name))
         return Path(hf_hub_download(self.name, "config.json", local_files_only=True)).parent.name
 
     def revision(self, layers: int | None = None) -> str:
@@ -109,16 +131,17 @@ class Checkpoint:
             with safe_open(self._continued, "pt") as file:
                 names = file.keys()
             if layers is None or any(part in name for name in names for part in lower):
-                return fingerprint(self._published, fingerprint_files([Path(self._continued)]))
-        return self._published
+                return fingerprint(self.published, fingerprint_files([Path(self._continued)]))
+        return self.published
 
     def shipped(self, ship: Callable[[Path], PathLike[str]]) -> "Checkpoint":
         """For another machine, which gets our files, or fetches the same commit from the hub."""
         other = copy(self)
+        other._at_home = False
         if Path(self.name).is_dir():
             other._source = ship(Path(self.name))
         else:
-            other._commit = self._published
+            other._commit = self.published
         other._continued = self._continued and ship(Path(self._continued))
         return other
 
@@ -173,6 +196,7 @@ class Checkpoint:
             model, info = kind.from_pretrained(
                 os.fspath(self._source),
                 revision=self._commit,
+                local_files_only=self._at_home and _is_downloaded(self.name),
                 dtype=torch.float32,
                 output_loading_info=True,
                 trust_remote_code=False,

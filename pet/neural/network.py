@@ -104,6 +104,11 @@ class Network:
                 parts.append(rows(group))
                 advance(sum(lengths[index] for index in group))
             found: Floats = torch.cat(parts).cpu().numpy()  # The only wait for the device.
+            if not np.isfinite(found).all():
+                raise PetError(
+                    "A network's outputs are not numbers. If it was just trained, lower its "
+                    "learning_rate; else set precision to fp32, or copy its files again."
+                )
             return found[np.argsort(order)]
 
         return self.fitting(work)

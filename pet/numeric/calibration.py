@@ -70,7 +70,20 @@ def cut_for(logits: Floats, count: float) -> float:
     return float(np.quantile(logits, np.clip(1 - count / logits.shape[1], 0, 1)))
 
 
-def calibration_error(confidence: Floats, right: NDArray[np.bool_]) -> float:
-    """The mean gap between confidence and accuracy, over ten bins of equal width."""
+def reliability_bins(confidence: Floats, right: NDArray[np.bool_]) -> list[dict[str, float]]:
+    """The answers in each of ten bins of equal width that has any."""
     bins = np.minimum((confidence * _BINS).astype(int), _BINS - 1)
-    return float(np.abs(np.bincount(bins, right - confidence)).sum() / len(right))
+    return [
+        {
+            "confidence": float(confidence[own].mean()),
+            "accuracy": float(right[own].mean()),
+            "answers": int(own.sum()),
+        }
+        for own in (bins == each for each in np.unique(bins))
+    ]
+
+
+def calibration_error(confidence: Floats, right: NDArray[np.bool_]) -> float:
+    """The mean gap between confidence and accuracy, over those bins."""
+    bins = reliability_bins(confidence, right)
+    return sum(x["answers"] * abs(x["accuracy"] - x["confidence"]) for x in bins) / len(right)

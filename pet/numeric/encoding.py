@@ -34,10 +34,33 @@ class _Run(NamedTuple):
     skipped: int
     """The spaces that `text` lacks of the pieces' start."""
 
-    def owners(self) -> list[int]:
-        """For each character, the number of its field, or _LITERAL."""
+    def owners(self, starts: Ints, ends: Ints) -> Ints:
+        """For each token, the number of its field; _LITERAL if it holds any of the pattern."""
         names = [_LITERAL if isinstance(part, Text) else i for i, part in enumerate(self.parts)]
-        return list(np.repeat(names, [len(x) for x in self.pieces])[self.skipped :].tolist())
+        bounds = np.cumsum([len(piece) for piece in self.pieces]) - self.skipped
+        first, last = (bounds.searchsorted(x.clip(0), "right") for x in (starts, ends - 1))
+        owners: Ints = np.array(names, np.int32)[last]
+        for token in np.flatnonzero(first < last):  # Few tokens reach into a second part.
+            start, end = starts[token], ends[token]
+            start = min(end - len(self.text[start:end].lstrip()), end - 1)
+            within = range(bounds.searchsorted(start, "right"), last[token] + 1)
+            owners[token] = min(names[part] for part in within if self.pieces[part])
+        return owners
+
+
+def _clipped(texts: dict[str, str], max_length: int) -> dict[str, str]:
+    """The texts, with words left out of the longest that no input would keep.
+
+    It still has more tokens than fit, and than any other; and it ends as it did, since what
+    follows it may share a token with its end.
+    """
+    name = max(texts, key=lambda each: len(texts[each]))
+    if len(text := texts[name]) <= 4 * max_length:
+        return texts
+    others = (len(each.encode(errors="replace")) for key, each in texts.items() if key != name)
+    head = re.match(rf"(?:\W*+\w\S*+\s++){{{max([max_length, *others]) + 1}}}", text)
+    end = text.rstrip().rfind(" ")
+    return texts | {name: head[0] + text[end:]} if head and end > head.end() else texts
 
 
 def shorten(lengths: Sequence[int], budget: int) -> list[int]:
@@ -77,6 +100,9 @@ class Encoder:
         batch = self.tokenizer(texts, return_offsets_mapping=True, **_PLAIN)
         result = []
         for text, ids, offsets in zip(texts, batch.input_ids, batch.offset_mapping, strict=True):
+            if ids and self._structural.isdisjoint(ids):
+                result.append(list(zip(ids, *zip(*offsets, strict=True), strict=True)))
+                continue
             triples = []
             for token, (start, end) in zip(ids, offsets, strict=True):
                 if token in self._structural and end > start:
@@ -135,11 +161,14 @@ class Encoder:
             else:
                 runs[-1].append(part)
         sides = list(zip(runs, [None, *markers], [*markers, None], strict=True))
+        fields, most = template.fields, self.max_length * _CHARACTERS_PER_TOKEN
         encoded: list[Views] = []
         for start in range(0, len(rows), 512):  # Bounds the memory that long texts take.
-            filled = [
-                [self._fill(*side, row) for side in sides] for row in rows[start : start + 512]
-            ]
+            filled = []
+            for row in rows[start : start + 512]:
+                texts = {name: row[name][:most] for name in fields}
+                texts = _clipped(texts, self.max_length)
+                filled.append([self._fill(*side, texts) for side in sides])
             encoded += self._encode(filled, markers, widths[start : start + 512], starts)
         return encoded
 
@@ -193,8 +222,7 @@ class Encoder:
         row: Mapping[str, str],
     ) -> _Run:
         """Neighbouring parts are joined first, as the model saw text in pretraining."""
-        most = self.max_length * _CHARACTERS_PER_TOKEN
-        pieces = [p.text if isinstance(p, Text) else row[p.name][:most] for p in run]
+        pieces = [p.text if isinstance(p, Text) else row[p.name] for p in run]
         text = "".join(pieces)
         text = text if before is None else text.rstrip()  # A label word brings its own space.
         skipped = 0 if after is Marker.MASK else len(text) - len(text.lstrip())
@@ -204,17 +232,12 @@ class Encoder:
         """For each run, [3, tokens]: id, owning part, and whether it starts a word."""
         result: list[Ints] = []
         for run, triples in zip(runs, self.tokenize([run.text for run in runs]), strict=True):
-            text, owner = run.text, run.owners()
-            ids, parts, opens = [], [], []
-            unseen = self._word_starts(text) if starts else set()
-            for token, start, end in triples:
-                first = min(end - len(text[start:end].lstrip()), end - 1)
-                ids.append(token)
-                # A token that holds any of the pattern's own characters counts as the pattern's.
-                parts.append(min(owner[max(first, 0) : end], default=owner[0]))
-                opens.append(start in unseen)
-                unseen.discard(start)  # The bytes of one character all start where it does.
-            result.append(np.array([ids, parts, opens], np.int32))
+            ids, begins, ends = np.fromiter(chain(*triples), np.int32).reshape(-1, 3).T
+            opens = np.zeros_like(ids)
+            if starts:  # The bytes of one character all start where it does.
+                places, firsts = np.unique(begins, return_index=True)
+                opens[firsts] = np.isin(places, list(self._word_starts(run.text)))
+            result.append(np.stack([ids, run.owners(begins, ends), opens]))
         return result
 
     def _added(self, markers: list[Marker], masks: int) -> int:

@@ -9,8 +9,9 @@ import numpy as np
 
 from pet.numeric.calibration import calibration_error
 from pet.numeric.linear import targets_of
+from pet.numeric.resampling import Right
 from pet.values.example import Example
-from pet.values.logits import Logits
+from pet.values.logits import Floats, Logits
 
 _THRESHOLDS = (0.5, 0.7, 0.8, 0.9, 0.95)
 
@@ -59,7 +60,7 @@ def multi_label_report(table: Logits, rows: Sequence[Example]) -> dict[str, Any]
     each = dict(zip(table.labels, counts, strict=True))
     f1 = {label: 2 * both / (a + b) for label, (both, a, b) in each.items() if a + b}
     return {
-        "accuracy": float((said == true).all(axis=1).mean()),
+        "accuracy": float(rightness(table, rows).mean()),
         "macro_f1": sum(f1.values()) / max(len(f1), 1),
         "micro_f1": float(2 * (said & true).sum() / max(said.sum() + true.sum(), 1)),
         "f1": f1,
@@ -68,13 +69,27 @@ def multi_label_report(table: Logits, rows: Sequence[Example]) -> dict[str, Any]
     }
 
 
+def rightness(table: Logits, rows: Sequence[Example]) -> Right:
+    """In a multi-label task, a row's whole set of labels must be right."""
+    if table.cut is not None:
+        same = (table.values >= table.cut) == (targets_of(rows, table.labels) > 0)
+        return np.asarray(same.all(axis=1))
+    pairs = zip(table.predictions, truth_for(table, rows), strict=True)
+    return np.array([ours == theirs for ours, theirs in pairs], bool)
+
+
+def confidences(table: Logits, rows: Sequence[Example]) -> tuple[Floats, Right]:
+    """Each answer's probability and truth. In a multi-label task, each label is an answer."""
+    if table.cut is not None:
+        return table.probabilities.ravel(), targets_of(rows, table.labels).ravel() > 0
+    return table.probabilities.max(axis=1), rightness(table, rows)
+
+
 def reliability(table: Logits, rows: Sequence[Example]) -> dict[str, Any]:
     """Whether the probabilities mean what they say, and what abstaining at each threshold gives."""
+    confidence, right = confidences(table, rows)
     if table.cut is not None:
-        true = targets_of(rows, table.labels).ravel() > 0
-        return {"calibration_error": calibration_error(table.probabilities.ravel(), true)}
-    confidence = table.probabilities.max(axis=1)
-    right = np.array(table.predictions, object) == np.array(truth_for(table, rows), object)
+        return {"calibration_error": calibration_error(confidence, right)}
     abstention = {
         str(threshold): {"answered": float(sure.mean()), "accuracy": float(right[sure].mean())}
         for threshold in _THRESHOLDS

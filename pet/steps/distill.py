@@ -14,6 +14,7 @@ from pet.neural.student import Student
 from pet.numeric.calibration import cut_for, sharpness_for, shift_for
 from pet.numeric.tokens import Views, fingerprint_views, shortened
 from pet.steps.pupil import Course, Pupil, best_pupil
+from pet.steps.resumption import CachedResumption
 from pet.steps.workspace import Workspace
 from pet.values.files import publishing, require_classifier_slot, write_json
 from pet.values.hashing import derive_seed, fingerprint, fingerprint_files
@@ -27,6 +28,7 @@ _CALIBRATION_ROWS = 1000
 def _calibrate(head: Head, pool: list[Views], teacher: Logits, wanted: bool) -> float:
     """Make the student as sure as the teacher says it should be, and return its threshold."""
     if teacher.cut is None and not wanted:
+        head.score(pool[:1])  # Refuses weights that the last step broke.
         return 0
     logits, teacher = head.score(pool[:_CALIBRATION_ROWS]), teacher.head(_CALIBRATION_ROWS)
     if teacher.cut is None:
@@ -72,14 +74,17 @@ def _student(
             terms.append(Term(term, rate / settings.batch_size, step))
     described = settings.model_dump(exclude={"repetitions"})
     described |= {"model": name, "seed": pupil.seed, "examples": len(encoded)}
+    described["revision"] = backbone.checkpoint.published
     data = [fingerprint_views(encoded), fingerprint_files([workspace.teacher]), truth.tolist()]
     key = fingerprint(described, data, backbone.fingerprint)
     record = Training(f"student {number}" if number else "student", key, described)
-    train(network, terms, settings, settings.length(largest), pupil.seed, record, observer)
+    steps, resumption = settings.length(largest), CachedResumption(record)
+    train(network, terms, settings, steps, pupil.seed, record, observer, resumption)
     threshold = _calibrate(head, pupil.pool, teacher, params.calibrate and bool(pupil.pool))
     student = Student(network.model, encoder, course.segments)
     origin = workspace.origin(backbone.checkpoint.public_name)
     Classifier(student, schema, teacher.labels, origin, threshold).save(folder)
+    resumption.discard()
     return record
 
 

@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from pet.neural.classifier import Classifier
-from pet.numeric.metrics import full_report, reliability
+from pet.numeric.metrics import full_report, reliability, rightness
+from pet.numeric.resampling import accuracy_interval, gain
+from pet.steps.answers import answers_of
 from pet.steps.member import Member
 from pet.steps.merge import Teacher
 from pet.steps.merged import Ensemble
@@ -43,10 +45,24 @@ class _Judge:
         found = flatten(self.report(table))
         return {name: found.get(name) for name in ("accuracy", "macro_f1", *self.shown)}
 
-    def members(self, members: list[Member]) -> dict[str, Any]:
+    def members(self, members: list[Member], merged: Ensemble) -> dict[str, Any]:
         alone = {member.name: Ensemble([member], self._merge).monitor for member in members}
         each = {name: self.summary(table)["accuracy"] for name, table in alone.items()}
-        return self.summary(Ensemble(members, self._merge).monitor) | {"members": each}
+        return self.summary(merged.monitor) | {"members": each}
+
+    def comparison(self, models: dict[str, tuple[int, Logits]]) -> dict[str, Any]:
+        """Each model's accuracy on the monitor rows, and what the classifier gains on it there."""
+        rights = {
+            name: rightness(table, [self._rows[row] for row in table.ids])
+            for name, (_, table) in models.items()
+        }
+        found = {}
+        for name, right in rights.items():
+            low, high = accuracy_interval(right)
+            found[name] = {"examples": models[name][0], "accuracy": float(right.mean())}
+            found[name] |= {"low": low, "high": high}
+            found[name] |= {} if name == "classifier" else gain(right, rights["classifier"])
+        return found
 
     def majority(self) -> dict[str, Any]:
         """Always the commonest test label; with listed candidates, always the first."""
@@ -70,18 +86,27 @@ def _students(first: Logits, judge: _Judge, workspace: Workspace) -> dict[str, A
     return {"students": {"mean": fmean(scores), "sd": stdev(scores), "accuracy": each}}
 
 
-def _baselines(judge: _Judge, workspace: Workspace) -> dict[str, Any]:
-    found = {"majority": judge.majority()}
+def _baselines(
+    judge: _Judge, workspace: Workspace, params: Params
+) -> tuple[dict[str, Any], dict[str, tuple[int, Logits]]]:
+    """Their scores; and of those that ran, the number of examples and the monitor rows' logits."""
+    found, models = {"majority": judge.majority()}, {}
     if workspace.zero_shot.exists() and (members := workspace.members(workspace.zero_shot)):
-        found["zero_shot"] = judge.members(members)
+        merged = Ensemble(members, params.merge)
+        found["zero_shot"], models["zero_shot"] = (
+            judge.members(members, merged),
+            (0, merged.monitor),
+        )
     if (path := workspace.supervised / "monitor.safetensors").exists():
-        found["supervised"] = judge.summary(Logits.load(path))
-    return found
+        models["supervised"] = len(workspace.examples("gold")), Logits.load(path)
+        found["supervised"] = judge.summary(models["supervised"][1])
+    return found, models
 
 
 def evaluate(workspace: Workspace, params: Params, observer: Observer) -> None:
     judge, generations = _Judge(workspace, params), workspace.generations()
     monitor = generations[0][0].monitor.ids  # These are the first test rows.
+    teacher, answers = Teacher(generations, params.merge, False), {}
     metrics: dict[str, Any] = {"accuracy": None, "macro_f1": None}
     classifier = Classifier.load(workspace.classifier)
     if judge.test:
@@ -89,13 +114,21 @@ def evaluate(workspace: Workspace, params: Params, observer: Observer) -> None:
         if shortened:
             observer.note(f"Shortened {shortened} test text(s) to fit max_length.")
         metrics = judge.report(table) | reliability(table, judge.test)
+        answers = answers_of(table, judge.test)
+        interval = accuracy_interval(rightness(table, judge.test))
+        metrics |= dict(zip(("accuracy_low", "accuracy_high"), interval, strict=True))
         if judge.shown:
             found = flatten(metrics)
             metrics["task_metrics"] = {name: found.get(name) for name in judge.shown}
         metrics |= _students(table, judge, workspace)
+        metrics["baselines"], models = _baselines(judge, workspace, params)
         if monitor:
-            metrics["monitor_accuracy"] = judge.summary(table.head(len(monitor)))["accuracy"]
-        metrics["baselines"] = _baselines(judge, workspace)
+            for number, each in enumerate(teacher.ensembles):
+                models[f"generation_{number}"] = each.examples, each.monitor
+            seen = classifier.origin["labeled"] + classifier.origin["unlabeled"]
+            models["classifier"] = seen, table.head(len(monitor))
+            metrics["comparison"] = judge.comparison(models)
+            metrics["monitor_accuracy"] = metrics["comparison"]["classifier"]["accuracy"]
     else:
         taught, rows = Logits.load(workspace.teacher), workspace.pool()[:_AGREEMENT_ROWS]
         pairs = zip(judge.table(classifier, rows)[0].predictions, taught.predictions, strict=False)
@@ -112,7 +145,6 @@ def evaluate(workspace: Workspace, params: Params, observer: Observer) -> None:
         "test": len(judge.test),
         "monitor": len(monitor),
     }
-    teacher = Teacher(generations, params.merge, False)
     members, merged = generations[teacher.generation], teacher.ensemble
     metrics["teacher"] = {
         "generation": teacher.generation,
@@ -124,8 +156,8 @@ def evaluate(workspace: Workspace, params: Params, observer: Observer) -> None:
         counts = Counter(merged.pool.predictions)
         metrics["teacher"]["shares"] = {x: counts[x] / counts.total() for x in judge.labels}
     metrics["generations"] = {
-        str(number): {"examples": max(member.examples for member in members)}
-        | (judge.members(members) if monitor else {})
-        for number, members in enumerate(generations)
+        str(number): {"examples": each.examples} | (judge.members(own, each) if monitor else {})
+        for number, (own, each) in enumerate(zip(generations, teacher.ensembles, strict=True))
     }
+    write_json(workspace.answers, answers)
     write_json(workspace.metrics, metrics)

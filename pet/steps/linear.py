@@ -38,10 +38,11 @@ class LinearMembers:
         sets: Sets,
         targets: Logits,
         observer: Observer,
+        models: dict[str, str],
     ) -> None:
         """`names` says how well each label's name fits each row, if the names mean anything."""
         self.name, self._sets, self._targets, self._observer = name, sets, targets, observer
-        width = len(targets.labels)
+        width, self._models = len(targets.labels), models
         self._names = names or {role: np.zeros((len(rows), width)) for role, rows in sets.items()}
         self.features, self._head = features, LinearHead(features, self._names)
         self._digest = fingerprint(name, float(np.abs(features["pool"]).sum()))
@@ -76,8 +77,9 @@ class LinearMembers:
         untrained = hits(centred(self._names["gold"], self._names["pool"]), gold.values)
         weight = float(untrained.sum() / max(len(untrained), 1))
         tables = pool, monitor, seen, held_out, gold
+        spoken = languages_of(self._sets)
         return Member(
-            self.name, 0, weight, len(targets), record, *tables, True, languages_of(self._sets)
+            self.name, 0, weight, len(targets), record, *tables, True, spoken, self._models
         )
 
 
@@ -136,7 +138,8 @@ def linear_makers(
         name = f"embedding {short}" + f" {taken.count(short) + 1}" * (short in taken)
         taken.append(short)
         found = _embeddings(checkpoint, sets, workspace, params, observer)
-        yield LinearMembers(name, *found, sets, targets, observer)
+        models = {checkpoint.name: checkpoint.published}
+        yield LinearMembers(name, *found, sets, targets, observer, models)
     if params.embedding.words and workspace.reads_one_text():
         [fields] = workspace.segments()
         words = {
@@ -145,4 +148,4 @@ def linear_makers(
         }
         vocabulary = commonest(words["pool"], params.embedding.words)
         features = {role: presence(texts, vocabulary) for role, texts in words.items()}
-        yield LinearMembers("common words", features, None, sets, targets, observer)
+        yield LinearMembers("common words", features, None, sets, targets, observer, {})

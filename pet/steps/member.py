@@ -36,6 +36,8 @@ class Member:
     """Whether bias removal applies to its logits."""
     languages: dict[str, list[str]] = field(default_factory=dict)
     """Of each set's rows, if the task has languages."""
+    models: dict[str, str] = field(default_factory=dict)
+    """The revision of the pretrained model that it uses, by name."""
 
     @property
     def name(self) -> str:

@@ -98,8 +98,9 @@ class PatternMembers:
         # A vote has no bias to remove, and a place in a list means something else in each row.
         biased = self.pattern.decoding != "free" and self.pattern.answers in ("words", "candidates")
         tables, spoken = (pool, monitor, gold, held_out, self._targets), languages_of(self._sets)
-        name = self.pattern.name
-        return Member(name, repetition, self.weight, examples, record, *tables, biased, spoken)
+        checkpoint, head = self.backbone.checkpoint, (self.pattern.name, repetition, self.weight)
+        models = {checkpoint.name: checkpoint.published}
+        return Member(*head, examples, record, *tables, biased, spoken, models)
 
     def untrained(self) -> Member:
         return self.member(0, None, self.held_out())

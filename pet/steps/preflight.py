@@ -8,9 +8,9 @@ from pet.steps.lineup import candidates
 from pet.steps.members import by_model
 from pet.steps.schedule import planned_sizes
 from pet.steps.students import (
+    ENGLISH_CLOZE,
     MULTILINGUAL,
     embedding_checkpoints,
-    is_default,
     require_readable,
     sample_texts,
     student_checkpoints,
@@ -70,7 +70,7 @@ def preflight(workspace: Workspace, params: Params, observer: Observer) -> list[
         require_readable(checkpoint, sample_texts(rows))
     if params.distill.model != NO_STUDENT:
         student = student_checkpoints(workspace, params)[0]
-        if student.name == MULTILINGUAL and is_default(params.model) and not own:
+        if student.name == MULTILINGUAL and params.model == ENGLISH_CLOZE and not own:
             observer.note(
                 f"The texts do not look English, and {params.model} knows only English. If they "
                 "are not, set model to FacebookAI/xlm-roberta-base or one for their language."

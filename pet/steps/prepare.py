@@ -10,6 +10,7 @@ from pet.steps.workspace import Workspace
 from pet.values.errors import PetError, listing
 from pet.values.example import Example
 from pet.values.files import publishing, write_json
+from pet.values.hashing import sha256
 from pet.values.observer import Observer
 from pet.values.params import Params
 from pet.values.pattern import Pattern, classifier_input
@@ -92,6 +93,9 @@ def prepare(data: Dataset, workspace: Workspace, params: Params, observer: Obser
     with publishing(workspace.prepared) as folder:
         for role, rows in roles.items():
             write_json(folder / f"{role}.json", [asdict(row) for row in rows])
+        write_json(
+            folder / "sources.json", {str(x): sha256(x) for x in task.data.paths if x.is_file()}
+        )
         write_json(folder / "labels.json", labels)
         write_json(folder / "meanings.json", task.meanings(labels))
         write_json(folder / "patterns.json", [asdict(pattern) for pattern in patterns])

@@ -25,11 +25,13 @@ def _continue(
     from pet.neural.objectives import Term, mlm_loss
     from pet.steps.backbone import masked_lm
     from pet.steps.learner import recall, remember, stored_weights
+    from pet.steps.resumption import CachedResumption
 
     settings, seed = params.pretrain, derive_seed(params.seed, "pretrain")
     pool, segments = workspace.pool(), list(filter(None, workspace.segments()))
     backbone = masked_lm(Checkpoint(model, "model"), settings.layers, params)
     described = settings.model_dump() | {"model": model, "seed": seed, "examples": len(pool)}
+    described["revision"] = backbone.checkpoint.published
     data = [[row.fields for row in pool], segments, backbone.encoder.max_length]
     record = Training(
         f"pretraining {backbone.checkpoint.public_name}",
@@ -44,8 +46,10 @@ def _continue(
         network, rng = backbone.network, np.random.default_rng(seed)
         masker = Masker(backbone.checkpoint.tokenizer, settings.masking)
         term = Term("mlm", 1, mlm_loss(network, pool, encode, masker, settings.batch_size, rng))
-        train(network, [term], settings, settings.length(len(pool)), seed, record, observer)
+        steps, resumption = settings.length(len(pool)), CachedResumption(record)
+        train(network, [term], settings, steps, seed, record, observer, resumption)
         remember(record, snapshot(network.weights))
+        resumption.discard()
     weights = stored_weights(record)
     assert weights
     folder.mkdir(exist_ok=True)

@@ -1,20 +1,58 @@
 """Gather a finished run into one file, from which a tracker can be filled at any later time."""
 
-from dataclasses import asdict
+import platform
+from dataclasses import asdict, replace
+from typing import Any
 
+from pet.steps.cache import library_versions
+from pet.steps.member import Member
 from pet.steps.workspace import Workspace
-from pet.values.files import read_json, write_json
+from pet.values.files import publishing, read_json, write_json
 from pet.values.hashing import fingerprint_files
-from pet.values.observer import Observer, Result, Training
+from pet.values.observer import Observer, Result
 from pet.values.params import Params
+from pet.views.pages import report_page
+from pet.views.plots import plots
+
+_NEW_TEXTS_SHOWN = 2
 
 
 def _classifier_digest(workspace: Workspace) -> str:
     return fingerprint_files(workspace.classifier.glob("*.*"))
 
 
+def _added(workspace: Workspace, generations: int) -> dict[str, dict[str, dict[str, Any]]]:
+    """By generation and label: how many pool texts its members learnt, and a few new ones."""
+    pool, found = {row.id: row for row in workspace.pool()}, {}
+    before: dict[str, dict[str, None]] = {}
+    for number in range(1, generations):
+        now: dict[str, dict[str, None]] = {label: {} for label in workspace.labels()}
+        for entry in read_json(workspace.generation(number) / "added.json"):
+            now[entry["label"]][entry["id"]] = None
+        found[str(number)] = {}
+        for label, ids in now.items():
+            new = [name for name in ids if name not in before.get(label, {})][:_NEW_TEXTS_SHOWN]
+            found[str(number)][label] = {"texts": len(ids), "new": [pool[x].excerpt for x in new]}
+        before = now
+    return found
+
+
+def _provenance(
+    workspace: Workspace, members: list[Member], trainings: list[dict[str, Any]]
+) -> dict[str, Any]:
+    models = {name: revision for member in members for name, revision in member.models.items()}
+    settings = [each["settings"] for each in trainings]
+    models |= {each["model"]: each["revision"] for each in settings if "revision" in each}
+    return {
+        "data": read_json(workspace.prepared / "sources.json"),
+        "models": models,
+        "libraries": library_versions() | {"python": platform.python_version()},
+    }
+
+
 def report(workspace: Workspace, params: Params, observer: Observer) -> None:
-    members = [member for generation in workspace.generations() for member in generation]
+    generations = workspace.generations()
+    members = [member for generation in generations for member in generation]
     trainings = [
         *workspace.trainings(workspace.pretrained),
         *workspace.trainings(workspace.tuning),
@@ -23,20 +61,33 @@ def report(workspace: Workspace, params: Params, observer: Observer) -> None:
         *filter(None, [read_json(workspace.student)]),
         *workspace.trainings(workspace.students),
     ]
-    result = {
+    stored = {
         "params": params.model_dump(exclude={"ray"}),
         "metrics": read_json(workspace.metrics),
+        "provenance": _provenance(workspace, members, trainings),
         "trainings": trainings,
+        "answers": read_json(workspace.answers),
+        "added": _added(workspace, len(generations)),
         "classifier": _classifier_digest(workspace),
     }
-    write_json(workspace.report, result)
-    observer.finished(load_result(workspace))
+    write_json(workspace.report, stored)
+    result = load_result(workspace)
+    drawn = plots(result)
+    with publishing(workspace.plots) as folder:
+        for plot in drawn:
+            write_json(folder / f"{plot.name}.json", plot.rows)
+    with publishing(workspace.page) as draft:
+        draft.write_text(report_page(result, drawn), encoding="utf-8")
+    observer.finished(result)
 
 
 def load_result(workspace: Workspace) -> Result:
     stored = read_json(workspace.report)
-    trainings = [workspace.with_usage(Training(**each)) for each in stored["trainings"]]
+    result = Result.of(stored)
     # A later run that stopped short of its report may have replaced the classifier.
     current = stored["classifier"] == _classifier_digest(workspace)
-    folder = workspace.classifier if current else None
-    return Result(stored["params"], stored["metrics"], trainings, folder)
+    return replace(
+        result,
+        trainings=[workspace.with_usage(record) for record in result.trainings],
+        classifier=workspace.classifier if current else None,
+    )

@@ -8,8 +8,10 @@ from pet.steps.lineup import has_embeddings
 from pet.steps.workspace import Workspace
 from pet.values.errors import PetError
 from pet.values.example import Example
-from pet.values.params import Params, preset_values
+from pet.values.params import Params
 
+ENGLISH_CLOZE = "FacebookAI/roberta-base"
+"""The default `model`, which a user may have left in place for texts in another language."""
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 ENCODERS = ("intfloat/e5-small-v2", "sentence-transformers/all-mpnet-base-v2")
 """For English, smallest first. The first knows sentiment; the second tells many labels apart."""
@@ -67,17 +69,13 @@ def suited(
         return [first, *(Checkpoint(name, setting) for name in english[1:])]
     # A model made for the language is far better than the small multilingual one.
     if (
-        is_default(params.model)
+        params.model == ENGLISH_CLOZE
         or len(Checkpoint(params.model, "model").tokenizer) > _MANY_LANGUAGES
     ):
         multilingual = Checkpoint(MULTILINGUAL, setting)
         if _unknown_share(multilingual, texts) <= _MAX_UNKNOWN:
             return [multilingual]
     return [_named(params.model, setting, texts)]
-
-
-def is_default(model: str) -> bool:
-    return bool(model == preset_values("quick")["model"])
 
 
 def embedding_checkpoints(workspace: Workspace, params: Params) -> list[Checkpoint]:

@@ -42,6 +42,7 @@ def train_supervised(
         learner.fingerprint, seed, learner.digests["gold"], truth.tolist(), settings.model_dump()
     )
     described = {"model": params.model, "seed": seed, "examples": len(gold)}
+    described["revision"] = checkpoint.published
     record = Training("supervised baseline", key, settings.model_dump() | described)
 
     def teach(head: Scorer, record: Training, observer: Observer) -> None:

@@ -35,6 +35,9 @@ class Workspace:
         self.classifier = outputs / "classifier"
         self.student = outputs / "student.json"
         self.report = outputs / "report.json"
+        self.page = outputs / "report.html"
+        self.plots = outputs / "plots"
+        self.answers = outputs / "answers.json"
 
     def generation(self, number: int) -> Path:
         return self.outputs / "generations" / str(number)
@@ -121,6 +124,7 @@ class Workspace:
                     "examples": member.examples,
                     "biased": member.biased,
                     "languages": member.languages,
+                    "models": member.models,
                     "training": member.training and self.store_training(member.training),
                 }
             )

@@ -47,6 +47,10 @@ class Example:
         return f"t-{self.identity.hex()[:16]}"
 
     @property
+    def excerpt(self) -> str:
+        return " · ".join(x if len(x) <= 300 else x[:299] + "…" for x in self.fields.values() if x)
+
+    @property
     def line(self) -> int:
         return int(self.id.partition(":")[2].partition(".")[0])
 

@@ -1,15 +1,20 @@
 """Reading JSON, and publishing files only once they are whole."""
 
+import errno
+import fcntl
 import json
+import os
 import re
+import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from pet.values.errors import PetError, listing
 
+_SCRATCH = ".partial-"
 # The files of a saved classifier, whichever its tokenizer, and the one that macOS adds.
 _SAVED = re.compile(
     r"(config|tokenizer(_config)?|special_tokens_map|added_tokens|vocab)\.json|(vocab|merges)\.txt"
@@ -28,17 +33,61 @@ def reading(path: Path) -> Iterator[None]:
         raise PetError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
 
 
+def _is_full(error: BaseException | None) -> bool:
+    """Libraries in Rust and C++ raise errors of their own, which quote the system's."""
+    said = (os.strerror(number) in str(error) for number in (errno.ENOSPC, errno.EDQUOT))
+    return error is not None and (any(said) or _is_full(error.__context__))
+
+
+@contextmanager
+def scratch(folder: Path) -> Iterator[Path]:
+    """A folder inside `folder`, locked for as long as it is in use."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder, prefix=_SCRATCH) as name, locked(Path(name)):
+        yield Path(name)
+
+
+@contextmanager
+def locked(folder: Path, wait: bool = True) -> Iterator[bool]:
+    """Whether this process got the folder to itself. A kill releases it too."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+            held = True
+        except OSError:  # It is taken, or this file system cannot lock a folder.
+            held = False
+        yield held
+    finally:
+        os.close(descriptor)
+
+
+def sweep_scratch(folder: Path) -> None:
+    """Delete what killed runs left half written in `folder`."""
+    for path in folder.glob(_SCRATCH + "?" * 8):
+        with suppress(OSError), locked(path, wait=False) as abandoned:
+            if abandoned and any(path.iterdir()):  # An empty one may be about to be locked.
+                shutil.rmtree(path)
+
+
 @contextmanager
 def publishing(path: Path) -> Iterator[Path]:
     """Yield a scratch path; what is written there replaces `path` if the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as scratch:
-        draft = Path(scratch, "new", path.name)
-        draft.parent.mkdir()
-        yield draft
-        if draft.is_dir() and path.is_dir():
-            path.rename(Path(scratch, "old"))
-        draft.replace(path)
+    try:
+        with scratch(path.parent) as folder:
+            draft = folder / "new" / path.name
+            draft.parent.mkdir()
+            yield draft
+            if draft.is_dir() and path.is_dir():
+                path.rename(folder / "old")
+            draft.replace(path)
+    except Exception as error:
+        if isinstance(error, PetError) or not _is_full(error):
+            raise
+        raise PetError(
+            f"The disk is full, so {path} was not written. Free some space and run again; "
+            "finished work is kept. `pet cache` shows what the cache takes."
+        ) from None
 
 
 def read_json(path: Path) -> Any:

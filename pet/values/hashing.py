@@ -11,13 +11,14 @@ def fingerprint(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
 
 
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def fingerprint_files(paths: Iterable[Path]) -> str:
     """A digest of the files' names and contents, wherever they lie."""
-    digests = []
-    for path in paths:
-        with path.open("rb") as file:
-            digests.append((path.name, hashlib.file_digest(file, "sha256").hexdigest()))
-    return fingerprint(sorted(digests))
+    return fingerprint(sorted((path.name, sha256(path)) for path in paths))
 
 
 def derive_seed(root: int, *names: str | int) -> int:

@@ -31,6 +31,19 @@ class Result:
     trainings: list[Training]
     classifier: Path | None = None
     """The folder of this run's classifier, if it is still there."""
+    provenance: dict[str, Any] = field(default_factory=dict)
+    """The data's hashes, the models' revisions and the libraries' versions."""
+    answers: dict[str, Any] = field(default_factory=dict)
+    """The classifier's, on the test rows."""
+    added: dict[str, dict[str, dict[str, Any]]] = field(default_factory=dict)
+    """What each generation learnt from the pool, by label."""
+
+    @classmethod
+    def of(cls, report: dict[str, Any]) -> "Result":
+        """From a report's JSON. One from before 0.4.0 has none of the last three parts."""
+        trainings = [Training(**each) for each in report["trainings"]]
+        parts = {name: report.get(name, {}) for name in ("provenance", "answers", "added")}
+        return cls(report["params"], report["metrics"], trainings, None, **parts)
 
 
 class Observer:

@@ -3,7 +3,6 @@
 import math
 import reprlib
 from collections.abc import Mapping
-from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -219,7 +218,9 @@ class Params(_Section):
 
 
 def packaged(name: str) -> Path:
-    return Path(str(files("pet.presets") / name))
+    """From inside the installed package, or beside it in a clone."""
+    package = Path(__file__).parents[1]
+    return (package if (package / "presets").is_dir() else package.parent) / "presets" / name
 
 
 def preset_values(name: str) -> dict[str, Any]:

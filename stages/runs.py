@@ -1,0 +1,50 @@
+"""Finding a finished run by what a user calls it."""
+
+import json
+from pathlib import Path
+
+from pet.values.errors import PetError
+from pet.values.observer import Result
+
+from .project import WORKSPACE
+from .store import stored_report
+
+_HINT = "a folder of `pet fit`, a project (. is this one), a DVC experiment, a git revision"
+
+
+def _in_folder(folder: Path) -> str:
+    for path in (folder / WORKSPACE.report, folder / WORKSPACE.report.name):
+        if path.is_file():
+            return path.read_text(encoding="utf-8")
+    raise PetError(
+        f"{folder} holds no {WORKSPACE.report.name}. Run `dvc repro` or `pet fit` there."
+    )
+
+
+def _in_revision(name: str) -> str | None:
+    from dvc.api import read
+    from dvc.exceptions import DvcException
+    from dvc.scm import RevError
+
+    try:
+        return str(read(WORKSPACE.report.as_posix(), rev=name, encoding="utf-8"))
+    except RevError:
+        return None
+    except (DvcException, FileNotFoundError):
+        raise PetError(
+            f"The report of {name} is not here. It needs a committed dvc.lock, and its outputs: "
+            "try `dvc pull --all-commits`, or `dvc exp pull`."
+        ) from None
+
+
+def find_run(name: str) -> Result:
+    folder = Path("." if name == "workspace" else name)
+    text = _in_folder(folder) if folder.is_dir() else None
+    if not text and Path(".git").exists() and Path(".dvc").exists():
+        text = _in_revision(name)
+    if not (text := text or stored_report(name)):
+        raise PetError(f"There is no run {name!r}. Give {_HINT}, or an MLflow run's id.")
+    try:
+        return Result.of(json.loads(text))
+    except (ValueError, KeyError, TypeError):
+        raise PetError(f"The report of {name} is damaged, or is not one of ours.") from None

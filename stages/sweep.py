@@ -1,0 +1,110 @@
+import json
+import math
+import os
+import secrets
+import subprocess
+import sys
+from itertools import product
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from pet.values.documents import read_yaml, validated
+from pet.values.errors import PetError, listing
+from pet.values.files import publishing, write_json
+from pet.values.lines import printable
+from pet.values.observer import Result
+from pet.values.params import Params, assign
+from pet.views import pages
+from pet.views.comparing import Point, learning_curve, summary
+
+from .options import parse_overrides
+from .project import PARAMS, WORKSPACE
+from .runs import find_run
+from .terminal import show
+from .tracked import git
+
+_MOST_RUNS = 1000
+
+
+def _points(assignments: list[str], seeds: int | None) -> list[Point]:
+    """Each is checked now, and not hours into the sweep. The seed changes last."""
+    listed = [f"{key}=[{values}]" for key, _, values in (x.partition("=") for x in assignments)]
+    grid: dict[str, Any] = parse_overrides(listed)
+    if len(grid) < len(listed) or (seeds and "seed" in grid):
+        raise PetError("A setting is given twice. List all its values once, as in seed=0,1,2.")
+    if not (grid or seeds) or not all(grid.values()):
+        raise PetError("Give values to try, as in --set split.labeled=10,50 or --seeds 3.")
+    first = Params.load(PARAMS).seed
+    grid = ({"seed": range(first, first + seeds)} if seeds else {}) | grid
+    if (count := math.prod(map(len, grid.values()))) > _MOST_RUNS:
+        raise PetError(f"That grid has {count} runs, and the limit is {_MOST_RUNS}. Narrow it.")
+    every = (dict(zip(grid, values, strict=True)) for values in product(*grid.values()))
+    points = list({repr(point): point for point in every}.values())
+    values = read_yaml(PARAMS)
+    for point in points:
+        assign(values, point)
+        validated(Params, values, "The sweep")
+    return points
+
+
+def _untracked() -> list[str]:
+    """DVC copies only tracked files into an experiment's folder, unless it is given the others."""
+    if git(Path(), "rev-parse", "--verify", "HEAD") is None:
+        raise PetError(
+            "DVC's experiments start from a git commit. Run: git add -A && git commit -m start"
+        )
+    wanted = ("tasks", "data", "pet", "stages", "stage.sh")
+    others = git(Path(), "ls-files", "-z", "--others", "--exclude-standard", "--", *wanted) or ""
+    return [path for path in others.split("\0") if path]
+
+
+def _run(name: str, point: Point, copied: list[str]) -> bool:
+    command = [sys.executable, "-m", "dvc", "exp", "run", "--temp", f"--name={name}"]
+    command += [f"--copy-paths={path}" for path in copied]
+    command += [f"--set-param=++{k}={json.dumps(v, ensure_ascii=False)}" for k, v in point.items()]
+    quiet = {"DVC_NO_ANALYTICS": "1"}
+    return not subprocess.run(
+        command, stdout=sys.stderr.fileno(), env=os.environ | quiet
+    ).returncode
+
+
+def sweep(
+    assignments: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=A,B", help="A setting's values; repeatable."),
+    ] = None,
+    seeds: Annotated[
+        int | None, typer.Option(min=1, help="Repeat each run with this many seeds.")
+    ] = None,
+) -> None:
+    """Run a grid of settings as DVC experiments, and give each one's mean over the seeds."""
+    points, copied = _points(assignments or [], seeds), _untracked()
+    name, failed = f"sweep-{secrets.token_hex(3)}", []
+    runs: dict[str, tuple[Point, Result]] = {}
+    for number, point in enumerate(points, 1):
+        told, experiment = " ".join(f"{k}={v}" for k, v in point.items()), f"{name}-{number}"
+        print(printable(f"Run {number} of {len(points)}: {told}"), file=sys.stderr, flush=True)
+        if _run(experiment, point, copied):
+            runs[experiment] = point, find_run(experiment)
+        else:
+            failed.append(told)
+    if runs:
+        table, curve = summary([*runs.values()]), learning_curve([*runs.values()])
+        path = WORKSPACE.outputs / "sweeps" / f"{name}.html"
+        each = [
+            {"experiment": key, **point, **{x: result.metrics[x] for x in ("accuracy", "macro_f1")}}
+            for key, (point, result) in runs.items()
+        ]
+        write_json(path.with_suffix(".json"), each)
+        listed = [[*each[0]], *([*map(str, row.values())] for row in each)]
+        parts = [pages.table(table), pages.figure(curve), pages.table(listed)]
+        with publishing(path) as draft:
+            draft.write_text(pages.page(name, parts), encoding="utf-8")
+        show(table)
+        print(
+            f"Mean ± sd in percent. {path} has each run{' and the learning curve' * bool(curve)}."
+        )
+    if failed:
+        raise PetError(f"{len(failed)} run(s) failed, as shown above: {listing(failed)}.")
