@@ -80,14 +80,15 @@ def _write(feature: Feature, pool: int) -> list[dict[str, str]]:
     with quiet():
         RobertaForMaskedLM(RobertaConfig.from_dict(sizes)).save_pretrained("tiny")
     tokenizer.save_pretrained("tiny")
-    more = (tokenizer.decode([token]) for token in range(3000, 4000))
+    more = (str(tokenizer.decode([token])) for token in range(3000, 4000))
     names = ["order", "account", "card", "app"]
     names += [x.strip() for x in more if x[0] == " " and x[1:].isalpha() and x.islower()]
     with _DEMO.open(encoding="utf-8") as file:
         words = " ".join(row["text"] for row in csv.DictReader(file)).split()
-    rng, made = np.random.default_rng(0), {}
+    rng = np.random.default_rng(0)
+    made: dict[str, list[dict[str, str]]] = {}
     for role, count in (("labeled", 8 * feature.labels), ("unlabeled", pool), ("test", 1000)):
-        made[role] = rows = []
+        rows = made[role] = []
         for number in range(count):
             label = names[number % feature.labels]
             drawn = [words[x] for x in rng.integers(len(words), size=feature.words + 5)]

@@ -1,5 +1,7 @@
 """The `pet` command. Each command imports torch or MLflow only if it needs them."""
 
+import atexit
+import gc
 import io
 import sys
 
@@ -57,6 +59,9 @@ for stage in (
 
 
 def main() -> None:
+    # The collector would spend two seconds on the objects that importing torch makes.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # JSON is UTF-8 in any locale.
     try:

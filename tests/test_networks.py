@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from conftest import tiny_config
+from torch.nn.functional import scaled_dot_product_attention
 from transformers import AutoModelForMaskedLM, AutoModelForSequenceClassification
 
 from pet.neural.batch import Batch
@@ -169,6 +170,24 @@ def test_the_largest_int8_levels_overflow_no_sum(width, signs):
 def test_fp32_through_onednn_gives_the_stock_outputs_and_gradients(monkeypatch, layers):
     monkeypatch.setattr("pet.neural.dense.ONEDNN_FP32", True)
     test_masked_lm_outputs_and_gradients("bert", layers)
+
+
+@pytest.mark.parametrize("kind", ["bert", "roberta"])
+def test_attention_without_padding_gets_each_input_alone(monkeypatch, kind):
+    """The GPU's kernel is replaced by what its documentation says that it computes."""
+
+    def attention(query, key, value, bounds, key_bounds, longest, longest_key):
+        assert (bounds.dtype, longest) == (torch.int32, bounds.diff().max())
+        each = (x.split(bounds.diff().tolist()) for x in (query, key, value))
+        alone = ((x.transpose(0, 1) for x in own) for own in zip(*each, strict=True))
+        return torch.cat([scaled_dot_product_attention(*own).transpose(0, 1) for own in alone])
+
+    monkeypatch.setattr("torch.nn.attention.varlen.varlen_attn", attention)
+    reference, batch = build(kind), inputs(typed=False)
+    network = MaskedLm(copy.deepcopy(reference), 2, FP32)
+    network.tuned._varlen = True
+    expected = torch.cat([plain(reference, tokens)[tokens.read] for tokens in batch])
+    assert_same_with_gradients(network, network.word_logits(Batch(batch, CPU)), reference, expected)
 
 
 def test_a_label_is_the_mean_of_its_words_and_token_zero_is_a_word():

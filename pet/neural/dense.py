@@ -44,7 +44,7 @@ class _OneDnnLinear(torch.autograd.Function):
 def linear(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     """`functional.linear` on [rows, inputs]."""
     if ONEDNN_FP32 and x.is_cpu and not torch.is_autocast_enabled("cpu"):
-        product: Tensor = _OneDnnLinear.apply(x, weight, bias)
+        product: Tensor = _OneDnnLinear.apply(x, weight, bias)  # type: ignore[no-untyped-call]
         return product
     return functional.linear(x, weight, bias)
 

@@ -23,7 +23,8 @@ def _classifier_digest(workspace: Workspace) -> str:
 
 def _added(workspace: Workspace, generations: int) -> dict[str, dict[str, dict[str, Any]]]:
     """By generation and label: how many pool texts its members learnt, and a few new ones."""
-    pool, found = {row.id: row for row in workspace.pool()}, {}
+    pool = {row.id: row for row in workspace.pool()}
+    found: dict[str, dict[str, dict[str, Any]]] = {}
     before: dict[str, dict[str, None]] = {}
     for number in range(1, generations):
         now: dict[str, dict[str, None]] = {label: {} for label in workspace.labels()}
