@@ -32,7 +32,7 @@ def _metric_names(prefix: str, values: dict[str, float | None]) -> dict[str, flo
 
 
 def _run_name(params: dict[str, Any], previous: dict[str, str]) -> str:
-    """The task and the settings that differ from the preset's, the latest changes first."""
+    """The settings that differ from the preset's, latest first: MLflow shows only 20 letters."""
     default = flatten(Params.from_preset("quick", {"task": params["task"]}).model_dump())
     values = flatten(params)
     latest = [key for key, value in values.items() if previous.get(key, str(value)) != str(value)]
@@ -40,7 +40,10 @@ def _run_name(params: dict[str, Any], previous: dict[str, str]) -> str:
     if len(keys) > 3:
         keys = list(dict.fromkeys([*(x for x in latest if x in keys or len(latest) < 3), *keys]))
     more = [f"+{len(keys) - 3} more"] if len(keys) > 3 else []
-    return " ".join([params["task"], *(f"{key}={values[key]}" for key in keys[:3]), *more])
+    ends = {key: key.rpartition(".")[2] for key in values}
+    names = {key: end if [*ends.values()].count(end) == 1 else key for key, end in ends.items()}
+    told = " ".join([*(f"{names[key]}={values[key]}" for key in keys[:3]), *more])
+    return f"{told or 'defaults'} ({params['task']})"
 
 
 def _tags(origin: dict[str, str], provenance: dict[str, dict[str, str]]) -> list[Any]:

@@ -262,7 +262,7 @@ def test_a_sweep_runs_experiments_that_can_be_compared(project):
     assert f"{100 * second['accuracy']:.1f}" in swept.stdout
     names = first["experiment"], second["experiment"]
     [run] = [x for x in project.runs()[1] if x.data.tags.get("pet.experiment") == names[1]]
-    assert run.info.run_name.startswith("toy distill.temperature=4.0")
+    assert run.info.run_name.startswith("temperature=4.0 ")
     compared = json.loads(
         project.call("pet", "compare", names[0], run.info.run_id, "--json").stdout
     )

@@ -15,7 +15,7 @@ _GRID, _LETTER, _LONGEST = "#dddddd", 6.4, 44
 
 def _short(text: str) -> str:
     shown = printable(text)
-    return shown if len(shown) <= _LONGEST else shown[: _LONGEST - 1] + "…"
+    return shown if len(shown) <= _LONGEST else f"{shown[: _LONGEST - 17]}…{shown[-16:]}"
 
 
 def _width(texts: Sequence[str]) -> float:

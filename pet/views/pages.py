@@ -21,8 +21,8 @@ body { font: 15px/1.45 sans-serif; color: #222; background: #fff; max-width: 124
 table { border-collapse: collapse; margin: 1em 0 }
 th, td { padding: .3em .8em; border-bottom: 1px solid #ddd; text-align: left; vertical-align: top }
 td { overflow-wrap: break-word; max-width: 44em; unicode-bidi: plaintext }
-figure { display: inline-block; vertical-align: top; margin: .6em 1em .6em 0; max-width: 100%;
-         overflow-x: auto }
+figure { display: inline-block; vertical-align: top; margin: .6em 1em .6em 0; max-width: 100% }
+svg { max-width: 100%; height: auto }
 summary { cursor: pointer; margin: .4em 0 }
 </style>
 """
@@ -84,7 +84,8 @@ def report_page(result: Result, plots: list[Plot]) -> str:
     parts = [element("p", headline(result.metrics))]
     if compared := comparison(result.metrics):
         parts += [element("h2", "Did it help?"), element("p", verdict(result.metrics))]
-        parts.append(table(compared))
+        taught = f"The classifier learnt from generation {result.metrics['teacher']['generation']}."
+        parts += [table(compared), element("p", taught)]
     parts += [figure(plot.svg) for plot in plots if "/" not in plot.name]
     parts += [*_mistakes(result), *_additions(result)]
     if losses := [figure(plot.svg) for plot in plots if "/" in plot.name]:
