@@ -6,7 +6,6 @@ It needs only torch and transformers, and downloads nothing: the model has RoBER
 and random weights, and its tokenizer is trained on the demo's texts.
 """
 
-import csv
 import sys
 import unittest
 from pathlib import Path
@@ -14,17 +13,17 @@ from typing import Any
 
 import numpy as np
 import torch
-from transformers import RobertaConfig, RobertaForMaskedLM, RobertaTokenizer
+from transformers import RobertaConfig, RobertaForMaskedLM
 
 from pet.neural.device import Runtime
 from pet.values.example import Example
 from pet.values.pattern import Pattern
 
 from .cloze import Workload, compare
+from .synthetic import ONE_TOKEN, demo_tokenizer, demo_words
 
 _ROOT = Path(__file__).parents[1]
 _TEXTS, _TOKENS = 20_000, 56  # AG News has that many a text, with its pattern.
-_WORDS = ("order", "account", "card", "app")
 
 
 def _model() -> Any:
@@ -34,17 +33,14 @@ def _model() -> Any:
 
 
 def workload() -> Workload:
-    with (_ROOT / "data/demo/tickets.csv").open(encoding="utf-8") as file:
-        tickets = [row["text"] for row in csv.DictReader(file)]
-    tokenizer = RobertaTokenizer().train_new_from_iterator(tickets, 50265, show_progress=False)
-    words, rng = " ".join(tickets).split(), np.random.default_rng(0)
+    tokenizer, words, rng = demo_tokenizer(), demo_words(), np.random.default_rng(0)
     each = len(tokenizer.tokenize(" ".join(words))) / len(words)
     counts = ((_TOKENS - 4) / each * rng.gamma(10, 0.1, _TEXTS)).round().astype(int)
     rows = [
-        Example("", {"text": " ".join(words[start : start + count])}, _WORDS[start % 4])
+        Example("", {"text": " ".join(words[start : start + count])}, ONE_TOKEN[start % 4])
         for start, count in zip(rng.integers(len(words) - 200, size=_TEXTS), counts, strict=True)
     ]
-    pattern = Pattern("news", "{mask}: {text}", {word: [word] for word in _WORDS})
+    pattern = Pattern("news", "{mask}: {text}", {word: [word] for word in ONE_TOKEN})
     return Workload(_model, tokenizer, pattern, rows)
 
 

@@ -106,6 +106,9 @@ def main(
     texts: Annotated[int, typer.Option(help="How many to score.")] = 1000,
     cloze: Annotated[bool, typer.Option(help="Time scoring and training steps.")] = True,
     pipeline: Annotated[bool, typer.Option(help="Time whole runs and predictions.")] = True,
+    classifier: Annotated[
+        list[Path] | None, typer.Option(help="Time this one's predictions, in place of whole runs.")
+    ] = None,
 ) -> None:
     data = load_dataset(Task.load(task_file), Observer())
     checkpoint = Checkpoint(Params.from_preset("quick").model, "model")
@@ -116,8 +119,11 @@ def main(
         pattern = data.task.resolve(data.labels, "auto")[0]
         load = Workload(checkpoint.masked_lm, checkpoint.tokenizer, pattern, data.labeled[:texts])
         compare(load, _precisions(), checkpoint.config.num_hidden_layers)
-    if pipeline:
-        _pipeline(task_file, (data.test or data.labeled)[:_PREDICTED], data.labels)
+    examples = (data.test or data.labeled)[:_PREDICTED]
+    if classifier:
+        _predictions({str(folder): folder for folder in classifier}, examples, data.labels)
+    elif pipeline:
+        _pipeline(task_file, examples, data.labels)
 
 
 if __name__ == "__main__":

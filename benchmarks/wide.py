@@ -2,11 +2,10 @@
 
     python -m benchmarks.wide [--feature NAME]... [--interface NAME]... [--rows N]...
 
-The model is two narrow layers with random weights and RoBERTa's tokenizer, so that what shows is
+The model is two narrow layers with random weights and a small vocabulary, so that what shows is
 this project's own work around the network, whose cost benchmarks/speed.py gives.
 """
 
-import csv
 import json
 import os
 import signal
@@ -24,7 +23,7 @@ from typing import Any
 import numpy as np
 import torch
 import typer
-from transformers import AutoTokenizer, RobertaConfig, RobertaForMaskedLM
+from transformers import RobertaConfig, RobertaForMaskedLM
 
 from pet.data.writing import write_predictions
 from pet.neural.checkpoint import quiet
@@ -32,8 +31,8 @@ from pet.values.files import write_json
 
 from .cloze import seconds
 from .commands import forget, options, project, timed
+from .synthetic import ONE_TOKEN, demo_tokenizer, demo_words
 
-_DEMO = Path(__file__).parents[1] / "data/demo/tickets.csv"
 _TASK, _DATA = "tasks/wide.yaml", Path("data/wide")
 _SETTINGS = {"model": "tiny", "embedding.model": "tiny", "split.unlabeled": "all"}
 _SETTINGS |= {"distill.model": "tiny"}
@@ -73,18 +72,18 @@ INTERFACES = ("python", "cli", "dvc", "commands")
 
 def _write(feature: Feature, pool: int) -> list[dict[str, str]]:
     """The model, the task and its data. Returns the pool."""
-    tokenizer = AutoTokenizer.from_pretrained("FacebookAI/roberta-base")
+    tokenizer = demo_tokenizer()
     sizes = {"hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 2}
     sizes |= {"num_hidden_layers": 2, "vocab_size": len(tokenizer), "max_position_embeddings": 514}
     torch.manual_seed(0)
     with quiet():
         RobertaForMaskedLM(RobertaConfig.from_dict(sizes)).save_pretrained("tiny")
     tokenizer.save_pretrained("tiny")
-    more = (str(tokenizer.decode([token])) for token in range(3000, 4000))
-    names = ["order", "account", "card", "app"]
-    names += [x.strip() for x in more if x[0] == " " and x[1:].isalpha() and x.islower()]
-    with _DEMO.open(encoding="utf-8") as file:
-        words = " ".join(row["text"] for row in csv.DictReader(file)).split()
+    words = demo_words()
+    short = (
+        x for x in words if x.isalpha() and x.islower() and not tokenizer.tokenize(f" {x}")[1:]
+    )
+    names = list(dict.fromkeys([*ONE_TOKEN, *short]))
     rng = np.random.default_rng(0)
     made: dict[str, list[dict[str, str]]] = {}
     for role, count in (("labeled", 8 * feature.labels), ("unlabeled", pool), ("test", 1000)):

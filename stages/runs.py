@@ -8,6 +8,7 @@ from pet.values.observer import Result
 
 from .project import WORKSPACE
 from .store import stored_report
+from .tracked import git
 
 _HINT = "a folder of `pet fit`, a project (. is this one), a DVC experiment, a git revision"
 
@@ -40,7 +41,7 @@ def _in_revision(name: str) -> str | None:
 def find_run(name: str) -> Result:
     folder = Path("." if name == "workspace" else name)
     text = _in_folder(folder) if folder.is_dir() else None
-    if not text and Path(".git").exists() and Path(".dvc").exists():
+    if not text and Path(".dvc").exists() and git(Path(), "rev-parse", "HEAD"):
         text = _in_revision(name)
     if not (text := text or stored_report(name)):
         raise PetError(f"There is no run {name!r}. Give {_HINT}, or an MLflow run's id.")

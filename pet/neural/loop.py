@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from pet.neural.device import Arrival
-from pet.neural.network import Network
+from pet.neural.network import Network, enough_memory
 from pet.neural.objectives import Losses, Term
 from pet.values.errors import PetError
 from pet.values.hashing import derive_seed
@@ -68,7 +68,8 @@ class _Optimizer:
         norm = torch.nn.utils.clip_grad_norm_(self._weights, limit, foreach=True)
         for group in self._adam.param_groups:
             group["lr"] = rate
-        self._scaler.step(self._adam)
+        with enough_memory():
+            self._scaler.step(self._adam)
         self._scaler.update()
         self._adam.zero_grad()
         # The scaler expects an overflow now and then, and skips that step.

@@ -1,7 +1,7 @@
 """A stock transformers model with its lower layers frozen, run the tuned way where possible."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any, Literal, TypeVar
 
 import numpy as np
@@ -20,6 +20,19 @@ from pet.values.logits import Floats
 Weights = dict[str, nn.Parameter]
 Advance = Callable[[int], None]
 Result = TypeVar("Result")
+_NO_MEMORY = (
+    "The GPU runs out of memory even with one text at a time. Lower max_length, train fewer "
+    "layers, choose a smaller model, or stop other programs that use the GPU."
+)
+
+
+@contextmanager
+def enough_memory() -> Iterator[None]:
+    """Around work that smaller batches would not help."""
+    try:
+        yield
+    except torch.OutOfMemoryError:
+        raise PetError(_NO_MEMORY) from None
 
 
 def unobserved(tokens: int) -> None:
@@ -46,7 +59,8 @@ class Network:
         # that each layer reuses the last one's memory instead of faulting in fresh pages.
         torch.empty(31 << 20, dtype=torch.uint8)
         self._halvings = 0
-        self.model, self.runtime = model.to(runtime.device).eval(), runtime
+        with enough_memory():
+            self.model, self.runtime = model.to(runtime.device).eval(), runtime
         self._frozen = [] if layers == "all" else self._modules_under(layers)
         for module in self._frozen:
             module.requires_grad_(False)
@@ -86,10 +100,7 @@ class Network:
             with suppress(torch.OutOfMemoryError):
                 return work()
             self._halvings += 1
-        raise PetError(
-            "The GPU runs out of memory even with one text at a time. Lower max_length, train "
-            "fewer layers, choose a smaller model, or stop other programs that use the GPU."
-        )
+        raise PetError(_NO_MEMORY)
 
     @torch.no_grad()
     def each_of(

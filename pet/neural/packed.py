@@ -132,7 +132,9 @@ class PackedEncoder:
         self._varlen = (
             runtime.device.type == "cuda"
             and runtime.precision in HALF
+            and torch.backends.cuda.is_flash_attention_available()
             and torch.cuda.get_device_capability() >= (8, 0)  # What FlashAttention needs.
+            and not torch.version.hip  # Only some of AMD's cards have it.
             and size % 8 == 0
             and not self._relative
         )
