@@ -1,3 +1,6 @@
+import os
+
+from .lock_guard import guard_lock
 from .warm import run
 
 
@@ -7,4 +10,6 @@ def _command() -> None:
     main()
 
 
+if "DVC_STAGE" in os.environ:
+    guard_lock()
 run(_command)

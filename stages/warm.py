@@ -146,9 +146,12 @@ def _finish(command: Callable[[], None]) -> NoReturn:
         status = 0
     except SystemExit as stop:
         status = int(stop.code or 0)
+    except KeyboardInterrupt:
+        status = 130
     except BaseException:
         traceback.print_exc()
     finally:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # An exit handler would swallow it.
         atexit._run_exitfuncs()
         with suppress(OSError):
             sys.stdout.flush()

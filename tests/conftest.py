@@ -54,6 +54,11 @@ def pytest_addoption(parser):
     parser.addoption("--kills", type=int, default=2, help="How often to kill `dvc repro`.")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files start first, so that both workers end together."""
+    items.sort(key=lambda item: item.path.stem not in ("test_docs", "test_dvc"))
+
+
 def tiny_config(kind="bert", **changes):
     sizes = {"hidden_size": 32, "num_hidden_layers": 3, "num_attention_heads": 4}
     sizes |= {"intermediate_size": 64, "vocab_size": len(WORDS) + 5, "initializer_range": 0.1}

@@ -1,5 +1,6 @@
 """Real DVC, driving the real stages on a tiny model. The tests share one project, in order."""
 
+import fcntl
 import json
 import os
 import random
@@ -13,7 +14,10 @@ from pathlib import Path
 
 import pytest
 from conftest import EVERY_STAGE, ROOT, edit, toy_settings, write_toy_task
+from dvc.schema import COMPILED_LOCKFILE_SCHEMA
 from mlflow import MlflowClient
+from pet.stages.lock_guard import mended
+from ruamel.yaml import YAML
 from test_fit import contents
 
 from pet.values.hashing import sha256
@@ -234,7 +238,7 @@ def test_a_clone_that_is_killed_on_its_way_gives_the_same_bytes(project, tmp_pat
     while left:
         clone, finished = project.clone(tmp_path / str(left)), {}
         clone.git("checkout", "-q", project.start)
-        clone.call("dvc", "pull", "data/toy.dvc")
+        shutil.copytree(project.root / "data/toy", clone.root / "data/toy")
         for _ in range(min(left, 5)):
             if not clone.kill(rng.uniform(2, 22), signal.SIGKILL if left % 2 else signal.SIGINT):
                 break
@@ -244,6 +248,27 @@ def test_a_clone_that_is_killed_on_its_way_gives_the_same_bytes(project, tmp_pat
         assert finished.items() <= clone.members().items()
         assert clone.outputs() == project.outputs()
         assert "RUNNING" not in {run.info.status for run in clone.runs()[1]}
+
+
+def test_a_lock_file_cut_anywhere_is_mended_so_that_dvc_takes_it(project):
+    whole = (project.root / "dvc.lock").read_bytes()
+    assert mended(whole) == whole
+    third = whole.index(b"\n  choose:")
+    for cut in {mended(whole[:length]) for length in range(third + 40)} - {b""}:
+        COMPILED_LOCKFILE_SCHEMA(YAML(typ="safe").load(cut))
+        assert whole.startswith(cut)
+    assert mended(whole[:-3]) == whole[: whole.index(b"  report:\n")]
+
+
+@pytest.mark.parametrize("left", [b"", b"schema: '2.0'\nstages:\n  a:\n    cmd: a\n  b:\n    cm"])
+def test_a_process_that_outlasts_dvc_mends_its_lock_file(tmp_path, left):
+    (tmp_path / ".dvc/tmp").mkdir(parents=True)
+    (lock := tmp_path / "dvc.lock").write_bytes(left)
+    stage = f"{sys.executable} -c 'from pet.stages.lock_guard import guard_lock; guard_lock()'"
+    subprocess.run(f"{stage}; kill -9 0", shell=True, cwd=tmp_path, process_group=0)
+    with (tmp_path / ".dvc/tmp/pet-guard").open() as token:
+        fcntl.flock(token, fcntl.LOCK_EX)  # Until the guard has ended.
+    assert lock.read_bytes().endswith(b"cmd: a\n") if left else not lock.exists()
 
 
 def test_a_sweep_runs_experiments_that_can_be_compared(project):
