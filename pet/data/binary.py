@@ -35,7 +35,12 @@ def read_workbook(path: Path, layout: Layout) -> Records:
             book = load_workbook(path, read_only=True, data_only=True)
         with closing(book):
             sheets = []
-            for sheet in book.worksheets:
+            if layout.sheet and layout.sheet not in book.sheetnames:
+                raise PetError(
+                    f"{path} has no sheet {layout.sheet!r}; its sheets are "
+                    f"{listing(book.sheetnames)}. Name one of those."
+                )
+            for sheet in [book[layout.sheet]] if layout.sheet else book.worksheets:
                 rows = _sheet_rows(sheet)
                 if head := list(islice(rows, SAMPLE_ROWS)):
                     width = max(len(cells) for _, cells in head)

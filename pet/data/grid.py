@@ -30,6 +30,10 @@ class Layout:
     optional: str | None = None
     """One of `columns` that such a file may lack."""
     note: Callable[[str], None] = lambda message: None
+    encoding: str | None = None
+    """The encoding of a text file. By default it is UTF-8, or what a byte-order mark says."""
+    sheet: str | None = None
+    """The sheet of a workbook. By default it is the one that holds the data."""
 
 
 def fold(name: object) -> str:

@@ -104,8 +104,32 @@ def _read_text(source: str, file: TextIO, kind: str, layout: Layout) -> Records:
     yield from read_delimited(source, lines, layout)
 
 
+def format_suffix(path: Path) -> str:
+    """Return the end of a file's name that tells its format, such as `.csv` or `.csv.gz`."""
+    if path.is_dir():
+        return ""
+    return "".join(path.suffixes[-2:]) if path.suffix.lower() == ".gz" else path.suffix
+
+
+def folder_files(folder: Path) -> list[Path]:
+    """List the files that are read when a folder is given as data."""
+    found = (path for path in folder.rglob("*") if path.is_file())
+    return sorted(p for p in found if not any(s[0] == "." for s in p.relative_to(folder).parts))
+
+
+def _read_folder(folder: Path, layout: Layout) -> Records:
+    for number, path in enumerate(folder_files(folder), 1):
+        label, *rest = path.relative_to(folder).parts
+        with reading(path):
+            text = path.read_text(layout.encoding or "utf-8-sig")
+        yield number, {"text": text, "label": label if rest else ""}
+
+
 def read_records(path: Path, layout: Layout, kind: str | None = None) -> Records:
     """The file's rows, in order. `kind` is one of FORMATS; by default, the extension."""
+    if path.is_dir():
+        yield from _read_folder(path, layout)
+        return
     source, kind = source_name(path), kind or path.suffix[1:].lower()
     if kind not in (FORMATS if path != STDIN else ("", *FORMATS[:-2])):
         raise PetError(
@@ -120,7 +144,7 @@ def read_records(path: Path, layout: Layout, kind: str | None = None) -> Records
             # Undecodable bytes become surrogates, so that the message can name their row.
             with open(
                 sys.stdin.fileno() if path == STDIN else path,
-                encoding="utf-8-sig",
+                encoding=layout.encoding or "utf-8-sig",
                 errors="surrogateescape",
                 newline="",
                 closefd=path != STDIN,
