@@ -18,8 +18,9 @@ from pet.values.choices import Precision
 from pet.values.documents import validated
 from pet.values.errors import PetError
 from pet.values.example import Example
-from pet.values.files import publishing, read_json, require_classifier_slot
+from pet.values.files import read_json
 from pet.values.logits import Floats
+from pet.values.ownership import replacing
 from pet.values.schema import Schema
 
 FORMATS = (1, 2, 3)
@@ -102,9 +103,11 @@ class Classifier:
         classifier.classes = stored.classes
         return classifier
 
-    def save(self, folder: str | Path) -> None:
-        """Write a folder that needs nothing else. Plain transformers opens a student's too."""
-        require_classifier_slot(Path(folder))
+    def save(self, folder: str | Path, force: bool = False) -> None:
+        """Write a folder that needs nothing else. Plain transformers opens a student's too.
+
+        An earlier classifier in `folder` is replaced. If it was edited, that takes `force`.
+        """
         model, length = self.model, self.model.max_length
         entry = {"format": 1, "max_length": length, "origin": self.origin, "classes": self.classes}
         if isinstance(model, Committee) or self.schema != Schema(fields=model.fields):
@@ -113,7 +116,7 @@ class Classifier:
         if self.schema.multi_label:
             entry |= {"format": 3, "threshold": self.threshold}
         segments = model.segments if isinstance(model, Student) else None
-        with publishing(Path(folder)) as draft:
+        with replacing(Path(folder), force, "classifier") as draft:
             model.save(draft, entry)
             card = model_card(self.labels, self.schema, segments, length, self.origin)
             (draft / "README.md").write_text(card, encoding="utf-8")

@@ -39,9 +39,25 @@ def _is_full(error: BaseException | None) -> bool:
     return error is not None and (any(said) or _is_full(error.__context__))
 
 
+def can_write_in(folder: Path) -> bool:
+    """Return whether files can be made in `folder`, which need not exist yet."""
+    nearest = next(each for each in (folder, *folder.absolute().parents) if os.path.exists(each))
+    return os.access(nearest, os.W_OK | os.X_OK)
+
+
+def require_writable_folder(folder: Path) -> None:
+    """Raise a `PetError` that names `folder` and the remedy, if it is read-only."""
+    if not can_write_in(folder):
+        raise PetError(
+            f"Cannot write in {folder.absolute()}: the folder is read-only. Work in a folder that "
+            "you can write in, or send the output to one."
+        )
+
+
 @contextmanager
 def scratch(folder: Path) -> Iterator[Path]:
-    """A folder inside `folder`, locked for as long as it is in use."""
+    """Yield a temporary folder inside `folder`, locked for as long as it is in use."""
+    require_writable_folder(folder)
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder, prefix=_SCRATCH) as name, locked(Path(name)):
         yield Path(name)
