@@ -125,6 +125,7 @@ stages:
       - outputs/prepared/gold.json
       - outputs/prepared/pool.json
       - outputs/prepared/schema.json
+      - outputs/prepared/columns.json
       - outputs/generations
     params: [merge, calibrate]
     outs:

@@ -205,13 +205,13 @@ def task(toy):
     return found
 
 
-ROWS = "gold monitor pool schema test"
+ROWS = "columns gold monitor pool schema test"
 TASK_KEYS = {
     "data.labeled": ("data/toy/labeled2.jsonl", "gold sources"),
-    "data.unlabeled": ("data/toy/pool2.jsonl", "pool sources"),
+    "data.unlabeled": ("data/toy/pool2.jsonl", "columns pool sources"),
     "data.test": ("data/toy/test2.jsonl", "sources test"),
-    "data.reviewed": ("data/toy/sheet.jsonl", "gold pool sources"),
-    "data.label_column": ("other", "gold test"),
+    "data.reviewed": ("data/toy/sheet.jsonl", "columns gold pool sources"),
+    "data.label_column": ("other", "columns gold test"),
     "data.multi_label": (True, "gold schema test"),
     "data.text_columns": (["kind"], ""),  # Only general patterns read it.
     "data.columns": (["text", "label"], ""),  # Only a file without a header needs it.
@@ -219,12 +219,15 @@ TASK_KEYS = {
     "data.language_column": ("other", ROWS),
     "data.rows": ("in", ROWS),
     "data.derive": ({"text": {"from": "kind"}}, ROWS),
-    "data.group_by": (["kind"], "gold monitor pool schema scoring test"),
+    "data.group_by": (["kind"], "columns gold monitor pool schema scoring test"),
     "labels": (["tool", "fruit", "animal"], "gold labels meanings patterns"),
     "verbalizer": ({"tool": "axe"}, "meanings patterns"),
     "descriptions": ({"tool": "It cuts."}, "meanings"),
     "languages": ({"de": {"tool": "axe"}}, "patterns"),
-    "candidates": ("choices", "gold labels meanings monitor patterns pool schema segments test"),
+    "candidates": (
+        "choices",
+        "columns gold labels meanings monitor patterns pool schema segments test",
+    ),
     "metrics": (["f1.tool"], "scoring"),
     "patterns.first.template": ("very {mask} : {text}", "patterns"),
     "patterns.first.verbalizer": ({"tool": "axe"}, "patterns"),
@@ -258,7 +261,8 @@ def test_a_key_of_a_task_changes_only_its_prepared_files(task, key):
     [
         ("labeled", {"label": "fruit"}, "gold sources"),
         ("labeled", {"kind": "unread"}, "sources"),
-        ("pool", {"text": toy_rows(300)[-1]["text"]}, "pool sources"),
+        ("pool", {"text": toy_rows(300)[-1]["text"]}, "columns pool sources"),
+        ("pool", {"kind": "unread"}, "columns sources"),
         ("test", {"label": "fruit"}, "sources test"),
         ("sheet", {"label": "fruit"}, "gold sources"),
     ],

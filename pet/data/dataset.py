@@ -9,7 +9,7 @@ from typing import Literal
 
 from pet.data import cells, starter
 from pet.data.examples import read_examples, with_label
-from pet.data.grid import SAMPLE_ROWS, Layout, Records, fold
+from pet.data.grid import SAMPLE_ROWS, Layout, Record, Records, fold
 from pet.data.limits import MAX_FILE_BYTES, MAX_LABELS, MAX_ROWS
 from pet.data.reading import read_records
 from pet.values.errors import PetError, listing
@@ -35,6 +35,7 @@ class Dataset:
     test: list[Example] | None
     reviewed: list[Example] = field(default_factory=list)
     """Rows labelled in sheets of `pet suggest`. They are in none of the other lists."""
+    sources: dict[Role, Source] = field(default_factory=dict)
 
 
 def file_source(path: Path) -> Source:
@@ -217,7 +218,22 @@ def load_dataset(
         labeled and _named(labeled, task, labels, sources["labeled"][0]),
         unlabeled or None,
         _named(rows["test"], task, labels, sources["test"][0]) if "test" in rows else None,
+        sources=sources,
     )
     for path in task.data.reviewed:
         data = with_reviews(data, path, observer)
     return data
+
+
+def other_columns(data: Dataset, rows: list[Example]) -> dict[str, Record]:
+    """Return the cells that the task does not read, such as ids, by the id of each row."""
+    schema, column, found = data.task.row_schema, data.task.data.label_column, {}
+    used = {fold(name) for name in [*schema.columns, column, (schema.rows or "").split(".")[0]]}
+    ids = [row.id.partition(".")[0] for row in rows]
+    kept = set(ids)
+    for role, (_, read) in data.sources.items():
+        wanted = schema.columns if role == "unlabeled" else [*schema.columns, column]
+        for number, record in read(Layout(wanted, data.task.data.columns, column)):
+            if (key := f"{role}:{number}") in kept:
+                found[key] = {k: v for k, v in record.items() if fold(k) not in used}
+    return {row.id: found[key] for row, key in zip(rows, ids, strict=True) if found.get(key)}

@@ -1,10 +1,11 @@
 """Divide the data, and write the pieces that later steps depend on."""
 
+import json
 from collections import Counter
 from dataclasses import asdict
 from itertools import chain
 
-from pet.data.dataset import Dataset
+from pet.data.dataset import Dataset, other_columns
 from pet.numeric.split import Splits, split, whole_groups
 from pet.steps.workspace import Workspace
 from pet.values.errors import PetError, listing
@@ -96,6 +97,9 @@ def prepare(data: Dataset, workspace: Workspace, params: Params, observer: Obser
         write_json(
             folder / "sources.json", {str(x): sha256(x) for x in task.data.paths if x.is_file()}
         )
+        # These cells are unchecked: they may be dates, decimals or broken characters.
+        columns = json.dumps(other_columns(data, sets.pool or sets.gold), default=str)
+        (folder / "columns.json").write_text(columns, encoding="ascii")
         write_json(folder / "labels.json", labels)
         write_json(folder / "meanings.json", task.meanings(labels))
         write_json(folder / "patterns.json", [asdict(pattern) for pattern in patterns])

@@ -49,6 +49,10 @@ class Workspace:
         """The unlabelled pool; where there is none, the gold texts serve as one."""
         return self.examples("pool") or [row.unlabeled() for row in self.examples("gold")]
 
+    def other_columns(self) -> dict[str, dict[str, Any]]:
+        """The cells that the task does not read, by the id of each pool row that has any."""
+        return dict(read_json(self.prepared / "columns.json"))
+
     def member_sets(self) -> Sets:
         gold, monitor = self.examples("gold"), self.examples("monitor")
         return {"gold": gold, "pool": self.pool(), "monitor": monitor}
