@@ -1,6 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+# On Linux, PyPI's torch brings gigabytes of CUDA libraries, which only an NVIDIA GPU can use.
+# `make run TORCH=default` takes that build all the same, as on a cluster's login node.
+TORCH ?= $(shell test "$$(uname -s)" = Linux && ! nvidia-smi -L >/dev/null 2>&1 && echo cpu)
+CPU_TORCH := --no-deps $(shell grep '^torch==' requirements.txt)+cpu
+INSTALL := $(BIN)/pip install --no-compile
+
 .PHONY: run test lint lock
 
 run: .venv/.installed
@@ -26,6 +32,14 @@ lock:
 .venv/.installed: requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Needs Python 3.11 or newer, as in: make run PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet -r requirements.txt
-	$(BIN)/pip install --quiet --no-deps --editable .
+ifeq ($(TORCH),cpu)
+	@# A wheel that pip finds on disk comes first. An index that does not answer is not asked twice.
+	@$(INSTALL) --no-index $(CPU_TORCH) 2>/dev/null \
+		|| $(INSTALL) --index-url https://download.pytorch.org/whl/cpu --retries 0 --timeout 10 $(CPU_TORCH) \
+		|| echo "The CPU build of torch could not be fetched, so the larger default build is installed."
+endif
+	$(INSTALL) -r requirements.txt
+	$(INSTALL) --quiet --no-deps --editable .
+	@# pip would compile on one core, and the libraries' own tests too. Like pip, ignore failures.
+	$(BIN)/python -m compileall -qq -j 0 -x '/tests/' .venv/lib 2>/dev/null || true
 	@touch $@

@@ -4,6 +4,8 @@ import atexit
 import gc
 import io
 import sys
+from importlib import metadata
+from typing import Annotated
 
 import typer
 
@@ -40,12 +42,7 @@ from .use import use
 from .version import version
 from .zero_shot import zero_shot
 
-app = typer.Typer(
-    help="Few-shot text classification with PET and iPET.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (
     *(init, check, fit, predict, suggest, review, export, register),
     *(use, summary, ui, compare, sweep, cache),
@@ -58,7 +55,23 @@ for stage in (
     app.command(rich_help_panel="Stages, which `dvc repro` runs")(stage)
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"pet-fewshot {metadata.version('pet-fewshot')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Few-shot text classification with PET and iPET."""
+
+
 def main() -> None:
+    """Run a command, and turn a user's mistake into one message and exit status 2."""
     # The collector would spend two seconds on the objects that importing torch makes.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
