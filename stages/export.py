@@ -1,3 +1,4 @@
+import logging
 from itertools import islice
 from pathlib import Path
 from typing import Annotated
@@ -8,47 +9,58 @@ from pet.data.grid import Layout
 from pet.data.reading import read_records
 from pet.values.errors import PetError
 from pet.values.example import Example
-from pet.values.files import publishing
 from pet.values.lines import printable
+from pet.values.ownership import replacing, require_replaceable
+from pet.values.schema import Schema
 
 _CHECKED_ROWS = 200
+
+
+def _sample_rows(schema: Schema, labels: list[str]) -> list[Example]:
+    """Make short and long texts from the labels."""
+    texts = [
+        text
+        for word in labels[:50]
+        for text in (word, f"This is about {word}.", f"My question concerns {word}. " * 20)
+    ]
+    candidates = labels[: 2 if schema.listed else len(schema.candidates)]
+    return [Example("", dict.fromkeys(schema.fields, x), candidates=candidates) for x in texts]
 
 
 def export(
     model: Annotated[Path, typer.Argument(help="A classifier's folder.")],
     out: Annotated[Path, typer.Option("--out", "-o", help="The folder to write.")] = Path("onnx"),
     data: Annotated[Path | None, typer.Option(help="Texts to compare the models on.")] = None,
+    encoding: Annotated[str | None, typer.Option(help="Of --data, as in cp1252.")] = None,
+    sheet: Annotated[str | None, typer.Option(help="Of --data, if it is a workbook.")] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace edited models.")] = False,
 ) -> None:
     """Write the classifier as ONNX, in fp32 and int8, and check both against it."""
+    require_replaceable(out, force, "onnx")
     from pet import Classifier
     from pet.neural import export as onnx
     from pet.neural.student import Student
 
+    # The exporter warns of much that does not concern a user, such as a missing torchvision.
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     classifier = Classifier.load(model)
-    student, schema = classifier.model, classifier.schema
+    student, schema, labels = classifier.model, classifier.schema, classifier.labels
     if not isinstance(student, Student):
         raise PetError(
             f"{model} is an ensemble, and only one network can be exported. Train again with "
             "distill.model set to auto."
         )
-    ours = {onnx.FP32, onnx.INT8, "config.json", "tokenizer.json", "tokenizer_config.json"}
-    held = {path.name for path in out.iterdir()} if out.exists() else set()
-    if held and held != ours:
-        raise PetError(f"{out} holds other files, which exporting would replace. Choose another.")
     if data:
-        records = islice(read_records(data, Layout(classifier.fields)), _CHECKED_ROWS)
+        layout = Layout(classifier.fields, encoding=encoding, sheet=sheet)
+        records = islice(read_records(data, layout), _CHECKED_ROWS)
         rows, kind = classifier.examples([record for _, record in records]), f"texts of {data}"
     else:
-        frames = ("{}", "This is about {}.", "I have a question, and it concerns {}. " * 20)
-        texts = [frame.format(label) for label in classifier.labels[:50] for frame in frames]
-        own = classifier.labels[: 2 if schema.listed else len(schema.candidates)]
-        rows = [Example("", dict.fromkeys(schema.fields, text), candidates=own) for text in texts]
-        kind = "texts made from the labels (--data compares on yours)"
+        rows, kind = _sample_rows(schema, labels), "sample texts (--data compares on yours)"
     if not rows:
         raise PetError(f"{data} holds no rows to compare the models on.")
-    with publishing(out) as draft:
+    with replacing(out, force, "onnx") as draft:
         draft.mkdir()
-        agreements = onnx.export(student, draft, rows, schema.width(rows, classifier.labels))
+        agreements = onnx.export(student, draft, rows, schema, labels, classifier.threshold)
     print(printable(f"Against the torch model, on {len(rows)} {kind}:"))
     for name, found in agreements.items():
         print(

@@ -1,6 +1,7 @@
 """Tiny models and a small keyword task, made on the spot."""
 
 import json
+import os
 import random
 import sys
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ from hypothesis import settings
 from pet.values.observer import Observer
 from pet.values.params import Params, flatten, preset_values
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 settings.register_profile("quick", max_examples=60, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 

@@ -1,6 +1,6 @@
 """The classifier as ONNX, in fp32 and int8, checked against torch under onnxruntime."""
 
-import logging
+import os
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,17 +9,20 @@ from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime
 import torch
-from onnxruntime.quantization import QuantType, quantize_dynamic
+from onnx import helper, numpy_helper
 
+from pet.data.writing import decide
 from pet.neural.batch import Batch
 from pet.neural.checkpoint import quiet
 from pet.neural.student import Student
 from pet.numeric.tokens import Tokens, Views, flat
 from pet.values.errors import PetError
 from pet.values.example import Example
-from pet.values.logits import ABSENT, Floats, softmax
+from pet.values.logits import ABSENT, Floats
+from pet.values.schema import Schema
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # onnxruntime reads it as it is imported.
 
 FP32, INT8 = "model.onnx", "model.int8.onnx"
 _FP32_TOLERANCE = 1e-3
@@ -29,9 +32,10 @@ _CPU = torch.device("cpu")
 
 @dataclass(frozen=True)
 class Agreement:
+    """How often an ONNX model gives torch's answer, and how far their probabilities differ."""
+
     same_label: float
     largest_gap: float
-    """Between the two models' probabilities."""
     mean_gap: float
 
 
@@ -45,13 +49,60 @@ class _Logits(torch.nn.Module):
 
 
 def _feed(student: Student, inputs: Sequence[Tokens]) -> dict[str, torch.Tensor]:
-    """The inputs that the saved tokenizer gives."""
+    """Return the inputs that the saved tokenizer gives."""
     tokenizer = student.encoder.tokenizer
     padded = Batch(inputs, _CPU).padded(tokenizer.pad_token_id)
     return {name: padded[name] for name in tokenizer.model_input_names}
 
 
-def _run(path: Path, student: Student, examples: Sequence[Views], labels: int) -> Floats:
+def _trace(student: Student) -> onnx.ModelProto:
+    texts = [dict.fromkeys(student.fields, "a " * length) for length in (2, 3, 5)]
+    traced = flat(student.encode([Example("", each, candidates=["a"]) for each in texts]))
+    feed, free = _feed(student, traced), {0: "batch", 1: "tokens"}
+    with warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(
+            _Logits(student.model.cpu(), list(feed)).eval(),
+            tuple(feed.values()),
+            input_names=list(feed),
+            output_names=["logits"],
+            dynamic_shapes=((free,) * len(feed),),
+            verbose=False,
+        )
+    assert program
+    model = program.model_proto
+    for node in model.graph.node:
+        del node.metadata_props[:]  # Stack traces, with this machine's paths.
+    return model
+
+
+def quantize_weights(graph: onnx.GraphProto) -> None:
+    """Store each weight matrix in int8, with a scale for each output channel or embedding.
+
+    Activations stay in fp32. onnxruntime's dynamic quantization takes their range over the whole
+    batch, so a row's answer would depend on its neighbours. A range for each token would still
+    magnify the rounding errors that differ with the amount of padding.
+
+    The weights are restored by Cast and Mul, which a runtime computes once as it loads the model.
+    onnxruntime would run a DequantizeLinear again in every call.
+    """
+    multiplied = {node.input[1] for node in graph.node if node.op_type == "MatMul"}
+    for tensor in list(graph.initializer):
+        if tensor.data_type != onnx.TensorProto.FLOAT or len(tensor.dims) != 2:
+            continue
+        name, weight = tensor.name, numpy_helper.to_array(tensor)
+        largest = np.abs(weight).max(axis=0 if name in multiplied else 1, keepdims=True)
+        scale = np.maximum(largest, 1e-12) / 127
+        levels = np.rint(weight / scale).astype(np.int8)
+        tensor.CopyFrom(numpy_helper.from_array(levels, f"{name}.int8"))
+        graph.initializer.append(numpy_helper.from_array(scale, f"{name}.scale"))
+        cast = helper.make_node("Cast", [tensor.name], [f"{name}.cast"], to=onnx.TensorProto.FLOAT)
+        graph.node.insert(0, cast)
+        graph.node.insert(1, helper.make_node("Mul", [f"{name}.cast", f"{name}.scale"], [name]))
+
+
+def _logits(path: Path, student: Student, examples: Sequence[Views], labels: int) -> Floats:
+    import onnxruntime  # Only now, when its telemetry is off.
+
     session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
     logits = np.full((len(examples), labels), ABSENT)
     for row, views in zip(logits, examples, strict=True):
@@ -59,48 +110,37 @@ def _run(path: Path, student: Student, examples: Sequence[Views], labels: int) -
         feed = {name: value.numpy() for name, value in _feed(student, views).items()}
         found = session.run(None, feed)[0].ravel()
         row[: len(found)] = found
-    return softmax(logits)
+    return logits
 
 
 def export(
-    student: Student, folder: Path, rows: Sequence[Example], labels: int
+    student: Student,
+    folder: Path,
+    rows: Sequence[Example],
+    schema: Schema,
+    labels: list[str],
+    threshold: float,
 ) -> dict[str, Agreement]:
-    """Write both models, the tokenizer and the config into `folder`, which must exist."""
-    expected, examples = softmax(student.score(rows, labels)[0]), student.encode(rows)
-    texts = [dict.fromkeys(student.fields, "a " * length) for length in (2, 3, 5)]
-    traced = flat(student.encode([Example("", each, candidates=["a"]) for each in texts]))
-    feed, free = _feed(student, traced), {0: "batch", 1: "tokens"}
-    logging.disable(logging.WARNING)  # The exporters warn of much that the check below settles.
-    try:
-        with warnings.catch_warnings(action="ignore"), quiet():
-            program = torch.onnx.export(
-                _Logits(student.model.cpu(), list(feed)).eval(),
-                tuple(feed.values()),
-                input_names=list(feed),
-                output_names=["logits"],
-                dynamic_shapes=((free,) * len(feed),),
-                verbose=False,
-            )
-            assert program
-            graph = program.model_proto
-            for node in graph.graph.node:
-                del node.metadata_props[:]  # Stack traces, with this machine's paths.
-            del graph.graph.value_info[:]  # The quantizer infers shapes anew.
-            onnx.save(graph, folder / FP32)
-            # Seven bits: on processors without VNNI, full-range products overflow.
-            quantize_dynamic(
-                folder / FP32, folder / INT8, per_channel=True, reduce_range=True,
-                weight_type=QuantType.QInt8,
-            )  # fmt: skip
-            student.model.config.save_pretrained(folder)
-            student.encoder.tokenizer.save_pretrained(folder)
-    finally:
-        logging.disable(logging.NOTSET)
+    """Write both models, the tokenizer and the config, and compare each model with torch's."""
+    width, examples = schema.width(rows, labels), student.encode(rows)
+    expected = schema.probabilities(student.score(rows, width)[0])
+    with quiet():
+        model = _trace(student)
+        student.model.config.save_pretrained(folder)
+        student.encoder.tokenizer.save_pretrained(folder)
+    onnx.save(model, folder / FP32)
+    quantize_weights(model.graph)
+    onnx.save(model, folder / INT8)
+
+    def answer(probabilities: Floats) -> Any:
+        decided = decide(range(width), probabilities, threshold, schema.multi_label)
+        return set(decided) if schema.multi_label else decided
+
     found = {}
     for name in (FP32, INT8):
-        shares = _run(folder / name, student, examples, labels)
-        gaps = np.abs(shares - expected).max(axis=1)
-        same = np.mean(shares.argmax(axis=1) == expected.argmax(axis=1))
+        actual = schema.probabilities(_logits(folder / name, student, examples, width))
+        gaps = np.abs(actual - expected).max(axis=1)
+        same = np.mean([answer(x) == answer(y) for x, y in zip(actual, expected, strict=True)])
         found[name] = Agreement(float(same), float(gaps.max()), float(gaps.mean()))
     if not (
         found[FP32].largest_gap < _FP32_TOLERANCE and found[INT8].mean_gap < _INT8_MEAN_TOLERANCE
