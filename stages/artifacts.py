@@ -13,6 +13,7 @@ from pet.views.tables import comparison, verdict
 
 
 def log_views(client: Any, run: str, result: Result) -> None:
+    """Upload the plots and the report, and make the comparison table the run's description."""
     drawn = plots(result)
     with tempfile.TemporaryDirectory() as folder:
         files = {f"plots/{plot.name}.svg": plot.svg for plot in drawn if plot.svg}

@@ -4,18 +4,40 @@ import warnings
 from importlib.metadata import version
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import pet
 from pet.values.files import read_json
 from pet.values.schema import Schema as RowSchema
 
-_NEEDS = ("mlflow", "numpy", "pydantic", "ruamel.yaml", "torch", "transformers")
+from .origin import without_folders
+
+_NAME = "classifier"
+_NEEDS = (
+    *("huggingface-hub", "ijson", "mlflow", "narwhals", "numpy", "pandas", "psutil", "pydantic"),
+    *("ruamel.yaml", "safetensors", "scipy", "tokenizers", "torch", "transformers"),
+)
+
+
+class _PortableFlavor:
+    """MLflow's `pyfunc` flavor, without the local paths that it would record in MLmodel."""
+
+    @staticmethod
+    def save_model(path: str, mlflow_model: Any, **options: Any) -> None:
+        """Write the model into `path`. MLflow calls this, and then uploads the folder."""
+        from mlflow import pyfunc
+
+        pyfunc.save_model(path, mlflow_model=mlflow_model, **options)
+        flavor = mlflow_model.flavors[pyfunc.FLAVOR_NAME]
+        flavor["model_code_path"] = Path(flavor["model_code_path"]).name
+        flavor["artifacts"][_NAME]["uri"] = mlflow_model.artifact_path = _NAME
+        mlflow_model.save(Path(path, "MLmodel"))
 
 
 def log_classifier(folder: Path, run: str, uri: str) -> str:
     """Log the folder under a run, with the code that reads it, and return the model's URI."""
     import mlflow
-    from mlflow.models import ModelSignature
+    from mlflow.models import Model, ModelSignature
     from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 
     config = read_json(folder / "config.json")
@@ -32,13 +54,21 @@ def log_classifier(folder: Path, run: str, uri: str) -> str:
         ParamSchema([ParamSpec("threshold", "double", float(entry.get("threshold", 0)))]),
     )
     mlflow.set_tracking_uri(uri)
-    with mlflow.start_run(run), warnings.catch_warnings(action="ignore"):
-        logged = mlflow.pyfunc.log_model(
-            name="classifier",
+    client = mlflow.MlflowClient()
+    source = client.get_run(run)
+    params = {key: without_folders(value) for key, value in source.data.params.items()}
+    # If MLflow made this entry itself, it would tag it with the path of the running script.
+    created = client.create_logged_model(source.info.experiment_id, _NAME, run, params=params)
+    with warnings.catch_warnings(action="ignore"):
+        Model.log(
+            artifact_path=None,
+            flavor=_PortableFlavor,
+            run_id=run,
+            model_id=created.model_id,
             python_model=str(Path(__file__).with_name("served.py")),
-            artifacts={"classifier": str(folder)},
+            artifacts={_NAME: str(folder)},
             code_paths=[str(Path(pet.__file__).parent)],
             signature=signature,
             pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in _NEEDS],
         )
-    return str(logged.model_uri)
+    return str(created.model_uri)

@@ -15,6 +15,8 @@ _SECONDS_BETWEEN_UPLOADS = 3
 
 
 class RunObserver(Terminal):
+    """Shows a run in the terminal, and records it in MLflow until MLflow first fails."""
+
     def __init__(self, task: str) -> None:
         super().__init__()
         self._task = task
@@ -37,6 +39,7 @@ class RunObserver(Terminal):
 
     @contextmanager
     def training(self, record: Training) -> Iterator[Callable[[], None]]:
+        """Stream a training's losses to a run of its own, as the yielded function is called."""
         run = str(self._track(lambda tracker: tracker.start_training(record)))
         sent, last = 0, time.monotonic()
 
@@ -57,5 +60,6 @@ class RunObserver(Terminal):
             self._track(lambda tracker: tracker.end_training(run, record, sent, status))
 
     def finished(self, result: Result) -> None:
+        """Record the result in MLflow, and print it."""
         self._track(lambda tracker: tracker.log_result(result, current_origin()))
         super().finished(result)

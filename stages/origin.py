@@ -1,15 +1,40 @@
-"""The git commit of a run. It stays out of the outputs, which equal work must leave equal."""
+"""Which project and commit a run came from. Only MLflow records this, and no output does."""
 
 import os
+import socket
 from pathlib import Path
+
+from pet.values.hashing import fingerprint
 
 from .tracked import git
 
 _COMMIT = "mlflow.source.git.commit"
+PROJECT_ID = Path(".pet-project")
+
+
+def project_id(root: Path) -> str:
+    """Return an id that a project's clones share, and that other projects do not.
+
+    `pet init` stores it in a file. Without that file, a project is known by its first commit and
+    its place in the repository, and outside git by its folder.
+    """
+    if (root / PROJECT_ID).is_file():
+        return (root / PROJECT_ID).read_text(encoding="utf-8").strip()
+    first = root.is_dir() and git(root, "rev-list", "--first-parent", "--max-parents=0", "HEAD")
+    if first:
+        return fingerprint(first, git(root, "rev-parse", "--show-prefix"))[:8]
+    return fingerprint(socket.gethostname(), str(root.resolve()))[:8]
+
+
+def without_folders(value: object) -> str:
+    """Return a setting or a file's name as text, with each absolute path cut to its last part."""
+    if isinstance(value, list):
+        return str([without_folders(x) if isinstance(x, str) else x for x in value])
+    return Path(str(value)).name if os.path.isabs(str(value)) else str(value)
 
 
 def current_origin() -> dict[str, str]:
-    """Of the run that is ending, as MLflow tags."""
+    """Return MLflow's tags for the run that is ending now."""
     if not (head := os.environ.get("DVC_EXP_BASELINE_REV") or git(Path(), "rev-parse", "HEAD")):
         return {}
     outputs = (":!dvc.lock", ":!metrics.json")
@@ -20,7 +45,7 @@ def current_origin() -> dict[str, str]:
 
 
 def locked_origin() -> dict[str, str]:
-    """Of a run that ended earlier or elsewhere: the commit that holds its dvc.lock, if any does."""
+    """Return the tags for a run that ended earlier: the commit that holds its dvc.lock, if any."""
     if git(Path(), "status", "--porcelain", "dvc.lock") != "":
         return {}
     commit = (git(Path(), "log", "-1", "--format=%H", "--", "dvc.lock") or "").strip()

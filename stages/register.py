@@ -25,4 +25,5 @@ def register(name: Annotated[str, typer.Argument(help="The name in MLflow's regi
         uri = f"models:/{name}/{register_model(model, name).version}"
     except MlflowException as error:
         raise PetError(f"MLflow did not register {name!r}: {error.message}") from None
-    print(f"Serve it with: mlflow models serve -m {shlex.quote(uri)} --env-manager local -p 5001")
+    serve = f"mlflow models serve -m {shlex.quote(uri)} --env-manager local -p 5001"
+    print(f"Serve it with: MLFLOW_DISABLE_TELEMETRY=true {serve}")

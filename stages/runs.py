@@ -39,6 +39,7 @@ def _in_revision(name: str) -> str | None:
 
 
 def find_run(name: str) -> Result:
+    """Return the result of a folder, a DVC experiment, a git revision or an MLflow run."""
     folder = Path("." if name == "workspace" else name)
     text = _in_folder(folder) if folder.is_dir() else None
     if not text and Path(".dvc").exists() and git(Path(), "rev-parse", "HEAD"):

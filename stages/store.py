@@ -15,16 +15,33 @@ from pet.steps.cache import project_root
 from pet.values.errors import PetError
 from pet.values.files import publishing
 
+_SHORT_WAITS = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_TIMEOUT": "20"}
+
 
 def tracking_uri() -> str:
+    """Return the store that the user chose, or else the project's own database."""
     local = f"sqlite:///{project_root() / 'mlflow.db'}"
     return os.environ.get("MLFLOW_TRACKING_URI") or local
 
 
+@contextmanager
+def short_timeout() -> Iterator[None]:
+    """Make a server that is down cost seconds, and not the minutes of MLflow's default retries.
+
+    This is for small requests only, since it would cut off the upload of a model. MLflow takes
+    these limits from the environment alone, and any that the user set there are kept.
+    """
+    added = {name: value for name, value in _SHORT_WAITS.items() if name not in os.environ}
+    os.environ.update(added)
+    try:
+        yield
+    finally:
+        for name in added:
+            del os.environ[name]
+
+
 def open_client() -> Any:
-    # A server that is down should cost seconds, not the minutes of the default retries.
-    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")
-    os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "20")
+    """Return an `MlflowClient`, after making the project's database if it is needed."""
     from mlflow import MlflowClient  # Takes seconds, so only when there is something to log.
 
     logging.getLogger("mlflow").setLevel(logging.WARNING)
@@ -37,7 +54,7 @@ def open_client() -> Any:
 
 @contextmanager
 def reaching() -> Iterator[None]:
-    """For a command that is of no use without the tracker."""
+    """Turn MLflow's errors into a message, for a command that is of no use without it."""
     from mlflow import MlflowException
 
     try:
@@ -48,15 +65,16 @@ def reaching() -> Iterator[None]:
 
 
 def store_lock() -> FileLock:
-    """Two processes that open a new database, or a new experiment, would race."""
+    """Return the lock without which two processes would race to make a database or experiment."""
     return FileLock(project_root() / "mlflow.db.lock")
 
 
 def stored_report(run: str) -> str | None:
-    """The report of the MLflow run with this id."""
+    """Return the report of the MLflow run with this id, or None if `run` is no such id."""
     if not re.fullmatch("[0-9a-f]{32}", run):
         return None
     with reaching(), tempfile.TemporaryDirectory() as folder:
-        with store_lock():
+        with store_lock(), short_timeout():
             client = open_client()
+            client.get_run(run)
         return Path(client.download_artifacts(run, "report.json", folder)).read_text("utf-8")

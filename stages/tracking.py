@@ -9,14 +9,15 @@ from typing import Any
 
 import psutil
 
-from pet.steps.cache import project_root
 from pet.values.hashing import fingerprint
 from pet.values.observer import Result, Training
 from pet.values.params import Params, flatten
 
 from .artifacts import log_views
+from .experiment import open_experiment
 from .logged_model import log_classifier
-from .store import open_client, store_lock, tracking_uri
+from .origin import without_folders
+from .store import open_client, short_timeout, store_lock, tracking_uri
 
 _PARENT, _MODEL = "mlflow.parentRunId", "pet.model"
 
@@ -42,15 +43,21 @@ def _run_name(params: dict[str, Any], previous: dict[str, str]) -> str:
     more = [f"+{len(keys) - 3} more"] if len(keys) > 3 else []
     ends = {key: key.rpartition(".")[2] for key in values}
     names = {key: end if [*ends.values()].count(end) == 1 else key for key, end in ends.items()}
-    told = " ".join([*(f"{names[key]}={values[key]}" for key in keys[:3]), *more])
+    told = " ".join([*(f"{names[key]}={without_folders(values[key])}" for key in keys[:3]), *more])
     return f"{told or 'defaults'} ({params['task']})"
 
 
 def _tags(origin: dict[str, str], provenance: dict[str, dict[str, str]]) -> list[Any]:
     from mlflow.entities import RunTag
 
-    parts = {f"pet.{k}": json.dumps(v, ensure_ascii=False)[:8000] for k, v in provenance.items()}
-    return [RunTag(key, value) for key, value in (origin | parts).items()]
+    tags = dict(origin)
+    for part, digests in provenance.items():
+        named: dict[str, str] = {}
+        for index, (source, digest) in enumerate(digests.items()):
+            name = without_folders(source)
+            named[f"{name}.{index}" if name in named else name] = digest
+        tags[f"pet.{part}"] = json.dumps(named, ensure_ascii=False)[:8000]
+    return [RunTag(key, value) for key, value in tags.items()]
 
 
 def _is_alive(pid: int, since: float) -> bool:
@@ -63,20 +70,16 @@ def _is_alive(pid: int, since: float) -> bool:
 
 
 class Tracker:
+    """Records a task's trainings and results in its MLflow experiment."""
+
+    @short_timeout()
     def __init__(self, task: str) -> None:
         with store_lock():
             self._client = open_client()
-            found = self._client.get_experiment_by_name(task)
-            if found and found.lifecycle_stage == "deleted":
-                self._client.restore_experiment(found.experiment_id)
-            # Beside the database, not in the temporary folder that an experiment may run in.
-            local = not os.environ.get("MLFLOW_TRACKING_URI")
-            artifacts = (project_root() / "mlruns" / task).as_uri() if local else None
-            self.experiment: str = (
-                found.experiment_id if found else self._client.create_experiment(task, artifacts)
-            )
+            self.experiment = open_experiment(self._client, task)
         self._close_abandoned()
 
+    @short_timeout()
     def _search(self, condition: str, most: int = 1000) -> list[Any]:
         """The latest first."""
         return list(self._client.search_runs([self.experiment], condition, max_results=most))
@@ -106,13 +109,19 @@ class Tracker:
     def _finished(self, key: str) -> list[Any]:
         return self._search(f"tags.`pet.fingerprint` = '{key}' and attributes.status = 'FINISHED'")
 
+    @short_timeout()
     def start_training(self, record: Training) -> str:
+        """Start the run of one network's training, and return its id."""
         return self._start(record.name, record.fingerprint, record.settings)
 
+    @short_timeout()
     def log_history(self, run: str, record: Training, since: int) -> None:
+        """Log the training's steps after the first `since`."""
         self._log(run, dict(enumerate(record.history[since:], since + 1)))
 
+    @short_timeout()
     def end_training(self, run: str, record: Training, since: int, status: str) -> None:
+        """Log the remaining steps and the use of memory, and close the run."""
         self.log_history(run, record, since)
         self._log(run, {0: record.usage})
         self._client.set_terminated(run, status)

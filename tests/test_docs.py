@@ -88,7 +88,7 @@ def serve(command, request, folder, variables):
         port = str(free.getsockname()[1])
     *_, body, address = shlex.split(request.replace("\\\n", "").replace("5001", port))
     assert address.startswith("http://127.0.0.1:")
-    arguments = shlex.split(command.replace("5001", port))
+    arguments = ["bash", "-c", command.replace("5001", port)]
     with subprocess.Popen(arguments, cwd=folder, env=variables, start_new_session=True) as server:
         try:
             call = urllib.request.Request(
