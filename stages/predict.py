@@ -1,3 +1,5 @@
+"""`pet predict`: label a stream of rows, in bounded memory."""
+
 import sys
 from collections.abc import Callable, Iterator
 from itertools import chain
@@ -8,7 +10,7 @@ import typer
 
 from pet.data.dataset import load_dataset, places
 from pet.data.examples import read_examples
-from pet.data.grid import Layout, Record, Records
+from pet.data.grid import Layout, Record, Records, blank
 from pet.data.reading import STDIN, read_records, source_name
 from pet.data.writing import (
     checked_threshold,
@@ -23,6 +25,7 @@ from pet.values.errors import PetError
 from pet.values.example import Example
 from pet.values.logits import Floats
 from pet.values.observer import Observer
+from pet.values.ownership import replacing, require_replaceable
 from pet.values.schema import Schema
 from pet.values.task import Task
 
@@ -30,26 +33,35 @@ from .options import Overrides, params_for
 from .terminal import Terminal
 
 _ROWS_AT_ONCE, _CHARACTERS_AT_ONCE = 1024, 4_000_000
-_FEW_ROWS, _BIAS_ROWS = 100, 300
+_BIAS_ROWS = 300
 
-Chunk = list[tuple[Record, Example]]
+Chunk = list[tuple[Record, Example | None]]
+"""Records with their examples. A record with no text has none."""
 Score = Callable[[list[Example], int], tuple[Floats, int]]
-"""That many logits for each row, and how many rows were shortened."""
+"""Returns that many logits for each row, and how many rows were shortened."""
 
 
-def _chunks(records: Records, schema: Schema, source: str) -> Iterator[Chunk]:
+def _rows(records: Records, schema: Schema, source: str) -> Iterator[tuple[Record, Example | None]]:
+    for number, record in records:
+        if all(map(blank, record.values())):  # It lacks even the candidates that a row must have.
+            yield record, None
+            continue
+        where = f"{source}, row {number},"
+        for part, row in read_examples(record, schema, f"input:{number}", where):
+            yield part, row if any(row.fields.values()) else None
+
+
+def _chunks(rows: Iterator[tuple[Record, Example | None]]) -> Iterator[Chunk]:
     chunk: Chunk = []
     size = 0
-    for number, record in records:
-        for part, row in read_examples(
-            record, schema, f"input:{number}", f"{source}, row {number},"
-        ):
-            chunk.append((part, row))
-            size += sum(len(value) for value in part.values() if isinstance(value, str))
+    for record, row in rows:
+        chunk.append((record, row))
+        size += sum(len(value) for value in record.values() if isinstance(value, str))
+        if row:
             size += len(row.candidates) * sum(map(len, row.fields.values()))
-            if len(chunk) == _ROWS_AT_ONCE or size > _CHARACTERS_AT_ONCE:
-                yield chunk
-                chunk, size = [], 0
+        if len(chunk) == _ROWS_AT_ONCE or size > _CHARACTERS_AT_ONCE:
+            yield chunk
+            chunk, size = [], 0
     if chunk:
         yield chunk
 
@@ -64,20 +76,23 @@ def _answers(
 ) -> Iterator[tuple[Record, Record]]:
     shortened = empty = 0
     for chunk in chunks:
-        rows = [row for _, row in chunk]
-        logits, count = score(rows, schema.width(rows, labels))
-        shortened += count
-        empty += sum(not any(row.fields.values()) for _, row in chunk)
-        for (record, row), shares in zip(chunk, schema.probabilities(logits), strict=True):
-            yield (
-                record,
-                prediction(schema.names(row, labels), shares, threshold, schema.multi_label),
-            )
+        rows = [row for _, row in chunk if row]
+        empty += len(chunk) - len(rows)
+        if rows:
+            logits, count = score(rows, schema.width(rows, labels))
+            probabilities = iter(schema.probabilities(logits))
+            shortened += count
+        for record, row in chunk:
+            if row:
+                names = schema.names(row, labels)
+                yield record, prediction(names, next(probabilities), threshold, schema.multi_label)
+            else:
+                yield record, prediction([] if schema.listed else labels, None)
         sys.stdout.flush()
     if shortened:
         observer.note(f"Shortened {shortened} text(s) to fit max_length.")
     if empty:
-        observer.note(f"{empty} row(s) have no text, so their labels mean nothing.")
+        observer.note(f"{empty} row(s) have no text, so they get no label.")
 
 
 def predict(
@@ -102,6 +117,17 @@ def predict(
     precision: Annotated[
         Precision | None, typer.Option(help="auto is faster than fp32, and a little less exact.")
     ] = None,
+    encoding: Annotated[
+        str | None, typer.Option(help="The input's encoding if it is not UTF-8, as in cp1252.")
+    ] = None,
+    sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook to read.")] = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Replace --out even if it is not pet's unedited output.")
+    ] = False,
+    raw: Annotated[
+        bool,
+        typer.Option("--raw", help="Write CSV cells as they are, though some may run as formulas."),
+    ] = False,
     overrides: Overrides = None,
 ) -> None:
     """Label each row. Prints a line of JSON a row, in order, unless --out is given."""
@@ -110,6 +136,7 @@ def predict(
         require_writable(out)
         if out.exists() and file.exists() and out.samefile(file):
             raise PetError(f"--out is the input, {file}. Choose another name.")
+        require_replaceable(out, force)
     if overrides and not zero_shot:
         raise PetError("--set applies only with --zero-shot; a trained classifier has no settings.")
     if zero_shot:
@@ -125,8 +152,16 @@ def predict(
         classifier = Classifier.load(model, precision or "fp32")
         schema, labels = classifier.schema, classifier.labels
         least = checked_threshold(threshold, classifier.threshold)
-    records = read_records(file, Layout(schema.columns, names, note=observer.note), kind)
-    chunks = _chunks(records, schema, source_name(file))
+    layout = Layout(
+        schema.columns,
+        names,
+        note=observer.note,
+        encoding=encoding,
+        sheet=sheet,
+        nested=schema.rows,
+        every_row=True,
+    )
+    chunks = _chunks(_rows(read_records(file, layout, kind), schema, source_name(file)))
     if not (first := next(chunks, None)):
         raise PetError(
             f"{source_name(file)} holds no rows under a header. For one text a line, add "
@@ -136,9 +171,8 @@ def predict(
     if zero_shot:
         from pet.steps.zero_shot import ZeroShot
 
-        # The bias comes from the task's own texts; only a task with few borrows the input's.
+        # The bias comes from the task's own texts, so no answer depends on the input's other rows.
         pool = shuffled(data.labeled + (data.unlabeled or []), params.seed)
-        pool += [row for _, row in first] if len(pool) < _FEW_ROWS else []
         if schema.listed:
             labels = places(schema.width(pool, labels))
         patterns = data.task.resolve(labels, params.patterns)
@@ -147,7 +181,13 @@ def predict(
     else:
         score = classifier.model.score
     answers = _answers(chain([first], chunks), schema, labels, score, least, observer)
-    if out:
-        write_predictions(out, answers, schema.listed)
-    else:
+    if not out:
         sys.stdout.writelines(json_line(answer) + "\n" for _, answer in answers)
+        return
+    with replacing(out, force) as draft:
+        guarded = write_predictions(draft, answers, schema.listed, raw)
+    if guarded:
+        observer.note(
+            f"{guarded} cell(s) got an apostrophe, so that a spreadsheet does not run them as "
+            "formulas. --raw writes them as they are."
+        )

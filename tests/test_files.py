@@ -147,7 +147,7 @@ def test_rows_that_are_not_used_are_reported():
         ("a.csv", CLEAN + '"open,ship\nnext,bill\n', "a.csv, row 7, opens a double quote"),
         ("a.csv", 'body,topic\n"open,ship\nb,bill\n"c, d",bill\n', "row 2, opens a double quote"),
         ("a.csv", b"body,topic\na,b\ncaf\xe9,c\n", "a.csv, row 3, is not UTF-8"),
-        ("a.csv", CLEAN.encode("utf-16"), "a.csv, row 1, is not UTF-8"),
+        ("a.csv", "body,topic\na\0b,c\n", "a.csv, row 2, is not UTF-8"),
         ("a.csv", "body,topic,body\na,b,c\n", "two columns named 'body'"),
         ("a.csv", "Body,topic,BODY\na,b,c\n", "either could be 'body'"),
         ("a.csv", "question;topic\na;b\n", "no 'body'; its columns are 'question', 'topic'"),

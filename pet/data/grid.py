@@ -1,8 +1,9 @@
 """Rows of cells to records: finding the header under any title, and naming each cell."""
 
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, dropwhile, islice
 from typing import Any
 
 from pet.values.errors import PetError
@@ -10,6 +11,8 @@ from pet.values.errors import PetError
 Record = dict[str, Any]
 Records = Iterator[tuple[int, Record]]
 """Each with its row number as a spreadsheet would show it."""
+Grid = Iterator[tuple[int, Sequence[Any]]]
+"""Numbered rows of cells, of which some may be empty."""
 
 LABEL_NAMES = ("label", "category", "class", "intent", "topic", "sentiment", "target", "tag")
 TEXT_NAMES = ("text", "body", "message", "sentence", "review", "content", "comment", "description")
@@ -34,19 +37,30 @@ class Layout:
     """The encoding of a text file. By default it is UTF-8, or what a byte-order mark says."""
     sheet: str | None = None
     """The sheet of a workbook. By default it is the one that holds the data."""
+    nested: str | None = None
+    """The path to nested rows, if the caller reaches into the records itself."""
+    every_row: bool = False
+    """Whether to keep empty rows and repeated headers, so that output lines up with the file."""
+
+    @property
+    def text_columns(self) -> list[str]:
+        """The wanted columns other than the label's."""
+        return [name for name in self.wanted if name != self.optional]
 
 
 def fold(name: object) -> str:
-    """The same for names that differ only in letter case, spacing, Unicode form or a full stop."""
+    """Return a name without its letter case, spacing, Unicode form and final full stop."""
     text = "" if name is None else unicodedata.normalize("NFKC", str(name))
     return " ".join(text.casefold().split()).removesuffix(".")
 
 
 def blank(cell: object) -> bool:
+    """Return whether a cell is missing or holds only spaces."""
     return cell is None or (isinstance(cell, str) and not cell.strip())
 
 
 def trimmed(cells: Sequence[Any]) -> list[Any]:
+    """Return a row without the blank cells at its end."""
     kept = list(cells)
     while kept and blank(kept[-1]):
         kept.pop()
@@ -54,7 +68,7 @@ def trimmed(cells: Sequence[Any]) -> list[Any]:
 
 
 def find_header(rows: Sequence[Sequence[Any]], layout: Layout) -> tuple[tuple[int, ...], int]:
-    """The likeliest header among the first non-empty rows: (its evidence, its index).
+    """Return the evidence for the likeliest header among some non-empty rows, and its index.
 
     The wanted names count most, then the usual ones, then being as wide as the rows below.
     """
@@ -70,51 +84,60 @@ def find_header(rows: Sequence[Sequence[Any]], layout: Layout) -> tuple[tuple[in
     return max(ranked)
 
 
+def _unused(name: str, position: int, names: list[str]) -> str:
+    while name in names:
+        name = f"{name} {position}"
+    return name
+
+
 def _names(header: Sequence[Any], source: str, layout: Layout) -> list[str]:
     names: list[str] = []
     for position, cell in enumerate(trimmed(header), 1):
         name = f"column {position}" if blank(cell) else str(cell).strip()
         if name in names and fold(name) in map(fold, layout.wanted):
             raise PetError(f"{source} has two columns named {name!r}. Rename one.")
-        names.append(f"{name} {position}" if name in names else name)
+        names.append(_unused(name, position, names))
     return names
 
 
-def records(
-    source: str,
-    head: list[tuple[int, Sequence[Any]]],
-    rest: Iterable[tuple[int, Sequence[Any]]],
-    layout: Layout,
-    spill: bool,
-) -> Records:
-    """Name the cells of numbered, non-empty rows, of which `head` is the first few.
+def records(source: str, grid: Grid, layout: Layout, spill: bool) -> Records:
+    """Name the cells of each row below the header.
 
     With `spill`, a cell to the right of the header is a column of its own rather than a mistake.
     """
+    if not layout.columns:
+        grid = dropwhile(lambda row: not trimmed(row[1]), grid)
+    head = list(islice(grid, SAMPLE_ROWS))
     if not head:
         return
     if layout.columns:
-        names, start = list(layout.columns), 0
+        names, header_row = list(layout.columns), 0
         if layout.optional in names and max(len(cells) for _, cells in head) < len(names):
             names.remove(layout.optional)
     else:
-        _, index = find_header([cells for _, cells in head], layout)
-        names, start = _names(head[index][1], source, layout), index + 1
+        filled = [(number, cells) for number, cells in head if trimmed(cells)]
+        _, index = find_header([cells for _, cells in filled], layout)
+        header_row, header = filled[index]
+        names = _names(header, source, layout)
         if index:
-            layout.note(f"{source}: the header is row {head[index][0]}; what is above is no data.")
+            layout.note(f"{source}: the header is row {header_row}; what is above is no data.")
     folded = [fold(name) for name in names]
-    for rows in (head[start:], rest):
-        for number, row in rows:
-            cells = trimmed(row)
-            if len(cells) > len(names) and not spill:
-                raise PetError(
-                    f"{source}, row {number}, has {len(cells)} cells for {len(names)} columns. "
-                    "Put double quotes around a text that holds the separator."
-                )
-            if fold(cells[0]) == folded[0] and [fold(cell) for cell in cells] == folded:
-                continue  # The header again, where files were joined.
-            record = dict.fromkeys(names, "") | dict(zip(names, cells, strict=False))
-            for position, cell in enumerate(cells[len(names) :], len(names) + 1):
-                if not blank(cell):
-                    record[f"column {position}"] = cell
-            yield number, record
+
+    def is_header(cells: list[Any]) -> bool:
+        return fold(cells[0]) == folded[0] and [fold(cell) for cell in cells] == folded
+
+    for number, row in chain(head, grid):
+        cells = trimmed(row)
+        # Where files were joined, the header comes again.
+        if number <= header_row or not (layout.every_row or (cells and not is_header(cells))):
+            continue
+        if len(cells) > len(names) and not spill:
+            raise PetError(
+                f"{source}, row {number}, has {len(cells)} cells for {len(names)} columns. "
+                "Put double quotes around a text that holds the separator."
+            )
+        record = dict.fromkeys(names, "") | dict(zip(names, cells, strict=False))
+        for position, cell in enumerate(cells[len(names) :], len(names) + 1):
+            if not blank(cell):
+                record[_unused(f"column {position}", position, names)] = cell
+        yield number, record

@@ -1,44 +1,101 @@
-"""Any supported file, or standard input, as a stream of records."""
+"""Any supported file, a folder of texts, or standard input, as a stream of records."""
 
+import gzip
+import io
 import json
 import re
 import sys
+import zlib
 from collections.abc import Iterator
-from decimal import Decimal
+from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
-from typing import TextIO
 
-import ijson
-
+from pet.data import label_studio
 from pet.data.binary import read_parquet, read_workbook
 from pet.data.delimited import read_delimited
 from pet.data.grid import SAMPLE_ROWS, Layout, Records, fold
-from pet.data.limits import MAX_LINE_CHARACTERS
+from pet.data.json_files import is_row_on_a_line, read_json_document, read_json_lines
+from pet.data.limits import MAX_FILE_BYTES, MAX_LINE_CHARACTERS, MAX_TEXT_CHARACTERS
 from pet.values.errors import PetError, listing
 from pet.values.files import reading
 
 STDIN = Path("-")
-FORMATS = ("csv", "tsv", "txt", "json", "jsonl", "ndjson", "parquet", "xlsx")
+_JSON, _WORKBOOKS = ("json", "jsonl", "ndjson"), ("xlsx", "xlsm")
+_TEXT_FORMATS = ("csv", "tsv", "txt", *_JSON)
+FORMATS = (*_TEXT_FORMATS, "parquet", *_WORKBOOKS)
 _NOT_TEXT = re.compile("[\udc80-\udcff\0]")
-_DECODER = json.JSONDecoder(parse_float=Decimal)  # So that a label 1.50 stays as it was typed.
+_SYSTEM_FILE = re.compile(r"(?i)\..*|thumbs\.db|desktop\.ini|__macosx")
+_NO_LABEL = ("unlabeled", "unlabelled", "unsup")
 
 
 def source_name(path: Path) -> str:
+    """Return what a message calls the input."""
     return "standard input" if path == STDIN else str(path)
 
 
-def _pieces(source: str, file: TextIO) -> Iterator[str]:
-    """The file's lines; one past the limit comes in several pieces."""
-    number = 1
-    while piece := file.readline(MAX_LINE_CHARACTERS):
-        if _NOT_TEXT.search(piece):
+def _is_packed(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
+def format_suffix(path: Path) -> str:
+    """Return the end of a file's name that tells its format, such as `.csv` or `.csv.gz`."""
+    if path.is_dir():
+        return ""
+    return "".join(path.suffixes[-2:]) if _is_packed(path) else path.suffix
+
+
+def folder_files(folder: Path) -> list[Path]:
+    """List the files that are read when a folder is given as data."""
+    found: list[Path] = []
+    for entry in sorted(folder.iterdir()):
+        inside = sorted(entry.rglob("*")) if entry.is_dir() else [entry]
+        for path in filter(Path.is_file, inside):
+            if not any(map(_SYSTEM_FILE.fullmatch, path.relative_to(folder).parts)):
+                found.append(path)
+    return found
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[io.BufferedReader | gzip.GzipFile]:
+    name = sys.stdin.fileno() if path == STDIN else path
+    with reading(path), open(name, "rb", closefd=path != STDIN) as file:
+        try:
+            yield gzip.GzipFile(fileobj=file) if _is_packed(path) else file
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise PetError(f"{path} is not a whole gzip file ({error}). Pack it again.") from None
+
+
+def data_size(path: Path) -> int:
+    """Return the bytes in a file or folder. A `.gz` is unpacked until it is past the limit."""
+    if path.is_dir():
+        return sum(map(data_size, folder_files(path)))
+    with _opened(path) as file:
+        return file.seek(MAX_FILE_BYTES + 1) if _is_packed(path) else path.stat().st_size
+
+
+def _pieces(path: Path, layout: Layout) -> Iterator[str]:
+    """Yield the file's lines as text. One that is past the limit comes in several pieces."""
+    source, number = source_name(path), 1
+    with _opened(path) as file:
+        marked = json.detect_encoding(file.peek(4))  # It honours a byte-order mark in any text.
+        encoding = layout.encoding if layout.encoding and marked == "utf-8" else marked
+        try:
+            # Undecodable bytes become surrogates, so that the message can name their row.
+            text = io.TextIOWrapper(file, encoding, "surrogateescape", newline="")
+            while piece := text.readline(MAX_LINE_CHARACTERS):
+                if _NOT_TEXT.search(piece):
+                    raise UnicodeError
+                yield piece
+                number += piece.endswith(("\n", "\r"))
+        except LookupError:
+            raise PetError(f"{encoding!r} is no known encoding. Give one such as cp1252.") from None
+        except UnicodeError:
             raise PetError(
-                f"{source}, row {number}, is not UTF-8 text, or holds a NUL. Save the file again "
-                "as UTF-8 (in Excel: CSV UTF-8, or xlsx)."
-            )
-        yield piece
-        number += piece.endswith(("\n", "\r"))
+                f"{source}, row {number}, is not {encoding.removesuffix('-sig').upper()} text, or "
+                "holds a NUL. Name its encoding with --encoding (data.encoding in a task), such "
+                "as cp1252 for Excel's CSV in western languages, or save it as UTF-8 or xlsx."
+            ) from None
 
 
 def _lines(source: str, pieces: Iterator[str]) -> Iterator[str]:
@@ -51,102 +108,82 @@ def _lines(source: str, pieces: Iterator[str]) -> Iterator[str]:
         yield line
 
 
-def _json_lines(source: str, lines: Iterator[str]) -> Iterator[tuple[int, object]]:
-    for number, line in enumerate(lines, 1):
-        try:
-            if line.strip():
-                yield number, _DECODER.decode(line)
-        except (ValueError, RecursionError) as error:
-            raise PetError(
-                f"{source}, row {number}, is not JSON: {getattr(error, 'msg', error)}. The file "
-                "should hold one object a line, or one list of objects."
-            ) from None
-
-
-def _json_list(source: str, pieces: Iterator[str]) -> Iterator[tuple[int, object]]:
-    chunks = (p[at : at + 65536].encode() for p in pieces for at in range(0, len(p), 65536))
-    number = 0
-    try:
-        for number, value in enumerate(ijson.items(ijson.from_iter(chunks), "item"), 1):
-            yield number, value
-    except (ijson.JSONError, UnicodeError) as error:
-        cause = str(error).partition("\n")[0].rstrip(".")
-        raise PetError(f"{source}, row {number + 1}, is not JSON: {cause}.") from None
-
-
-def _read_text(source: str, file: TextIO, kind: str, layout: Layout) -> Records:
-    pieces, head = _pieces(source, file), []
-    for piece in pieces:
-        head.append(piece)
-        if piece.strip():
-            break
-    start, pieces = "".join(head).lstrip()[:1], chain(head, pieces)
-    lines = _lines(source, pieces)
-    if kind in ("json", "jsonl", "ndjson") or (not kind and start in ("{", "[")):
-        for number, value in (
-            _json_list(source, pieces) if start == "[" else _json_lines(source, lines)
-        ):
-            if not isinstance(value, dict):
-                raise PetError(
-                    f'{source}, row {number}, should be an object, as in {{"text": "…"}}.'
-                )
-            yield number, value
+def _read_lines(source: str, lines: Iterator[str], layout: Layout) -> Records:
+    """Yield one text for each line, unless the file is tab-separated, as Excel's "Text" is."""
+    head = list(islice(lines, SAMPLE_ROWS))
+    lines, filled = chain(head, lines), [line for line in head if line.strip()]
+    if len(layout.wanted) > 1 or 2 * sum("\t" in line for line in filled) > len(filled):
+        yield from read_delimited(source, lines, layout)
         return
-    if kind == "txt" and len(layout.wanted) <= 1:
-        # Excel's "Text" is tab-separated; any other .txt holds one text a line.
-        name, head = next(iter(layout.wanted), "text"), list(islice(lines, SAMPLE_ROWS))
-        lines = chain(head, lines)
-        if 2 * sum("\t" in line for line in head) <= sum(bool(line.strip()) for line in head):
-            for number, line in enumerate(lines, 1):
-                if line.strip() and not (number == 1 and fold(line) == fold(name)):
-                    yield number, {name: line.strip()}
-            return
-    yield from read_delimited(source, lines, layout)
+    [name] = layout.text_columns or ["text"]
+    for number, line in enumerate(lines, 1):
+        if (line.strip() or layout.every_row) and not (number == 1 and fold(line) == fold(name)):
+            yield number, {name: line.strip()}
 
 
-def format_suffix(path: Path) -> str:
-    """Return the end of a file's name that tells its format, such as `.csv` or `.csv.gz`."""
-    if path.is_dir():
-        return ""
-    return "".join(path.suffixes[-2:]) if path.suffix.lower() == ".gz" else path.suffix
-
-
-def folder_files(folder: Path) -> list[Path]:
-    """List the files that are read when a folder is given as data."""
-    found = (path for path in folder.rglob("*") if path.is_file())
-    return sorted(p for p in found if not any(s[0] == "." for s in p.relative_to(folder).parts))
+def _read_text(path: Path, kind: str, layout: Layout) -> Records:
+    source, pieces = source_name(path), _pieces(path, layout)
+    head, filled = [], []
+    for piece in islice(pieces, SAMPLE_ROWS):
+        head.append(piece)
+        filled += [piece] if piece.strip() else []
+        if len(filled) == 2:
+            break
+    first, pieces = filled[0].lstrip() if filled else "", chain(head, pieces)
+    lines = _lines(source, pieces)
+    if kind == "txt":
+        return _read_lines(source, lines, layout)
+    if not (kind in _JSON or (not kind and first.startswith(("{", "[")))):
+        return read_delimited(source, lines, layout)
+    if kind in ("jsonl", "ndjson") or not first:
+        by_line = not first.startswith("[")
+    else:
+        by_line = is_row_on_a_line(first, len(filled) == 1, layout)
+    if by_line:
+        return label_studio.flattened(read_json_lines(source, lines, layout), source, layout)
+    return label_studio.flattened(read_json_document(source, pieces, layout), source, layout)
 
 
 def _read_folder(folder: Path, layout: Layout) -> Records:
-    for number, path in enumerate(folder_files(folder), 1):
-        label, *rest = path.relative_to(folder).parts
-        with reading(path):
-            text = path.read_text(layout.encoding or "utf-8-sig")
-        yield number, {"text": text, "label": label if rest else ""}
+    """Yield each file as a text. The folder that it lies in is its label."""
+    name = layout.text_columns[0] if len(layout.text_columns) == 1 else "text"
+    with reading(folder):
+        files = folder_files(folder)
+    for number, path in enumerate(files, 1):
+        *parents, _ = parts = path.relative_to(folder).parts
+        if len(parents) > 1 or path.suffix[1:].lower() in set(FORMATS) - {"txt"}:
+            raise PetError(
+                f"{folder} should hold one folder for each label, and in it one file for each "
+                f"text, but it holds {'/'.join(parts)}. Give such a folder, or one data file."
+            )
+        text = ""
+        for line in _lines(str(path), _pieces(path, layout)):
+            text += line
+            if len(text) > MAX_TEXT_CHARACTERS:
+                raise PetError(f"{path} has over {MAX_TEXT_CHARACTERS:,} characters. Shorten it.")
+        record = {"file": "/".join(parts), name: text.strip()}
+        labelled = parents and fold(parents[0]) not in _NO_LABEL
+        yield number, record | {"label": parents[0]} if labelled else record
 
 
 def read_records(path: Path, layout: Layout, kind: str | None = None) -> Records:
-    """The file's rows, in order. `kind` is one of FORMATS; by default, the extension."""
-    if path.is_dir():
+    """Yield the rows of a file or folder, in order. `kind`, one of FORMATS, overrides the name."""
+    if path != STDIN and path.is_dir():
         yield from _read_folder(path, layout)
         return
-    source, kind = source_name(path), kind or path.suffix[1:].lower()
-    if kind not in (FORMATS if path != STDIN else ("", *FORMATS[:-2])):
+    kind = kind or format_suffix(path).lower().removesuffix(".gz")[1:]
+    streamed = path == STDIN or _is_packed(path)
+    if kind not in (_TEXT_FORMATS if streamed else FORMATS) and (kind or path != STDIN):
+        if path != STDIN and not path.exists():
+            raise PetError(f"Cannot read {path}: there is no such file or folder. Check the path.")
         raise PetError(
-            f"Cannot read {source} as {kind!r}. Give a file that ends in {listing(FORMATS)}."
+            f"Cannot read {source_name(path)} as {kind!r}. Give a file that ends in "
+            f"{listing(FORMATS)}; a text file may have .gz after that."
         )
     with reading(path):
-        if kind == "xlsx":
+        if kind in _WORKBOOKS:
             yield from read_workbook(path, layout)
         elif kind == "parquet":
             yield from read_parquet(path)
         else:
-            # Undecodable bytes become surrogates, so that the message can name their row.
-            with open(
-                sys.stdin.fileno() if path == STDIN else path,
-                encoding=layout.encoding or "utf-8-sig",
-                errors="surrogateescape",
-                newline="",
-                closefd=path != STDIN,
-            ) as file:
-                yield from _read_text(source, file, kind, layout)
+            yield from _read_text(path, kind, layout)
