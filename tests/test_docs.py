@@ -9,7 +9,6 @@ import signal
 import socket
 import subprocess
 import sys
-import sysconfig
 import time
 import urllib.request
 import venv
@@ -20,6 +19,7 @@ import transformers
 from conftest import ROOT, tiny_config
 from ruamel.yaml import YAML
 
+from pet import Classifier
 from pet.values.params import assign
 
 
@@ -44,7 +44,7 @@ def environment(tmp_path_factory):
     scripts, [site] = root / "env/bin", root.glob("env/lib/*/site-packages")
     install = ["--python", scripts / "python", "install", "--no-deps", *root.glob("*.whl")]
     subprocess.run([*pip, *install], check=True)
-    (site / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    (site / "borrowed.pth").write_text(str(Path(pytest.__file__).parents[1]))
     for tool in ("dvc", "mlflow", "uvicorn"):
         (scripts / tool).write_text(f'#!/bin/sh\nexec "{scripts}/python" -m {tool} "$@"\n')
         (scripts / tool).chmod(0o755)
@@ -117,10 +117,10 @@ def test_the_tutorial(environment):
     assert not (project / "pet").exists()
 
     [served] = serve(command, request, project, variables)["predictions"]
-    text = "echo 'I was charged twice' | pet predict outputs/classifier --format txt"
-    direct = json.loads(shell(text, project, variables))
-    assert served["label"] == direct["label"]
-    assert served["probability_billing"] == pytest.approx(direct["probabilities"]["billing"])
+    classifier, texts = Classifier.load(project / "outputs/classifier"), ["I was charged twice"]
+    billing = classifier.predict_proba(texts)[0, classifier.labels.index("billing")]
+    assert [served["label"]] == classifier.predict(texts)
+    assert served["probability_billing"] == pytest.approx(billing)
 
     def pending():
         # By its full path, with the environment not activated.
@@ -137,9 +137,16 @@ def test_the_readme(environment):
     work, variables, _ = environment
     [own_data] = [block for block in blocks("README.md", "bash") if "pet init" in block]
     commands = [line for line in own_data.splitlines() if not line.startswith("pip install")]
+    # The tutorial starts with the same run. If it has been through, its caches spare the training.
+    (work / "config").write_text(f"[cache]\n    dir = {work}/tickets/.dvc/cache\n")
+    if (work / "tickets").exists():
+        caches = {"DVC_GLOBAL_CONFIG_DIR": str(work), "PET_CACHE_DIR": f"{work}/tickets/.pet-cache"}
+        variables = variables | caches
     shell("\n".join(commands), work, variables)
     assert len((work / "my-project/labelled.csv").read_text().splitlines()) == 1 + 520
-    for page in ("README.md", "docs/python.md"):
-        Path(work / "example.py").write_text("\n".join(blocks(page, "python")))
-        shell("python example.py", work, variables)
+    # One process imports torch for both pages, and each page has its own names.
+    pages = ["\n".join(blocks(page, "python")) for page in ("README.md", "docs/python.md")]
+    for name, code in zip(("readme", "manual"), pages, strict=True):
+        Path(work / f"{name}.py").write_text(code)
+    shell("python -c 'import readme, manual'", work, variables)
     assert (work / "my-classifier/model.safetensors").exists()

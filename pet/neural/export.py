@@ -79,8 +79,8 @@ def quantize_weights(graph: onnx.GraphProto) -> None:
     """Store each weight matrix in int8, with a scale for each output channel or embedding.
 
     Activations stay in fp32. onnxruntime's dynamic quantization takes their range over the whole
-    batch, so a row's answer would depend on its neighbours. A range for each token would still
-    magnify the rounding errors that differ with the amount of padding.
+    batch, so a row's answer would depend on its neighbours. Even with a range for each token,
+    rounding would magnify any last digit that changes with the amount of padding.
 
     The weights are restored by Cast and Mul, which a runtime computes once as it loads the model.
     onnxruntime would run a DequantizeLinear again in every call.
