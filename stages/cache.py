@@ -1,3 +1,5 @@
+"""The `pet cache` command."""
+
 from typing import Annotated
 
 import typer

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from pet.values.errors import PetError
-from pet.values.files import publishing, sweep_scratch
+from pet.values.files import can_write_in, publishing, sweep_scratch, user_folder
 from pet.values.hashing import fingerprint, fingerprint_files
 from pet.values.logits import Floats
 
@@ -23,25 +23,25 @@ _ROOM_FOR_SMALL = 1e9
 
 
 def project_root() -> Path:
-    """The real project, even when DVC runs an experiment in a temporary copy of it."""
+    """Return the real project, even when DVC runs an experiment in a temporary copy of it."""
     return Path(os.environ.get("DVC_ROOT", ".")).absolute()
 
 
 @cache
 def library_versions() -> dict[str, str]:
-    """Without a build's suffix, such as `+cpu`."""
+    """Return the versions of the libraries that decide results, without a suffix like `+cpu`."""
     return {library: version(library).partition("+")[0] for library in _LIBRARIES}
 
 
 def fingerprint_code(*layers: str) -> str:
-    """A digest of these sub-packages of `pet` and of the libraries' versions."""
+    """Return a digest of these sub-packages of `pet` and of the libraries' versions."""
     package = Path(__file__).parents[1]
     sources = [fingerprint_files((package / layer).glob("*.py")) for layer in layers]
     return fingerprint(sources, library_versions())
 
 
 def _checksum(path: Path) -> bytes:
-    """A CRC, which is several times as fast as a digest, and guards against accidents alone."""
+    """Return a CRC, which is several times as fast as a digest and suffices for accidents."""
     value = 0
     with path.open("rb") as file:
         while piece := file.read(1 << 20):
@@ -49,11 +49,21 @@ def _checksum(path: Path) -> bytes:
     return value.to_bytes(4)
 
 
+def _cache_folder() -> Path:
+    if chosen := os.environ.get("PET_CACHE_DIR"):
+        return Path(chosen)
+    local = project_root() / ".pet-cache"
+    return local if can_write_in(local) else user_folder("XDG_CACHE_HOME", ".cache")
+
+
 class Cache:
-    """Files named `<kind>/<fingerprint>`. Any may be deleted, and a damaged one is not found."""
+    """Holds files named `<kind>/<fingerprint>`.
+
+    Any of them may be deleted, and a damaged one is not found.
+    """
 
     def __init__(self) -> None:
-        self.folder = Path(os.environ.get("PET_CACHE_DIR") or project_root() / ".pet-cache")
+        self.folder = _cache_folder()
         limit = os.environ.get("PET_CACHE_GB", "10")
         try:
             self.limit = float(limit) * 1e9
@@ -64,6 +74,7 @@ class Cache:
         return self.folder / "checksums" / f"{kind}-{key}"
 
     def find(self, kind: str, key: str) -> Path | None:
+        """Return the entry's file, or None if it is missing or damaged."""
         path = self.folder / kind / key
         try:
             os.utime(path)  # Marks it as recently used.
@@ -73,9 +84,10 @@ class Cache:
 
     @contextmanager
     def adding(self, kind: str, key: str) -> Iterator[Path]:
+        """Yield a scratch path, whose content becomes the entry if the block succeeds."""
         if not self.folder.exists():
-            self.folder.mkdir(parents=True, exist_ok=True)
-            (self.folder / ".gitignore").write_text("*\n")
+            with publishing(self.folder / ".gitignore") as draft:
+                draft.write_text("*\n")
         if kind in _BULKY:
             self._make_room()
         with publishing(self.folder / kind / key) as draft:
@@ -84,13 +96,16 @@ class Cache:
                 check.write_bytes(_checksum(draft))
 
     def remove(self, kind: str, key: str) -> None:
+        """Delete the entry, if there is one."""
         for path in (self.folder / kind / key, self._check(kind, key)):
             path.unlink(missing_ok=True)
 
     def find_array(self, kind: str, key: str) -> Floats | None:
+        """Return the entry as an array, or None if it is missing or damaged."""
         return np.load(path) if (path := self.find(kind, key)) else None
 
     def array(self, kind: str, key: str, compute: Callable[[], Floats]) -> Floats:
+        """Return the entry as an array, computing and adding it if it is missing."""
         if (values := self.find_array(kind, key)) is not None:
             return values
         values = compute()
@@ -101,7 +116,7 @@ class Cache:
         return values
 
     def _entries(self, kind: str) -> list[tuple[float, int, str]]:
-        """The last use, size and key of each, oldest first. Files of others do not count."""
+        """Return each entry's last use, size and key, oldest first. Other files do not count."""
         entries = []
         for path in (self.folder / kind).glob("[0-9a-f]" * 32):
             with suppress(FileNotFoundError):  # Another run may be making room too.
@@ -110,9 +125,11 @@ class Cache:
         return sorted(entries)
 
     def sizes(self) -> dict[str, int]:
+        """Return the bytes that each kind of entry takes."""
         return {kind: sum(size for _, size, _ in self._entries(kind)) for kind in _BULKY + _SMALL}
 
     def clear(self) -> None:
+        """Delete every entry."""
         for kind in _BULKY + _SMALL:
             sweep_scratch(self.folder / kind)
             for _, _, key in self._entries(kind):

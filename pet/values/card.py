@@ -61,7 +61,7 @@ def model_card(
     max_length: int,
     origin: dict[str, Any],
 ) -> str:
-    """`segments` is None for an ensemble."""
+    """Return the card as Markdown. `segments` is None for an ensemble."""
     facts: dict[str, Any] = {"labels": labels, "input": schema.columns}
     what, use = "an ensemble of language models (PET)", _ENSEMBLE
     if segments:
@@ -69,13 +69,14 @@ def model_card(
         example = '{"text": "First", "text_pair": "Second"}' if segments[1:] else '"A text"'
         what += "\nlabelled the texts, and this model was distilled from it"
         use = _STUDENT.format(example=example)
-        use += _CANDIDATES * bool(schema.candidates) + _DERIVED * bool(schema.derive)
-        use += _MULTI_LABEL * schema.multi_label
+        use += _CANDIDATES if schema.candidates else ""
+        use += _DERIVED if schema.derive else ""
+        use += _MULTI_LABEL if schema.multi_label else ""
     facts |= schema.model_dump(include={"candidates", "derive"}, exclude_defaults=True)
     facts |= {"max_length": max_length, "base_model": origin["base_model"]}
     # Inside a fenced block, and escaped as JSON, no label can become markup.
     return _CARD.format(
-        library="library_name: transformers\n" * bool(segments),
+        library="library_name: transformers\n" if segments else "",
         labeled=int(origin["labeled"]),
         unlabeled=int(origin["unlabeled"]),
         what=what,

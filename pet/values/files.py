@@ -15,6 +15,8 @@ from typing import Any
 from pet.values.errors import PetError, listing
 
 _SCRATCH = ".partial-"
+_READ_ONLY = (errno.EACCES, errno.EPERM, errno.EROFS)
+_REFUSALS = (*_READ_ONLY, errno.ENOENT, errno.ENOTDIR)
 # The files of a saved classifier, whichever its tokenizer, and the one that macOS adds.
 _SAVED = re.compile(
     r"(config|tokenizer(_config)?|special_tokens_map|added_tokens|vocab)\.json|(vocab|merges)\.txt"
@@ -34,38 +36,82 @@ def reading(path: Path) -> Iterator[None]:
 
 
 def _is_full(error: BaseException | None) -> bool:
-    """Libraries in Rust and C++ raise errors of their own, which quote the system's."""
+    """Return whether the disk is full. Libraries in Rust and C++ only quote the system's error."""
     said = (os.strerror(number) in str(error) for number in (errno.ENOSPC, errno.EDQUOT))
     return error is not None and (any(said) or _is_full(error.__context__))
 
 
+def _refusal(folder: Path) -> str | None:
+    """Return the system's reason why no file can be made in `folder`, which need not exist yet.
+
+    It is tried, because permissions do not tell for root, in a sandbox or on a network drive.
+    """
+    nearest = next(each for each in (folder, *folder.absolute().parents) if os.path.exists(each))
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        return error.strerror if error.errno in _REFUSALS else None
+    return None
+
+
 def can_write_in(folder: Path) -> bool:
     """Return whether files can be made in `folder`, which need not exist yet."""
-    nearest = next(each for each in (folder, *folder.absolute().parents) if os.path.exists(each))
-    return os.access(nearest, os.W_OK | os.X_OK)
+    return _refusal(folder) is None
 
 
 def require_writable_folder(folder: Path) -> None:
-    """Raise a `PetError` that names `folder` and the remedy, if it is read-only."""
-    if not can_write_in(folder):
-        raise PetError(
-            f"Cannot write in {folder.absolute()}: the folder is read-only. Work in a folder that "
-            "you can write in, or send the output to one."
-        )
+    """Raise a `PetError` that names `folder` and the remedy, if no file can be made in it."""
+    if reason := _refusal(folder):
+        raise PetError(_cannot_write(folder, reason))
+
+
+def _cannot_write(folder: Path, reason: str) -> str:
+    return (
+        f"Cannot write in the folder {folder.absolute()} ({reason.lower()}). Work in a folder "
+        "that you can write in, or send the output to one."
+    )
+
+
+def explained(error: OSError) -> str:
+    """Return the error's message, or the folder and the remedy if a read-only one caused it."""
+    if error.errno in _READ_ONLY and isinstance(error.filename, str | Path):
+        folder = Path(error.filename).parent
+        if reason := _refusal(folder):
+            return _cannot_write(folder, reason)
+    return str(error)
+
+
+def user_folder(variable: str, default: str) -> Path:
+    """Return our folder under an XDG base folder, or a private temporary one if that is read-only.
+
+    `variable` names the base folder, and `default` is its usual place in the home folder.
+    """
+    base = os.environ.get(variable) or os.path.expanduser(f"~/{default}")
+    if os.path.isabs(base) and can_write_in(folder := Path(base, "pet-fewshot")):
+        return folder
+    private = Path(tempfile.gettempdir(), f"pet-fewshot-{os.getuid()}")
+    private.mkdir(mode=0o700, exist_ok=True)
+    if private.lstat().st_uid != os.getuid():
+        raise PermissionError(f"{private} belongs to another user. Set {variable} to a folder.")
+    return private / default
 
 
 @contextmanager
 def scratch(folder: Path) -> Iterator[Path]:
     """Yield a temporary folder inside `folder`, locked for as long as it is in use."""
-    require_writable_folder(folder)
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder, prefix=_SCRATCH) as name, locked(Path(name)):
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        temporary = tempfile.TemporaryDirectory(dir=folder, prefix=_SCRATCH)
+    except OSError:
+        require_writable_folder(folder)
+        raise
+    with temporary as name, locked(Path(name)):
         yield Path(name)
 
 
 @contextmanager
 def locked(folder: Path, wait: bool = True) -> Iterator[bool]:
-    """Whether this process got the folder to itself. A kill releases it too."""
+    """Lock the folder, and yield whether this process got it. A kill releases the lock too."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         try:
@@ -107,10 +153,12 @@ def publishing(path: Path) -> Iterator[Path]:
 
 
 def read_json(path: Path) -> Any:
+    """Return the value in a JSON file that we wrote."""
     return json.loads(path.read_text(encoding="utf-8"))
 
 
 def write_json(path: Path, value: object) -> None:
+    """Write `value` as JSON, replacing `path` only once the file is whole."""
     with publishing(path) as draft:
         draft.write_text(json.dumps(value, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
 

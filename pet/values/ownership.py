@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Literal
 
 from pet.values.errors import PetError, listing
-from pet.values.files import publishing, require_writable_folder
+from pet.values.files import publishing, require_writable_folder, user_folder
 from pet.values.hashing import fingerprint, fingerprint_files, sha256
 
 Kind = Literal["file", "classifier", "onnx"]
@@ -28,8 +28,7 @@ _PATHS_REMEMBERED, _VERSIONS_REMEMBERED = 2000, 20
 
 
 def _notes() -> Path:
-    state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
-    return Path(state, "pet-fewshot", "written")
+    return user_folder("XDG_STATE_HOME", ".local/state") / "written"
 
 
 def _digest(path: Path) -> str:
@@ -67,6 +66,11 @@ def is_unedited(path: Path) -> bool:
     return bool(digests) and _digest(path) in digests
 
 
+def is_read_only(path: Path) -> bool:
+    """Return whether `path` is protected from writing. Its mode counts even for root."""
+    return not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK))
+
+
 def _foreign_files(folder: Path, kind: Kind) -> list[str]:
     """Return the names in `folder` that are no part of a model of this kind that we saved."""
     config = folder / "config.json"
@@ -89,13 +93,13 @@ def require_replaceable(path: Path, force: bool = False, kind: Kind = "file") ->
         raise PetError(f"{path} exists, and is not a {wanted}. Choose another name.")
     if kind != "file" and (others := _foreign_files(path, kind)):
         raise PetError(
-            f"{path} holds other files, which would be replaced: {listing(others, 3)}. "
+            f"{path} holds other files, which saving would replace: {listing(others, 3)}. "
             "Move them, or choose another folder."
         )
     if force:
         return
     remedy = "Choose another name, or replace it with --force (in Python, force=True)."
-    if not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK)):
+    if is_read_only(path):
         raise PetError(f"{path} is read-only. {remedy}")
     empty = not (path.stat().st_size if kind == "file" else any(path.iterdir()))
     if empty or is_unedited(path):
