@@ -130,7 +130,8 @@ stages:
     params: [merge, calibrate]
     outs:
       - outputs/teacher.safetensors
-      - outputs/pool_labels.csv
+      # People type labels into this file. With these options, no DVC command replaces it.
+      - outputs/pool_labels.csv: {cache: false, persist: true}
 
   ensemble:
     cmd: sh stages/run.sh ensemble

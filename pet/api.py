@@ -1,26 +1,27 @@
 """Training from Python, or from a task file, with no DVC."""
 
-import shutil
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pet.data import cells
 from pet.data.dataset import Role, Source, load_dataset
+from pet.data.frames import (
+    Rows,
+    indicated,
+    indicator_columns,
+    python_labels,
+    python_records,
+    python_rows,
+)
 from pet.data.grid import Record
 from pet.steps.pipeline import run_steps
-from pet.steps.report import report
+from pet.steps.report import load_result, report
+from pet.steps.results import ResultsFolder
 from pet.steps.workspace import Workspace
 from pet.values.errors import PetError
-from pet.values.files import (
-    locked,
-    publishing,
-    read_json,
-    require_classifier_slot,
-    scratch,
-    sweep_scratch,
-)
+from pet.values.files import read_json, scratch, sweep_scratch
 from pet.values.lines import Lines
 from pet.values.observer import Observer
 from pet.values.params import Params, flatten
@@ -30,57 +31,76 @@ if TYPE_CHECKING:
     from pet.neural.classifier import Classifier
 
 
-def fit_task(task: Task, params: Params, out: Path, observer: Observer) -> None:
+def fit_task(
+    task: Task, params: Params, out: Path, observer: Observer, force: bool = False
+) -> None:
     """Write `classifier/`, `metrics.json`, `pool_labels.csv` and the report into `out`.
 
-    What `out` held before stays as it was until the whole run has succeeded.
+    What `out` held before stays as it was until the whole run has succeeded. `force` lets the
+    results replace files of those names that are not our own unedited output.
     """
-    require_classifier_slot(out / "classifier")
+    results = ResultsFolder(out, force)
+    settings = flatten(params.model_dump())
+    models = [Path(name) for key, name in settings.items() if key.split(".")[-1] == "model"]
+    results.require_replaceable([*task.data.paths, *filter(Path.exists, models)])
     data = load_dataset(task, observer)
     sweep_scratch(out)
-
-    def publish(*paths: Path) -> None:
-        for path in paths:
-            with publishing(out / path.name) as draft:
-                (shutil.copytree if path.is_dir() else shutil.copy)(path, draft)
-
     with scratch(out) as folder:
         workspace = Workspace(folder)
         run_steps(data, workspace, params, observer)
-        with locked(out):  # So that two runs at once leave the files of one of them.
-            publish(workspace.classifier, workspace.pool_labels, workspace.metrics)
-            report(workspace, params, observer)
-            publish(workspace.report, workspace.page)
-
-
-def _plain(values: Iterable[Any]) -> list[Any]:
-    """Python's own values in place of NumPy's and pandas', with None for a missing one."""
-    column: Any = values
-    if hasattr(column, "notna"):
-        column = column.astype(object).where(column.notna(), None)
-    return [value.tolist() if hasattr(value, "tolist") else value for value in column]
+        # Printing fails if the output is a closed pipe, so the results are published first.
+        report(workspace, params, Observer())
+        results.publish(workspace, observer)
+        observer.finished(load_result(workspace))
 
 
 def _records(
-    rows: cells.Rows, labels: Iterable[Any] | None, name: str, field: str, column: str
+    rows: Rows | None, labels: Rows | None, name: str, fields: Sequence[str], column: str
 ) -> list[Record]:
-    records = [record for _, record in cells.python_records(rows, name, field)]
+    """Return the rows as records, with `labels`, if there are any, under `column`."""
+    if rows is None:
+        return []
+    records = [record for _, record in python_records(rows, name, fields)]
     if labels is None:
         return records
-    values = _plain(labels)
+    values = python_labels(labels, f"The labels of {name}")
     if len(values) != len(records):
         raise PetError(f"{name} has {len(records)} rows but {len(values)} labels. Give one a row.")
     return [record | {column: value} for record, value in zip(records, values, strict=True)]
 
 
+def _read_indicators(
+    records: list[Record], column: str, classes: list[Any] | None
+) -> list[Any] | None:
+    """Turn labels such as [1, 0, 0] into lists of classes, and return the classes if so."""
+    if not (columns := indicator_columns([record.get(column) for record in records])):
+        return None
+    for record in records:
+        record[column] = indicated(record.get(column), classes or columns)
+    return classes or columns
+
+
+def _as_given(labels: list[str], given: list[Any]) -> list[Any]:
+    """Return the labels, with each one that was given as a number as that number again."""
+    values = (value for cell in given for value in (cell if isinstance(cell, list) else [cell]))
+    numbers = {cells.as_text(value): value for value in values if isinstance(value, int | float)}
+    return [numbers.get(label, label) for label in labels]
+
+
+def _source(name: str, records: list[Record]) -> Source:
+    return name, lambda layout: enumerate(records)
+
+
 def fit(
-    texts: cells.Rows,
-    labels: Iterable[Any] | str | None = None,
-    unlabeled: cells.Rows | None = None,
+    texts: Rows,
+    labels: Rows | str | None = None,
+    unlabeled: Rows | None = None,
     *,
-    test: cells.Rows | None = None,
-    test_labels: Iterable[Any] | None = None,
+    test: Rows | None = None,
+    test_labels: Rows | None = None,
     classes: Sequence[Any] | None = None,
+    missing: Any = None,
+    multi_label: bool | None = None,
     text_columns: Sequence[str] | None = None,
     patterns: Mapping[str, str | Mapping[str, Any]] | Sequence[str] = (),
     verbalizer: Mapping[Any, str | Sequence[str]] | None = None,
@@ -93,13 +113,18 @@ def fit(
     """Train a classifier on a few labelled texts and a pool of unlabelled ones.
 
     Args:
-        texts: Strings, dicts or a DataFrame. Patterns know a plain string as `{text}`.
+        texts: Strings, dicts or any library's dataframe. Patterns know a plain string as `{text}`.
+            A row with no text is left out.
         labels: One for each text, or the name of their column (by default `label`). A text whose
-            label is None or empty joins the pool. Lists of labels make a multi-label task.
+            label is None, NaN or empty joins the pool. Lists of labels, or indicators such as
+            `[1, 0, 1]`, make a multi-label task.
         unlabeled: More texts for the pool.
         test: Rows for measuring the classifier; the result is its `metrics`.
         test_labels: Their labels, unless a column holds them.
-        classes: The labels, in order. Needed only when no text has one.
+        classes: The labels, in order. They name the positions of indicators, and are otherwise
+            needed only when no text has a label.
+        missing: The value or values that stand for no label, such as -1 or "NA".
+        multi_label: Whether a text may have several labels, if the labels do not show it.
         text_columns: What the general patterns read, if that is not obvious.
         patterns: Templates such as `"{text} It was {mask}."`; by default, general ones. By
             name, a pattern may be a dict with the keys that it has in a task file.
@@ -115,9 +140,13 @@ def fit(
     if not isinstance(patterns, Mapping):
         templates = [patterns] if isinstance(patterns, str) else patterns
         patterns = {f"pattern{number}": each for number, each in enumerate(templates, 1)}
-    named = None if classes is None else _plain(classes)
+    named = None if classes is None else python_rows(classes, "classes")
+    marks = python_rows(missing, "missing") if cells.is_list(missing) else [missing]
+    layout = {"label_column": column, "text_columns": text_columns, "multi_label": multi_label}
+    if missing is not None:
+        layout["missing"] = [text for mark in marks if (text := cells.as_text(mark))]
     description = {
-        "data": {"label_column": column, "text_columns": text_columns},
+        "data": layout,
         "labels": named and [cells.as_text(value) for value in named],
         "verbalizer": {cells.as_text(key): words for key, words in (verbalizer or {}).items()},
         "descriptions": {cells.as_text(key): text for key, text in (descriptions or {}).items()},
@@ -126,21 +155,25 @@ def fit(
     }
     task = Task.parse(description, "pet.fit")
     params = Params.from_preset(preset, flatten(settings or {}))
-    field = next(iter(task.fields or task.data.text_columns or ["text"]))
 
-    given: dict[Role, tuple[str, cells.Rows | None, Iterable[Any] | None]] = {
-        "labeled": ("texts", texts, None if isinstance(labels, str) else labels),
-        "unlabeled": ("unlabeled", unlabeled, None),
-        "test": ("test", test, test_labels),
-    }
-    sources: dict[Role, Source] = {}
-    for role, (name, rows, values) in given.items():
-        if rows is not None and (records := _records(rows, values, name, field, column)):
-            if role == "labeled":
-                if labels is None and not any(cells.column(r, column, name) for r in records):
-                    records = [record | {column: None} for record in records]
-                named = named or _plain(record.get(column) for record in records)
-            sources[role] = _source(name, records)
+    fields = task.fields or task.data.text_columns or ["text"]
+    labeled = _records(texts, None if isinstance(labels, str) else labels, "texts", fields, column)
+    if labels is None and not any(cells.column(record, column, "texts") for record in labeled):
+        labeled = [record | {column: None} for record in labeled]
+    pool = _records(unlabeled, None, "unlabeled", fields, column)
+    held_out = _records(test, test_labels, "test", fields, column)
+    for records in (labeled, held_out):
+        if multi_label is not False and (found := _read_indicators(records, column, named)):
+            named = found
+            layout["multi_label"] = True
+            description["labels"] = [cells.as_text(value) for value in named]
+            task = Task.parse(description, "pet.fit")
+    given: list[tuple[Role, str, list[Record]]] = [
+        ("labeled", "texts", labeled),
+        ("unlabeled", "unlabeled", pool),
+        ("test", "test", held_out),
+    ]
+    sources = {role: _source(name, records) for role, name, records in given if records}
 
     observer = Lines() if verbose else Observer()
     data = load_dataset(task, observer, sources)
@@ -152,11 +185,6 @@ def fit(
 
         classifier = Classifier.load(workspace.classifier)
         classifier.metrics = read_json(workspace.metrics)
-    every = (v for each in named or [] for v in (_plain(each) if cells.is_list(each) else [each]))
-    numbers = {cells.as_text(v): v for v in every if isinstance(v, int | float)}
-    classifier.classes = [numbers.get(label, label) for label in classifier.labels]
+    values = named or [record.get(column) for record in labeled]
+    classifier.classes = _as_given(classifier.labels, values)
     return classifier
-
-
-def _source(name: str, records: list[Record]) -> Source:
-    return name, lambda layout: enumerate(records)

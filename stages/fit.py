@@ -1,3 +1,5 @@
+"""The `pet fit` command."""
+
 import shlex
 from pathlib import Path
 from typing import Annotated
@@ -19,9 +21,12 @@ def fit(
     labeled: Annotated[Path | None, typer.Option(help="In place of data.labeled.")] = None,
     unlabeled: Annotated[Path | None, typer.Option(help="In place of data.unlabeled.")] = None,
     test: Annotated[Path | None, typer.Option(help="In place of data.test.")] = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Replace files in --out that you wrote or edited.")
+    ] = False,
 ) -> None:
     """Train a classifier in one process, with no DVC or git."""
     params = params_for(task, overrides, preset)
     files = {"labeled": labeled, "unlabeled": unlabeled, "test": test}
-    fit_task(Task.load(task).with_files(files), params, out, RunObserver(params.task))
+    fit_task(Task.load(task).with_files(files), params, out, RunObserver(params.task), force)
     print(f"Label more texts with: pet predict {shlex.quote(str(out / 'classifier'))} FILE")

@@ -11,10 +11,14 @@ from pet.data.writing import as_columns, checked_threshold, prediction
 
 
 class Served(PythonModel):
+    """Answers MLflow's requests with a logged classifier."""
+
     def load_context(self, context: Any) -> None:
+        """Load the classifier from the logged model's files."""
         self._classifier = pet.Classifier.load(context.artifacts["classifier"])
 
     def predict(self, context: Any, model_input: pandas.DataFrame, params: Any = None) -> Any:
+        """Return each row's label and probabilities. A row with no text gets no label."""
         classifier, schema = self._classifier, self._classifier.schema
         rows = classifier.examples(model_input)
         given = (params or {}).get("threshold")

@@ -1,3 +1,5 @@
+"""The `pet suggest` command."""
+
 import shlex
 import tempfile
 from pathlib import Path
@@ -11,6 +13,7 @@ from pet.steps.pipeline import run_members
 from pet.steps.workspace import Workspace
 from pet.values.errors import PetError
 from pet.values.lines import printable
+from pet.values.ownership import replacing, require_replaceable
 from pet.values.task import Task
 
 from .options import Overrides, Preset
@@ -26,13 +29,17 @@ def suggest(
     count: Annotated[int, typer.Option("--count", "-n", min=1, max=500)] = 32,
     preset: Preset = None,
     overrides: Overrides = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Replace a sheet that you wrote or filled in.")
+    ] = False,
 ) -> None:
     """Write a sheet of the texts most worth labelling next, and of labels that look wrong."""
     observer, source = Terminal(), task or current_task()
     require_writable(out)
-    if out.exists():
-        raise PetError(f"{out} exists, and may hold your labels. Remove it, or give another --out.")
+    require_replaceable(out, force)
     description, params = Task.load(source), params_of(source, overrides, preset)
+    if out.resolve() in map(Path.resolve, description.data.paths):
+        raise PetError(f"{out} is one of the task's data files. Give another --out.")
     if description.candidates:
         raise PetError("`pet suggest` needs a fixed set of labels, and this task lists candidates.")
     with tempfile.TemporaryDirectory() as scratch:
@@ -44,7 +51,8 @@ def suggest(
     if not records:
         print("There is no unlabelled text, and no label looks wrong. Nothing was written.")
         return
-    write_predictions(out, ((record, {}) for record in records))
+    with replacing(out, force) as draft:
+        write_predictions(draft, ((record, {}) for record in records))
     wrong = sum(record["current_label"] is not None for record in records)
     command = shlex.join(["pet", "review", str(out), *([str(task)] if task else [])])
     for line in (

@@ -13,6 +13,10 @@ from .scaffold import pipeline
 PIPELINE = Path("dvc.yaml")
 
 
+def _path(entry: Any) -> Any:
+    return entry if isinstance(entry, str) else next(iter(entry))
+
+
 def _lacking(stages: Any, current: Any) -> list[tuple[Any, str, Any]]:
     """(mapping, key, value) for each stage or list of `current` that is not whole in `stages`."""
     found = [(stages, name, stage) for name, stage in current.items() if name not in stages]
@@ -25,10 +29,17 @@ def _lacking(stages: Any, current: Any) -> list[tuple[Any, str, Any]]:
                 for entry in theirs.get(key, [])
                 for x in ([entry] if isinstance(entry, str) else entry)
             }
-            if missing := [entry for entry in ours.get(key, []) if entry not in held]:
+            missing = [
+                entry
+                for entry in ours.get(key, [])
+                if entry not in (held if isinstance(entry, str) else theirs.get(key, []))
+            ]
+            if missing:
                 # A section of the settings gives way to those of its keys that the stage reads.
                 sections = [x.partition(".")[0] for x in missing if key == "params" and "." in x]
-                kept = [entry for entry in theirs.get(key, []) if entry not in sections]
+                # So does an output to the same path with our options.
+                sections += [_path(entry) for entry in missing if key == "outs"]
+                kept = [entry for entry in theirs.get(key, []) if _path(entry) not in sections]
                 found.append((theirs, key, [*kept, *missing]))
     return found
 

@@ -73,7 +73,8 @@ def declared_stages():
             paths = {
                 role: [
                     p.replace("${key}", str(key)).replace("${item}", str(item))
-                    for p in body.get(role, [])
+                    for entry in body.get(role, [])
+                    for p in ([entry] if isinstance(entry, str) else entry)
                 ]
                 for role in ("deps", "outs")
             }

@@ -1,14 +1,17 @@
 """The trained classifier: its folder, and the predictions from it."""
 
 import json
+import tempfile
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from pydantic import BaseModel, Field
 
-from pet.data import cells
 from pet.data.examples import read_examples
+from pet.data.frames import Rows, python_records
 from pet.data.writing import checked_threshold, decide
 from pet.neural.checkpoint import Checkpoint
 from pet.neural.committee import Committee, StoredCommittee
@@ -19,7 +22,7 @@ from pet.values.documents import validated
 from pet.values.errors import PetError
 from pet.values.example import Example
 from pet.values.files import read_json
-from pet.values.logits import Floats
+from pet.values.logits import ABSENT, Floats
 from pet.values.ownership import replacing
 from pet.values.schema import Schema
 
@@ -82,11 +85,16 @@ class Classifier:
         self.classes: list[Any] = list(labels)
         """What `predict` returns for each label: its name, or the number that `fit` was given."""
         self.metrics: dict[str, Any] = {}
-        """What `fit` measured. It is not saved."""
+        """What `fit` measured. A pickle keeps it, but `save` does not."""
+        self._precision: Precision = "fp32"
+        self._warned_of_length = False
 
     @classmethod
     def load(cls, folder: str | Path, precision: Precision = "fp32") -> "Classifier":
-        """Another `precision`, such as `auto`, is faster, and moves the probabilities a little."""
+        """Open a saved classifier.
+
+        Another `precision`, such as `auto`, is faster, and moves the probabilities a little.
+        """
         stored = _entry(Path(folder))
         schema = stored.reads or Schema(fields=[])
         model: Student | Committee
@@ -101,6 +109,7 @@ class Classifier:
         labels = stored.labels or [names[index] for index in range(len(names))]
         classifier = cls(model, schema, labels, stored.origin, stored.threshold)
         classifier.classes = stored.classes
+        classifier._precision = precision
         return classifier
 
     def save(self, folder: str | Path, force: bool = False) -> None:
@@ -108,6 +117,10 @@ class Classifier:
 
         An earlier classifier in `folder` is replaced. If it was edited, that takes `force`.
         """
+        with replacing(Path(folder), force, "classifier") as draft:
+            self._write(draft)
+
+    def _write(self, folder: Path) -> None:
         model, length = self.model, self.model.max_length
         entry = {"format": 1, "max_length": length, "origin": self.origin, "classes": self.classes}
         if isinstance(model, Committee) or self.schema != Schema(fields=model.fields):
@@ -116,36 +129,76 @@ class Classifier:
         if self.schema.multi_label:
             entry |= {"format": 3, "threshold": self.threshold}
         segments = model.segments if isinstance(model, Student) else None
-        with replacing(Path(folder), force, "classifier") as draft:
-            model.save(draft, entry)
-            card = model_card(self.labels, self.schema, segments, length, self.origin)
-            (draft / "README.md").write_text(card, encoding="utf-8")
+        model.save(folder, entry)
+        card = model_card(self.labels, self.schema, segments, length, self.origin)
+        (folder / "README.md").write_text(card, encoding="utf-8")
 
-    def examples(self, rows: cells.Rows) -> list[Example]:
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickle the saved folder's files, which open on any device and in later releases."""
+        with tempfile.TemporaryDirectory() as name:
+            self._write(folder := Path(name))
+            paths = filter(Path.is_file, folder.rglob("*"))
+            files = {str(path.relative_to(folder)): path.read_bytes() for path in paths}
+        attributes = {name: value for name, value in vars(self).items() if name[0] != "_"}
+        del attributes["model"], attributes["schema"]
+        return {"files": files, "precision": self._precision, "attributes": attributes}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            for name, content in state["files"].items():
+                Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
+                Path(folder, name).write_bytes(content)
+            loaded = Classifier.load(folder, state["precision"])
+        vars(self).update(vars(loaded) | state["attributes"])
+
+    def examples(self, rows: Rows) -> list[Example]:
+        """Return the examples in strings, dicts or a dataframe, in order."""
         return [
             example
-            for number, record in cells.python_records(rows, "The input", self.fields[0])
+            for number, record in python_records(rows, "The input", self.fields)
             for _, example in read_examples(record, self.schema, f"input:{number}", f"Row {number}")
         ]
 
     def score(self, rows: Sequence[Example]) -> tuple[Floats, int]:
-        """The rows' logits, and how many rows were shortened."""
-        return self.model.score(rows, self.schema.width(rows, self.labels))
+        """Return the logits, [rows, labels], and how many rows were shortened.
 
-    def predict_proba(self, rows: cells.Rows) -> Floats:
-        """[rows, labels], with columns in the order of `labels`, or of each row's candidates."""
-        return self.schema.probabilities(self.score(self.examples(rows))[0])
+        A row with no text gets equal logits, which are no answer. In a multi-label task they are
+        so low that no label applies.
+        """
+        width = self.schema.width(rows, self.labels)
+        with_text = [number for number, row in enumerate(rows) if any(row.fields.values())]
+        scores, shortened = self.model.score([rows[number] for number in with_text], width)
+        logits = np.full((len(rows), width), ABSENT, scores.dtype)
+        logits[with_text] = scores
+        return logits, shortened
 
-    def predict(self, rows: cells.Rows, threshold: float | None = None) -> list[Any]:
-        """A label a row, or its best listed candidate; in a multi-label task, a list of labels.
+    def _probabilities(self, rows: Sequence[Example]) -> Floats:
+        logits, shortened = self.score(rows)
+        if shortened and not self._warned_of_length:
+            self._warned_of_length = True
+            warnings.warn(
+                f"Shortened {shortened} text(s) to fit max_length, {self.model.max_length} tokens. "
+                "To read more of each, train with a larger max_length.",
+                stacklevel=3,
+            )
+        return self.schema.probabilities(logits)
 
-        None where no probability reaches `threshold`, or where free generation gave no label.
+    def predict_proba(self, rows: Rows) -> Floats:
+        """Return the probabilities, [rows, labels], in the order of `labels` or of the candidates.
+
+        For a row with no text they are all equal, or all 0 in a multi-label task.
+        """
+        return self._probabilities(self.examples(rows))
+
+    def predict(self, rows: Rows, threshold: float | None = None) -> list[Any]:
+        """Return each row's label or best candidate, or its list of labels in a multi-label task.
+
+        The label is None if the row has no text, if no probability reaches `threshold`, or if free
+        generation gave no label.
         """
         schema, least = self.schema, checked_threshold(threshold, self.threshold)
         examples = self.examples(rows)
         return [
             decide(schema.names(row, self.classes), shares, least, schema.multi_label)
-            for row, shares in zip(
-                examples, schema.probabilities(self.score(examples)[0]), strict=True
-            )
+            for row, shares in zip(examples, self._probabilities(examples), strict=True)
         ]

@@ -5,12 +5,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from pet.data.writing import prediction, write_predictions
 from pet.numeric.bias import MIN_ROWS_PER_LABEL
 from pet.numeric.calibration import expected_accuracy, sharpness_for, shift_for, slope_for
 from pet.numeric.evidence import degraded, mostly_wrong
 from pet.steps.member import Member
 from pet.steps.merged import Ensemble
+from pet.steps.pool_labels import write_pool_labels
 from pet.steps.workspace import Workspace
 from pet.values.logits import Logits, sigmoid, spread
 from pet.values.observer import Observer
@@ -77,20 +77,7 @@ def merge(workspace: Workspace, params: Params, observer: Observer) -> None:
             f"Label bias stays in: the pool has under {MIN_ROWS_PER_LABEL} texts a label."
         )
     table.save(workspace.teacher)
-    schema = workspace.schema()
-    rows = (
-        (
-            {"row": row.id} | row.fields | schema.candidate_cells(row),
-            prediction(
-                schema.names(row, table.labels),
-                shares.round(4),
-                teacher.threshold,
-                schema.multi_label,
-            ),
-        )
-        for row, shares in zip(workspace.pool(), table.probabilities, strict=True)
-    )
-    write_predictions(workspace.pool_labels, rows, schema.listed)
+    write_pool_labels(workspace, table, teacher.threshold, observer)
     if teacher.generation < len(generations) - 1:
         observer.note(
             f"Generation {teacher.generation + 1} is not used: by the labelled examples and the "

@@ -1,0 +1,58 @@
+"""The table of the pool's texts with the ensemble's labels, in which people correct labels."""
+
+import hashlib
+import shutil
+from itertools import count
+from pathlib import Path
+
+from pet.data.writing import prediction, write_predictions
+from pet.steps.workspace import Workspace
+from pet.values.files import publishing
+from pet.values.logits import Logits
+from pet.values.observer import Observer
+from pet.values.ownership import is_unedited, remember
+
+
+def keep_edited(path: Path, observer: Observer) -> None:
+    """Copy the table at `path` to a new name, unless it is known to be as we wrote it."""
+    if not path.is_file() or not path.stat().st_size or is_unedited(path):
+        return
+    names = (path.with_stem(f"{path.stem}.edited-{number}") for number in count(1))
+    copy = next(name for name in names if not name.exists())
+    with publishing(copy) as draft:
+        shutil.copyfile(path, draft)
+    observer.note(
+        f"{path} may hold labels that you typed, so it was kept as {copy}. To train on them, "
+        "copy the rows that you checked into the task's labelled file, and run again."
+    )
+
+
+def _is_in_lock(path: Path, lock: Path) -> bool:
+    """Return whether DVC recorded this very file as a stage's output."""
+    if not (path.is_file() and lock.is_file()):
+        return False
+    digest = hashlib.md5(path.read_bytes(), usedforsecurity=False).hexdigest()
+    return digest.encode() in lock.read_bytes()
+
+
+def write_pool_labels(
+    workspace: Workspace, teacher: Logits, threshold: float, observer: Observer
+) -> None:
+    """Write each pool row with its own columns, and with the teacher's label and probabilities."""
+    schema, others, path = workspace.schema(), workspace.other_columns(), workspace.pool_labels
+    project = workspace.outputs.parent
+    rows = (
+        (
+            {"row": row.id} | others.get(row.id, {}) | row.fields | schema.candidate_cells(row),
+            prediction(
+                schema.names(row, teacher.labels), shares.round(4), threshold, schema.multi_label
+            ),
+        )
+        for row, shares in zip(workspace.pool(), teacher.probabilities, strict=True)
+    )
+    with publishing(path) as draft:
+        write_predictions(draft, rows, schema.listed)
+        if not _is_in_lock(path, project / "dvc.lock"):
+            keep_edited(path, observer)
+        if (project / "dvc.yaml").exists():  # Any other workspace is a temporary folder.
+            remember(path, draft)
