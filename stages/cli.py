@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from pet.values.errors import PetError
+from pet.values.files import explained
 from pet.values.lines import printable
 
 from .cache import cache
@@ -80,5 +81,6 @@ def main() -> None:
     try:
         app(prog_name="pet")
     except (PetError, OSError) as error:
-        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        message = explained(error) if isinstance(error, OSError) else str(error)
+        print(f"Error: {printable(message)}", file=sys.stderr)
         sys.exit(2)

@@ -14,8 +14,8 @@ from .origin import without_folders
 
 _NAME = "classifier"
 _NEEDS = (
-    *("huggingface-hub", "ijson", "mlflow", "narwhals", "numpy", "pandas", "psutil", "pydantic"),
-    *("ruamel.yaml", "safetensors", "scipy", "tokenizers", "torch", "transformers"),
+    *("huggingface-hub", "ijson", "mlflow", "narwhals", "numpy", "pandas", "pydantic"),
+    *("ruamel.yaml", "safetensors", "tokenizers", "torch", "transformers"),
 )
 
 
