@@ -1,6 +1,9 @@
+"""`pet init`: making a project around the user's data."""
+
+import os
 import re
 import shlex
-from itertools import islice
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
@@ -9,23 +12,42 @@ import typer
 from pet.data import starter
 from pet.data.dataset import ROLES, load_dataset
 from pet.data.grid import SAMPLE_ROWS, Layout
-from pet.data.reading import read_records
+from pet.data.reading import format_suffix
+from pet.data.sources import file_source
 from pet.numeric.split import split
 from pet.values.errors import PetError, listing
+from pet.values.files import require_writable_folder
 from pet.values.lines import printable
 from pet.values.params import Params
 from pet.values.task import Task
 
-from .project import data_folder, task_file
-from .scaffold import IGNORED, project_files
+from .origin import PROJECT_ID, project_id
+from .originals import copy_in
+from .project import WORKSPACE, data_folder, require_outside, task_file
+from .scaffold import project_files
 from .terminal import Terminal
-from .tracked import copy_in, dvc, git, track
+from .tracked import dvc, git, ignore_outputs, track
 
 _SEARCHED_ROWS = 100 * SAMPLE_ROWS  # The few labelled rows of a file may lie far down.
 
 
 def _names(listed: str | None) -> list[str] | None:
     return [name.strip() for name in listed.split(",")] if listed else None
+
+
+def _require_free(folder: Path, paths: Iterable[Path]) -> None:
+    """Refuse a folder that holds anything of the user's where the project will write."""
+
+    def is_taken(path: Path) -> bool:
+        if path.is_dir():
+            return any(path.iterdir())
+        return os.path.lexists(path) or any(parent.is_file() for parent in path.parents)
+
+    if taken := [str(path) for path in paths if is_taken(folder / path)]:
+        raise PetError(
+            f"{folder} already holds {listing(taken, 3)}, which the project would replace. "
+            "Choose another folder."
+        )
 
 
 def init(
@@ -40,58 +62,80 @@ def init(
         str | None, typer.Option(help="The columns of files with no header, as in label,text.")
     ] = None,
     multi_label: Annotated[
-        bool, typer.Option("--multi-label", help="A cell may hold several labels, as in a|b.")
-    ] = False,
+        bool | None,
+        typer.Option(
+            "--multi-label/--single-label", help="Whether a cell such as a|b holds several labels."
+        ),
+    ] = None,
+    missing: Annotated[
+        list[str] | None, typer.Option(help="What stands for no label, such as NA; repeatable.")
+    ] = None,
+    encoding: Annotated[
+        str | None, typer.Option(help="The encoding of files that are not UTF-8, such as cp1252.")
+    ] = None,
+    sheet: Annotated[str | None, typer.Option(help="The sheet to read in a workbook.")] = None,
 ) -> None:
     """Make a DVC project around your data, ready for `dvc repro`."""
-    observer, header = Terminal(), _names(columns)
-    layout = Layout([*(text or []), *([label] if label else [])], header)
-    sample = [record for _, record in islice(read_records(data, layout), _SEARCHED_ROWS)]
-    if not sample:
+    observer, header, named = Terminal(), _names(columns), _names(labels)
+    require_writable_folder(folder)
+    wanted = [*(text or []), *([label] if label else [])]
+    source, read = file_source(data)
+    records = read(Layout(wanted, header, label, encoding=encoding, sheet=sheet))
+    if not (sample := starter.sample_columns(records, _SEARCHED_ROWS)):
         raise PetError(f"{data} holds no rows under its header.")
-    label = label or starter.label_column(sample, str(data), required=not labels)
-    fields = text or starter.text_columns(sample, label, str(data))
+    indicators = [] if label else starter.indicator_columns(sample, named)
+    if not (label or indicators):
+        label = starter.label_column(sample, source, required=not labels)
+    fields = text or starter.text_columns(sample, [label] if label else indicators, source)
     files = {"labeled": data, "unlabeled": unlabeled, "test": test}
-    if label is None:
+    if not (label or indicators):
         files = {"unlabeled": data, "test": test}
         if unlabeled:
             raise PetError(f"{data} has no labels, so it is the pool. Join the two files into one.")
-    elif not header:
-        starter.require_header(sample, label, str(data))
-    described: dict[str, object] = {
+    elif label and not header:
+        starter.require_header(sample, label, source)
+    described = files | {
         "label_column": label or "label",
         "columns": header,
         "text_columns": fields,
+        "multi_label": multi_label,
+        "missing": missing or [],
+        "encoding": encoding,
+        "sheet": sheet,
     }
-    described |= {"multi_label": multi_label or None}
-    task = Task.parse({"data": described | files, "labels": _names(labels)}, "pet init")
+    task = Task.parse({"data": described, "labels": named or indicators or None}, "pet init")
     # Whatever `dvc repro` would refuse in these files is refused now, with nothing written.
     found, defaults = load_dataset(task, observer), Params.from_preset("quick")
-    split(found.labeled, found.unlabeled, found.test, found.labels, defaults.split, defaults.seed)
+    sets = split(
+        found.labeled, found.unlabeled, found.test, found.labels, defaults.split, defaults.seed
+    )
 
-    name = re.sub(r"\W+", "_", data.stem).strip("_") or "task"
+    name = re.sub(r"\W+", "_", data.name.removesuffix(format_suffix(data))).strip("_") or "task"
+    originals = {role: path for role in ROLES if (path := files.get(role))}
     copies: dict[str, Path] = {
-        role: data_folder(name) / f"{role}{path.suffix.lower()}"
-        for role in ROLES
-        if (path := files.get(role))
+        role: data_folder(name) / f"{role}{format_suffix(path).lower()}"
+        for role, path in originals.items()
     }
-    moved = found.task.with_files(copies)
-    contents = project_files(name, moved, found.labels)
-    if taken := [str(p) for p in (*contents, data_folder(name)) if (folder / p).exists()]:
-        raise PetError(f"{folder} already holds {listing(taken, 3)}. Choose another folder.")
+    moved = found.task.with_files(copies).spelt_like(sets.gold + sets.pool, found.labels)
+    contents = project_files(name, moved, found.labels) | {PROJECT_ID: project_id(folder) + "\n"}
+    run_outputs = [WORKSPACE.outputs, WORKSPACE.metrics, Path("dvc.lock")]
+    tracked = [data_folder(name), Path(f"{data_folder(name)}.dvc")]
+    _require_free(folder, [*run_outputs, *contents, *tracked])
+    for path in originals.values():
+        require_outside(folder, path)
     for path, content in contents.items():
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         (folder / path).write_text(content, encoding="utf-8")
-    with (folder / ".gitignore").open("a", encoding="utf-8") as ignore:
-        ignore.write("\n" * bool(ignore.tell()) + IGNORED)
-    for role, copy in copies.items():
-        copy_in(getattr(task.data, role), folder / copy)
+    ignore_outputs(folder)
+    for role, path in originals.items():
+        copy_in(path, copies[role], folder)
     if git(folder, "init", "--quiet") is None:
         dvc(folder, "config", "core.no_scm", "true")
     track(folder, data_folder(name))
     lines = [
         f"Text from {listing(fields)}; {len(found.labeled)} labelled and "
-        f"{len(found.unlabeled or [])} unlabelled rows; labels {listing(found.labels)}.",
+        f"{len(found.unlabeled or [])} unlabelled rows; labels {listing(found.labels)}"
+        + (f", from {label!r}." if label else "."),
         f"The data is copied to {folder / data_folder(name)}. Next:",
         f"  cd {shlex.quote(str(folder))}",
         f"  pet check {task_file(name)}",

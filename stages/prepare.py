@@ -1,3 +1,5 @@
+"""The stage `prepare`."""
+
 import os
 
 from pet.data.dataset import load_dataset
@@ -19,3 +21,8 @@ def prepare() -> None:
                     f"`pet use {params.task}` to copy it there."
                 )
         step.prepare(load_dataset(task, observer), workspace, params, observer)
+        # DVC hashes the task file after the stage, and would record a new version as the one used.
+        if Task.load(task_file(params.task)) != task:
+            raise PetError(
+                f"{task_file(params.task)} changed while this stage ran. Run `dvc repro` again."
+            )

@@ -1,6 +1,7 @@
 """What every stage shares: the project in the working folder."""
 
 import importlib
+import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +14,7 @@ from pet.steps.report import load_result
 from pet.steps.workspace import Workspace
 from pet.values.documents import read_yaml, validated
 from pet.values.errors import PetError
-from pet.values.files import sweep_scratch
+from pet.values.files import publishing, sweep_scratch
 from pet.values.observer import Observer, Result
 from pet.values.params import NO_STUDENT, Choose, Embedding, Params, assign
 
@@ -29,17 +30,26 @@ OptionalTask = Annotated[
 
 
 def task_file(name: str) -> Path:
+    """Return the path of a project's task."""
     return Path("tasks", f"{name}.yaml")
 
 
+def write_task(path: Path, text: str) -> None:
+    """Replace the text of a task file, keeping its permissions and any link to it."""
+    with publishing(path.resolve()) as draft:
+        draft.write_text(text, encoding="utf-8")
+        shutil.copymode(path, draft)
+
+
 def current_task() -> Path:
+    """Return the path of the task that params.yaml names."""
     if not PARAMS.exists():
         raise PetError("This folder is no project, as it has no params.yaml. Name a task file.")
     return task_file(Params.load(PARAMS).task)
 
 
 def params_of(task: Path, overrides: list[str] | None, preset: str | None) -> Params:
-    """params.yaml, if it runs this task; else the preset, as in `pet fit`."""
+    """Return the settings of params.yaml if it runs this task, and otherwise the preset's."""
     values = read_yaml(PARAMS) if PARAMS.exists() and not preset else None
     if (
         not isinstance(values, dict)
@@ -51,22 +61,31 @@ def params_of(task: Path, overrides: list[str] | None, preset: str | None) -> Pa
 
 
 def data_folder(name: str) -> Path:
+    """Return the folder in which DVC watches a task's data."""
     return Path("data", name)
 
 
 def watched(path: Path, task: str) -> bool:
-    """Whether DVC would notice a change to this data file."""
-    return path.parent.resolve().is_relative_to(data_folder(task).resolve())
+    """Return whether DVC would notice a change to this data file or folder."""
+    place = path if path.is_dir() else path.parent
+    return place.resolve().is_relative_to(data_folder(task).resolve())
+
+
+def require_outside(project: Path, data: Path) -> None:
+    """Refuse a folder of texts that holds the project, whose files would be read as texts."""
+    if project.resolve().is_relative_to(data.resolve()):
+        raise PetError(f"The project lies inside its data, {data}. Keep them in separate folders.")
 
 
 def last_result() -> Result:
+    """Return the result of the last `dvc repro` in this folder."""
     if not WORKSPACE.report.exists():
         raise PetError("This folder holds no finished run. Run `dvc repro` first.")
     return load_result(WORKSPACE)
 
 
 def import_torch() -> float:
-    """The seconds that it took, which each stage that trains will spend again."""
+    """Import torch, and return the seconds that each stage that trains will spend on that."""
     start = time.perf_counter()
     importlib.import_module("pet.neural.checkpoint")
     return time.perf_counter() - start
@@ -103,7 +122,7 @@ def _require_current_pipeline(params: Params) -> None:
 
 @contextmanager
 def stage() -> Iterator[tuple[Workspace, Params, Observer]]:
-    """The arguments of a step."""
+    """Yield the arguments of a step, and fail if params.yaml changes while it runs."""
     params = Params.load(PARAMS)
     _require_current_pipeline(params)
     for folder in (Path(), WORKSPACE.outputs, *WORKSPACE.outputs.glob("[!.]*/")):

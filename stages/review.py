@@ -1,19 +1,23 @@
+"""`pet review`: adding the labels of a filled-in sheet to a task."""
+
 from itertools import count
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from pet.data.dataset import load_dataset, with_reviews
-from pet.values.documents import read_yaml
+from pet.data.dataset import load_dataset, read_sheet, with_reviews
+from pet.data.reading import format_suffix
+from pet.values.documents import with_values
 from pet.values.errors import PetError
+from pet.values.files import publishing
 from pet.values.lines import printable
+from pet.values.observer import Observer
 from pet.values.task import Task
 
-from .project import OptionalTask, current_task
+from .project import OptionalTask, current_task, write_task
 from .terminal import Terminal
-from .tracked import copy_in
-from .use import dump
+from .tracked import copy_data
 
 
 def review(
@@ -23,17 +27,21 @@ def review(
     """Add the labels of a filled-in sheet to the task. Your data files stay as they are."""
     observer, source = Terminal(), task or current_task()
     description = Task.load(source)
-    before = load_dataset(description, observer)
-    known = {(row.key, row.label) for row in before.reviewed}
-    after = with_reviews(before, sheet, observer).reviewed
-    if not (added := sum((row.key, row.label) not in known for row in after)):
+    earlier = description.data.reviewed
+    data = load_dataset(description.with_data(reviewed=[]), Observer())
+    known = {
+        key: given.row.label
+        for path in earlier
+        for key, given in read_sheet(data, path, Observer()).items()
+    }
+    reviewed = with_reviews(data, [*earlier, sheet], observer).reviewed
+    if not (added := sum(known.get(row.key) != row.label for row in reviewed)):
         raise PetError(f"{sheet} has no new label for this task's texts. Fill in its label column.")
-    folder = description.data.paths[0].parent
-    names = (folder / f"reviewed-{number}{sheet.suffix.lower()}" for number in count(1))
-    copy_in(sheet, target := next(name for name in names if not name.exists()))
-    document = read_yaml(source, "rt")  # Keeps the comments.
-    document["data"]["reviewed"] = [
-        path.as_posix() for path in (*description.data.reviewed, target)
-    ]
-    dump(document, source)
+    folder, suffix = description.data.paths[0].parent, format_suffix(sheet).lower()
+    names = (folder / f"reviewed-{number}{suffix}" for number in count(1))
+    target = next(name for name in names if not name.exists())
+    with publishing(target) as draft:
+        copy_data(sheet, draft)
+    sheets = [path.as_posix() for path in (*earlier, target)]
+    write_task(source, with_values(source, "data", {"reviewed": sheets}))
     print(printable(f"Added {added} label(s) to {source}, as {target}. Next: train again."))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pet.data.starter import general_patterns
 from pet.values.params import packaged
-from pet.values.task import Task, label_words
+from pet.values.task import Task
 
 _VERSION_STAGE = """\
 stages:
@@ -27,11 +27,10 @@ python=$(cat "${DVC_ROOT:-.}/.pet-python" 2>/dev/null)
 [ -x "$python" ] && exec "$python" -P -m pet.stages "$@"
 exec pet "$@"
 """
-IGNORED = "/outputs/\n/onnx/\n/dvc_plots/\n/mlflow.db*\n/mlruns/\n/mlartifacts/\n/.pet-python\n"
 
 
 def _quoted(value: object) -> str:
-    """As YAML, in which no label or column name can be anything but a string."""
+    """Write a value as YAML, in which no label or column name can be anything but a string."""
     text = dumps(value, ensure_ascii=False)
     return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in text)
 
@@ -50,10 +49,15 @@ def _task_text(task: Task, labels: list[str]) -> str:
         lines.append(f"  {entry}  # {meaning}")
     lines.append(f"  label_column: {_quoted(data.label_column)}")
     lines.append(f"  text_columns: {_quoted(data.text_columns)}")
-    if data.multi_label:
-        lines.append("  multi_label: true  # a text may have several labels, or none")
-    if data.columns:
-        lines.append(f"  columns: {_quoted(data.columns)}  # the files have no header")
+    for key, meaning in (
+        ("multi_label", "whether a text may have several labels, or none"),
+        ("missing", "these stand for no label"),
+        ("columns", "the files have no header"),
+        ("encoding", "of the text files"),
+        ("sheet", "of the workbooks"),
+    ):
+        if (value := getattr(data, key)) not in (None, []):
+            lines.append(f"  {key}: {_quoted(value)}  # {meaning}")
     lines += [
         "",
         "labels:",
@@ -62,7 +66,10 @@ def _task_text(task: Task, labels: list[str]) -> str:
         "# The words that stand for each label in the blank. Common single words work best and",
         "# run fastest; a label may have several. For codes, such as 1, words are searched for.",
         "verbalizer:",
-        *(f"  {_quoted(label)}: {_quoted([label_words(label)])}" for label in labels),
+        *(
+            f"  {_quoted(label)}: {_quoted(words)}"
+            for label, words in task.meanings(labels).items()
+        ),
         "",
         "# Without patterns, a run chooses among general ones. In your own, {mask} is the blank",
         "# and other names in braces are columns, as in:",
@@ -76,7 +83,7 @@ def _task_text(task: Task, labels: list[str]) -> str:
 
 
 def pipeline() -> str:
-    """This repository's own, pointed at the installed code."""
+    """Return this repository's dvc.yaml, pointed at the installed code."""
     text = packaged("dvc.template").read_text(encoding="utf-8")
     text = re.sub(r" +- (stages|requirements\.txt)\n", "", text)
     text = text.replace("- pet\n", "- outputs/version.json\n")
@@ -84,6 +91,7 @@ def pipeline() -> str:
 
 
 def project_files(name: str, task: Task, labels: list[str]) -> dict[Path, str]:
+    """Return the text of each file of a new project, by its path."""
     params = packaged("quick.yaml").read_text(encoding="utf-8")
     return {
         Path("tasks", f"{name}.yaml"): _task_text(task, labels),

@@ -1,3 +1,5 @@
+"""`pet summary`: the last result, and what to do next."""
+
 import os
 import shutil
 import sys
@@ -6,6 +8,7 @@ from pathlib import Path
 from pet.values.lines import headline, printable
 from pet.values.task import Task
 
+from .originals import note_edited_originals
 from .project import WORKSPACE, last_result, task_file
 
 
@@ -27,3 +30,4 @@ def summary() -> None:
         "  pet init my-project --data my-texts.csv    # the same on your own data",
     ]
     print(*map(printable, lines), sep="\n")
+    note_edited_originals(task_file(task))

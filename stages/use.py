@@ -1,48 +1,64 @@
+"""`pet use`: switching a project to a task, and bringing in the task's files."""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from ruamel.yaml import YAML
 
-from pet.values.documents import read_yaml, validated
+from pet.data.dataset import ROLES
+from pet.values.documents import read_yaml, validated, with_values
 from pet.values.errors import PetError
 from pet.values.files import publishing
+from pet.values.lines import printable
 from pet.values.params import Params, assign, flatten, preset_values
 from pet.values.task import Task
 
 from .options import Overrides, Preset, parse_overrides
-from .project import PARAMS, data_folder, task_file, watched
-from .tracked import copy_in, track
+from .originals import copy_in, edited_originals
+from .project import PARAMS, data_folder, require_outside, task_file, watched, write_task
+from .tracked import ignore_outputs, track
 from .upgrade import PIPELINE, complete, upgraded_pipeline
 
 
 def _adopt(source: Path, name: str) -> None:
     """Make `source` the project's task `name`, with its data in the folder that DVC watches."""
-    files, folder, target = Task.load(source).data, data_folder(name), task_file(name)
+    folder, target = data_folder(name), task_file(name)
+    edited = edited_originals(name)
+    if source.resolve() == target.resolve():
+        source = edited.get(target, target)
+    files = Task.load(source).data
     if not files.paths:
         raise PetError(f"{source} names no texts. Give data.labeled or data.unlabeled.")
     for path in files.paths:
-        if not path.is_file():
+        if not edited.get(path, path).exists():
             raise PetError(
                 f"{source} needs {path}, which is missing. Put the task's data into {folder}/."
             )
-    copy_in(source, target)
-    moves = {path: folder / path.name for path in files.paths if not watched(path, name)}
-    for path, copy in moves.items():
-        copy_in(path, copy)
-        print(f"Copied {path} to {copy}, where DVC watches it.")
-    if moves:
-        document = read_yaml(target, "rt")
-        for role in ("labeled", "unlabeled", "test"):
-            if moved := moves.get(getattr(files, role)):
-                document["data"][role] = moved.as_posix()
-        if files.reviewed:
-            document["data"]["reviewed"] = [moves.get(x, x).as_posix() for x in files.reviewed]
-        dump(document, target)
+    moves = {path: folder / path.absolute().name for path in files.paths if not watched(path, name)}
+    if len(set(moves.values())) < len(moves):
+        raise PetError(f"{source} names two files of one name, for {folder}/. Rename one of them.")
+    copies = {copy: original for copy, original in edited.items() if copy != target}
+    copies |= {copy: original for original, copy in moves.items()}
+    for copy, original in copies.items():
+        require_outside(Path(), original)
+        copy_in(original, copy)
+        print(printable(f"Copied {original} to {copy}, where DVC watches it."))
+    changes: dict[str, object] = {
+        role: moves[path].as_posix() for role in ROLES if (path := getattr(files, role)) in moves
+    }
+    if moves.keys() & files.reviewed:
+        changes["reviewed"] = [moves.get(path, path).as_posix() for path in files.reviewed]
+    text = with_values(source, "data", changes) if changes else None
+    if source != target:
+        copy_in(source, target, text=text)
+    elif text:
+        write_task(target, text)
     track(Path(), folder)
 
 
 def dump(document: object, path: Path) -> None:
+    """Write a document that was read with its comments."""
     yaml = YAML()
     yaml.width = 1000
     with publishing(path) as draft:
@@ -54,13 +70,15 @@ def use(
     preset: Preset = None,
     overrides: Overrides = None,
 ) -> None:
-    """Switch params.yaml to a task, and to a preset's values if one is named."""
+    """Switch params.yaml to a task, and take in the task's files that are new or were edited."""
     source = Path(task) if task.endswith((".yaml", ".yml")) else task_file(task)
     values = read_yaml(PARAMS, "rt")  # Keeps the comments.
     assign(values, flatten(preset_values(preset)) if preset else {})
     assign(values, parse_overrides(overrides) | {"task": source.stem})
     complete(values, validated(Params, values, str(PARAMS)))
     _adopt(source, source.stem)
+    if Path("stage.sh").exists():  # A clone gets its .gitignore from git.
+        ignore_outputs(Path())
     if pipeline := upgraded_pipeline():
         dump(pipeline, PIPELINE)
         print(f"Added this release's stages and dependencies to {PIPELINE}.")

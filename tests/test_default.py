@@ -11,15 +11,12 @@ import openpyxl
 import pytest
 import transformers
 from conftest import TOPICS, default_recipe, edit, read_rows, toy_rows, toy_settings, write_rows
-from hypothesis import given
-from hypothesis import strategies as st
 from sklearn.metrics import f1_score
 from test_commands import LABELED, TEST
 from test_fit import contents
 from test_methods import other_model
 
 import pet as library
-from pet.data import cells
 from pet.data.dataset import load_dataset
 from pet.data.writing import label_cell
 from pet.values.observer import Observer
@@ -159,20 +156,6 @@ def test_several_labels_a_text(run, pet, final):
             assert [row["predicted_label"] for row in csv.DictReader(file)] == [
                 *map(label_cell, said)
             ]
-
-
-@given(
-    st.lists(st.sampled_from(["joy", "mild anger", "01", "高兴"]), unique=True),
-    st.sampled_from([label_cell, str, json.dumps, np.array, tuple, " ; ".join, ", ".join]),
-)
-def test_labels_read_back_however_they_are_written(names, write):
-    cell = json.dumps(names, ensure_ascii=False) if write is json.dumps else write(names)
-    empty = isinstance(cell, str) and not cell
-    assert cells.labels({"label": cell}, "label", "Row 1") == (None if empty else names)
-
-
-def test_a_listed_label_with_a_comma_stays_whole():
-    assert cells.labels({"y": "Food, drink"}, "y", "Row 1", ["food, drink"]) == ["Food, drink"]
 
 
 def test_lists_of_numbers_from_python(toy, tiny_model):

@@ -214,6 +214,9 @@ TASK_KEYS = {
     "data.reviewed": ("data/toy/sheet.jsonl", "columns gold pool sources"),
     "data.label_column": ("other", "columns gold test"),
     "data.multi_label": (True, "gold schema test"),
+    "data.missing": ("axe", ""),  # No row has it; test_labels.py has rows that do.
+    "data.encoding": ("latin-1", ""),  # The files are ASCII.
+    "data.sheet": ("March", ""),  # Only a workbook has sheets.
     "data.text_columns": (["kind"], ""),  # Only general patterns read it.
     "data.columns": (["text", "label"], ""),  # Only a file without a header needs it.
     "data.label_names": ({"fruit": "tool"}, "gold test"),
@@ -262,7 +265,7 @@ def test_a_key_of_a_task_changes_only_its_prepared_files(task, key):
     [
         ("labeled", {"label": "fruit"}, "gold sources"),
         ("labeled", {"kind": "unread"}, "sources"),
-        ("pool", {"text": toy_rows(300)[-1]["text"]}, "columns pool sources"),
+        ("pool", {"text": toy_rows(300)[-1]["text"]}, "pool sources"),
         ("pool", {"kind": "unread"}, "columns sources"),
         ("test", {"label": "fruit"}, "sources test"),
         ("sheet", {"label": "fruit"}, "gold sources"),

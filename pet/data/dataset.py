@@ -1,32 +1,34 @@
 """A task with its rows read, its labels settled and general patterns if it has none."""
 
-from collections import Counter
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import Literal
 
 from pet.data import cells, starter
-from pet.data.examples import read_examples, with_label
-from pet.data.grid import SAMPLE_ROWS, Layout, Record, Records, fold
+from pet.data.examples import read_examples, with_answers
+from pet.data.grid import SAMPLE_ROWS, Layout, Record, fold
+from pet.data.labels import Cell, LabelReader, Spelling, labelled, note_single_examples
 from pet.data.limits import MAX_FILE_BYTES, MAX_LABELS, MAX_ROWS
-from pet.data.reading import read_records
+from pet.data.sources import Source as Source
+from pet.data.sources import digest, file_source, too_large, with_indicators
+from pet.data.writing import cell_text, our_column
 from pet.values.errors import PetError, listing
 from pet.values.example import Example
-from pet.values.files import reading
 from pet.values.observer import Observer
 from pet.values.task import Task
 
 Role = Literal["labeled", "unlabeled", "test"]
 ROLES: tuple[Role, ...] = ("labeled", "unlabeled", "test")
-Source = tuple[str, Callable[[Layout], Records]]
-"""A name for messages, and the way to read the rows."""
-REVIEW_KEY, REVIEW_LABEL = "text_id", "label"
+REVIEW_KEY, REVIEW_LABEL, REVIEW_CURRENT = "text_id", "label", "current_label"
 
 
 @dataclass(frozen=True)
 class Dataset:
+    """A task's rows, before they are divided into gold examples, the pool and the test set."""
+
     task: Task
     labels: list[str]
     labeled: list[Example]
@@ -35,72 +37,98 @@ class Dataset:
     test: list[Example] | None
     reviewed: list[Example] = field(default_factory=list)
     """Rows labelled in sheets of `pet suggest`. They are in none of the other lists."""
-    sources: dict[Role, Source] = field(default_factory=dict)
+    wider_sources: dict[Role, Source] = field(default_factory=dict)
+    """The sources that have columns which the task does not read."""
+    digests: dict[str, str] = field(default_factory=dict)
+    """The digest of each data file by its path, taken before it was read."""
 
 
-def file_source(path: Path) -> Source:
-    with reading(path):
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise _too_large(str(path))
-    return str(path), lambda layout: read_records(path, layout)
+@dataclass
+class _Table:
+    """The rows of one source, whose label cells are not yet interpreted."""
+
+    rows: list[Example] = field(default_factory=list)
+    cells: list[Cell] = field(default_factory=list)
+    places: dict[Cell, str] = field(default_factory=dict)
+    columns: Record = field(default_factory=dict)
 
 
-def _too_large(name: str) -> PetError:
-    return PetError(
-        f"{name} is over the limit for training, {MAX_FILE_BYTES // 10**6} MB or {MAX_ROWS:,} "
-        "rows. Give a sample of it; `pet predict` takes files of any size."
+def _layout(task: Task, role: Role, observer: Observer) -> Layout:
+    data, fields = task.data, task.row_schema.columns
+    wanted = fields if role == "unlabeled" else [*fields, data.label_column]
+    return Layout(
+        wanted,
+        data.columns,
+        data.label_column,
+        note=observer.note,
+        encoding=data.encoding,
+        sheet=data.sheet,
+        nested=data.rows,
     )
 
 
-def _examples(role: Role, source: Source, task: Task, observer: Observer) -> list[Example]:
-    (name, read), schema, column = source, task.row_schema, task.data.label_column
-    fields = schema.columns
-    wanted = fields if role == "unlabeled" else [*fields, column]
-    layout = Layout(wanted, task.data.columns, column, observer.note)
-    rows, empty, size, first = [], [], 0, None
+def _read_table(role: Role, source: Source, reader: LabelReader, observer: Observer) -> _Table:
+    name, read = source
+    task, schema, column = reader.task, reader.task.row_schema, reader.task.data.label_column
+    table = _Table()
+    empty, size, has_column = [], 0, role == "unlabeled"
     spellings: set[str] = set()
-    for number, record in read(layout):
+    for number, record in read(_layout(task, role, observer)):
         where = f"{name}, row {number},"
+        table.columns |= dict.fromkeys(record)
         for part, row in read_examples(record, schema, f"{role}:{number}", where):
-            first = first or part
-            if role != "unlabeled":
-                row = with_label(row, part, schema, column, where, task.labels or ())
-            if any(row.fields.values()):
-                rows.append(row)
-            else:
-                empty.append(number)
             size += sum(map(len, [*row.fields.values(), *row.candidates]))
-            if size > MAX_FILE_BYTES or len(rows) + len(empty) > MAX_ROWS:
-                raise _too_large(name)
-            spellings.update(map(fold, row.own_labels))
-        if len(spellings) > MAX_LABELS:
-            raise PetError(
-                f"{name} has over {MAX_LABELS:,} different labels under {column!r}, which "
-                "is the limit. Check that this is the label column."
-            )
-    if not rows:
-        raise PetError(f"{name} holds no texts under {listing(fields)}. Add some, or leave it out.")
+            if size > MAX_FILE_BYTES or len(table.rows) + len(empty) >= MAX_ROWS:
+                raise too_large(name)
+            if not any(row.fields.values()):
+                empty.append(number)
+                continue
+            found = cells.find(part, column, where) if role != "unlabeled" else []
+            has_column = has_column or bool(found)
+            cell = reader.cell(found[0], where) if found else ""
+            if schema.listed:
+                row, cell = with_answers(row, cell, column, where), ""
+            table.rows.append(row)
+            table.cells.append(cell)
+            if cell != "" and cell not in table.places:
+                table.places[cell] = where
+                spellings.update(map(fold, reader.parts(cell, at_hashes=True)))
+        # A label with a separator in it counts as several here, so the exact limit comes later.
+        if len(spellings) > 3 * MAX_LABELS:
+            raise _too_many_labels(name, column)
+    if not table.rows:
+        fields = listing(schema.columns)
+        raise PetError(f"{name} holds no texts under {fields}. Add some, or leave it out.")
     if empty:
         observer.note(f"{name}: left out {len(empty)} row(s) with no text, first row {empty[0]}.")
-    if first and role != "unlabeled" and not spellings and not cells.find(first, column, name):
+    if not has_column:
         raise PetError(
-            f"{name} has no label column {column!r}; its columns are {listing(first)}. Name the "
-            "right one in data.label_column, or give the file as data.unlabeled."
+            f"{name} has no label column {column!r}; its columns are {listing(table.columns)}. "
+            "Name the right one in data.label_column, or give the file as data.unlabeled."
         )
-    return rows
+    return table
+
+
+def _too_many_labels(name: str, column: str) -> PetError:
+    return PetError(
+        f"{name} has over {MAX_LABELS:,} different labels under {column!r}, which is the limit. "
+        "Check that this is the label column."
+    )
 
 
 def places(count: int) -> list[str]:
-    """The labels of a task whose rows list their candidates."""
+    """Return the labels of a task whose rows list their candidates."""
     return [str(place + 1) for place in range(count)]
 
 
 def _labels(task: Task, labeled: list[Example]) -> list[str]:
-    """The task's list; else the labels in the data, each as it is most often spelt."""
+    """Return the task's list; else the labels in the data, each as it is most often spelt."""
     spelt: dict[str, str] = {}
     counts = Counter(label for row in labeled for label in row.own_labels)
     for label in sorted(counts, key=lambda label: (-counts[label], label)):
         spelt.setdefault(fold(label), label)
+    if len(spelt) > MAX_LABELS:
+        raise _too_many_labels(str(task.data.labeled or "The data"), task.data.label_column)
     named = list(dict.fromkeys(task.data.label_names.values()))
     labels = task.labels or named or sorted(spelt.values(), key=fold) or list(task.verbalizer)
     if task.answers != "words":  # The candidates' columns are in this order.
@@ -113,127 +141,178 @@ def _labels(task: Task, labeled: list[Example]) -> list[str]:
     return labels
 
 
-def _named(rows: list[Example], task: Task, labels: list[str], source: str) -> list[Example]:
-    """The rows with each label as `labels` spells it."""
-    exact = {label: label for label in labels} | task.data.label_names
-    alike: dict[str, set[str]] = {}
-    for spelling, label in exact.items():
-        alike.setdefault(fold(spelling), set()).add(label)
-
-    def spelt(label: str | None, row: Example) -> str:
-        found = {exact[label]} if label in exact else alike.get(fold(label), set())
-        if len(found) != 1:
-            has = f"the label {label!r}" if label else "no label"
-            raise PetError(
-                f"{source}, row {row.line}, has {has}; the labels are {listing(labels)}. Mend "
-                "the row, or add its label under labels or data.label_names."
-            )
-        return next(iter(found))
-
-    def named(row: Example) -> Example:
-        if row.labels is not None:
-            return row.with_labels(spelt(label, row) for label in row.labels)
-        label = spelt(row.label, row)
-        return row if label == row.label else replace(row, label=label)
-
-    return list(map(named, rows))
+def _with_patterns(task: Task, sources: dict[Role, Source], observer: Observer) -> Task:
+    if task.patterns:
+        return task
+    fields = task.data.text_columns
+    if not fields and sources:
+        role, (name, read) = next(iter(sources.items()))
+        sample = starter.sample_columns(read(_layout(task, role, Observer())), SAMPLE_ROWS)
+        fields = starter.text_columns(sample, [task.data.label_column], name)
+        observer.note(f"The task has no patterns, so general ones read {listing(fields)}.")
+    return task.with_general_patterns(starter.general_patterns(fields or ["text"]))
 
 
-def _holds_lists(task: Task, sources: dict[Role, Source]) -> bool:
-    """Whether the first labelled row, if there is one near the top, has a list of labels."""
-    column = task.data.label_column
-    name, read = sources.get("labeled") or sources.get("test") or ("", lambda layout: iter(()))
-    layout = Layout([*task.row_schema.columns, column], task.data.columns, column)
-    for _, record in islice(read(layout), 100 * SAMPLE_ROWS):
-        for value in cells.find(record, column, name):
-            if cells.is_list(value) or cells.as_text(value):
-                return cells.is_list(value)
-    return False
+@dataclass(frozen=True)
+class Review:
+    """A row of a sheet of `pet suggest` that has been given a label."""
+
+    row: Example
+    where: str
+    replaces: set[str] | None
+    """The folded labels that the sheet shows the data to have had. None if it does not show."""
 
 
-def _completed(task: Task, sources: dict[Role, Source], observer: Observer) -> Task:
-    fields, column = task.data.text_columns, task.data.label_column
-    if not task.patterns:
-        if not fields and sources:
-            role, (name, read) = next(iter(sources.items()))
-            layout = Layout([column] if role != "unlabeled" else [], task.data.columns, column)
-            sample = [record for _, record in islice(read(layout), SAMPLE_ROWS)]
-            fields = starter.text_columns(sample, column, name)
-            observer.note(f"The task has no patterns, so general ones read {listing(fields)}.")
-        task = task.with_general_patterns(starter.general_patterns(fields or ["text"]))
-    if task.data.multi_label is None and task.answers == "words" and _holds_lists(task, sources):
-        observer.note(f"The column {column!r} holds lists, so this is a multi-label task.")
-        return task.with_data(multi_label=True)
-    return task
-
-
-def with_reviews(data: Dataset, path: Path, observer: Observer) -> Dataset:
-    """The rows that a sheet of `pet suggest` labels become reviewed ones, with those labels."""
-    task, (name, read) = data.task, file_source(path)
-    every = chain(data.labeled, data.unlabeled or [], data.reviewed)
-    known, given, gone = {row.key: row for row in every}, {}, []
-    for number, record in read(Layout([REVIEW_KEY, REVIEW_LABEL], note=observer.note)):
-        where, row = f"{name}, row {number},", Example(f"reviewed:{number}", {})
-        key = cells.as_text(cells.cell(record, [REVIEW_KEY], where)).casefold()
-        cells.cell(record, [REVIEW_LABEL], where)
-        row = with_label(row, record, task.row_schema, REVIEW_LABEL, where, data.labels)
-        if row.label and key in known:
-            [row] = _named([row], task, data.labels, name)
-            given[key] = replace(known[key], label=row.label, labels=row.labels, reviewed=True)
-        elif row.label:
-            gone.append(number)
-    if gone:
-        observer.note(
-            f"{name}: left out {len(gone)} row(s) whose {REVIEW_KEY} names no training text, "
-            f"first row {gone[0]}."
+def read_sheet(data: Dataset, path: Path, observer: Observer) -> dict[str, Review]:
+    """Return the labelled rows of a sheet by their keys."""
+    (name, read), several = file_source(path), data.task.row_schema.multi_label
+    task = data.task.with_data(label_column=REVIEW_LABEL, multi_label=several)
+    reader, spelling = LabelReader(task, data.labels), Spelling(task, data.labels)
+    layout = Layout([REVIEW_KEY, REVIEW_LABEL], note=observer.note, encoding=task.data.encoding)
+    reviews: dict[str, Review] = {}
+    for number, record in read(layout):
+        where = f"{name}, row {number},"
+        key = cells.as_text(cells.cell(record, [our_column(record, REVIEW_KEY)], where)).casefold()
+        typed = cells.cell(record, [our_column(record, REVIEW_LABEL)], where)
+        if (cell := reader.cell(typed, where)) == "":
+            continue
+        _, given = reader.interpret({cell: where})
+        row = spelling.respelt(
+            labelled(Example(f"reviewed:{number}", {}), given[cell], several), name
         )
-    labeled, unlabeled, earlier = (
-        [row for row in rows if row.key not in given]
-        for rows in (data.labeled, data.unlabeled or [], data.reviewed)
+        if not row.label:
+            continue
+        if key in reviews and reviews[key].row.label != row.label:
+            raise PetError(
+                f"{where} labels the text of row {reviews[key].row.line} differently. Keep one."
+            )
+        replaces = None
+        for shown in cells.find(record, our_column(record, REVIEW_CURRENT), where):
+            replaces = set(map(fold, reader.parts(reader.cell(shown, where))))
+        reviews[key or where] = Review(row, where, replaces)
+    return reviews
+
+
+def _check_overruled(row: Example, review: Review, observer: Observer) -> None:
+    """A sheet may overrule the label that its reviewer saw, but not one typed afterwards."""
+    conflict = (
+        f"{review.where} has the label {review.row.label!r}, but row {row.line} of the labelled "
+        f"file has {row.label!r}"
     )
-    pool = data.unlabeled and unlabeled
-    return replace(data, labeled=labeled, unlabeled=pool, reviewed=[*earlier, *given.values()])
+    if review.replaces is None:
+        observer.note(f"{conflict}. The sheet's label is used.")
+    elif review.replaces != set(map(fold, row.own_labels)):
+        raise PetError(
+            f"{conflict}, which it got after the sheet was written. These conflict: make them "
+            "the same, or empty that cell of the sheet."
+        )
+
+
+def with_reviews(data: Dataset, paths: Sequence[Path], observer: Observer) -> Dataset:
+    """Make reviewed rows of those that sheets of `pet suggest` label. A later sheet overrules."""
+    if not paths:
+        return data
+    known: dict[str, list[Example]] = defaultdict(list)
+    for row in chain(data.labeled, data.unlabeled or []):
+        known[row.key].append(row)
+    reviews: dict[str, Review] = {}
+    for path in paths:
+        sheet = read_sheet(data, path, observer)
+        if gone := [review.row.line for key, review in sheet.items() if key not in known]:
+            observer.note(
+                f"{path}: left out {len(gone)} row(s) whose {REVIEW_KEY} names no training text, "
+                f"first row {gone[0]}."
+            )
+        reviews |= {key: review for key, review in sheet.items() if key in known}
+    reviewed = []
+    for key, review in reviews.items():
+        first, given = known[key][0], review.row
+        others = [row for row in known[key] if row.label not in (None, given.label)]
+        if others:
+            _check_overruled(others[0], review, observer)
+        reviewed.append(replace(first, label=given.label, labels=given.labels, reviewed=True))
+    labeled = [row for row in data.labeled if row.key not in reviews]
+    pool = data.unlabeled and [row for row in data.unlabeled if row.key not in reviews]
+    return replace(data, labeled=labeled, unlabeled=pool, reviewed=reviewed)
 
 
 def load_dataset(
     task: Task, observer: Observer, sources: dict[Role, Source] | None = None
 ) -> Dataset:
     """Read the task's files, or else `sources`."""
+    digests = {}
     if sources is None:
         sources = {role: file_source(path) for role in ROLES if (path := getattr(task.data, role))}
-    task = _completed(task, sources, observer)
-    rows = {role: _examples(role, source, task, observer) for role, source in sources.items()}
+        digests = {str(path): digest(path) for path in task.data.paths}
+    if task.answers == "words":
+        sources = sources | {
+            role: with_indicators(source, task.data.label_column, task.labels)
+            for role, source in sources.items()
+            if role != "unlabeled"
+        }
+    task = _with_patterns(task, sources, observer)
+    reader = LabelReader(task)
+    tables = {role: _read_table(role, each, reader, observer) for role, each in sources.items()}
+    found: dict[Cell, str] = {}
+    for table in tables.values():
+        found |= {cell: where for cell, where in table.places.items() if cell not in found}
+    several, given = reader.interpret(found)
+    if several and not task.data.multi_label:
+        observer.note("Some rows have several labels, so this is a multi-label task.")
+        task = task.with_data(multi_label=True)
+    rows = {role: table.rows for role, table in tables.items()}
+    for table in tables.values():
+        for index, cell in enumerate(table.cells):
+            table.rows[index] = labelled(table.rows[index], given.get(cell), several)
     labeled = [row for row in rows.get("labeled", []) if row.label]
-    without = (row for row in rows.get("labeled", []) if not row.label)
-    unlabeled = list(chain(without, rows.get("unlabeled", [])))
+    unlabeled = [row for row in rows.get("labeled", []) if not row.label]
+    unlabeled += rows.get("unlabeled", [])
+    if labeled:
+        reader.check_missing_marks(labeled, bool(unlabeled), sources["labeled"][0], observer)
     if task.candidates:
         labels = places(max((len(row.candidates) for row in chain(*rows.values())), default=2))
     else:
         labels = _labels(task, labeled)
     task.resolve(labels, "all")  # Refuses words for a label that is not there.
     task.meanings(labels)
+    spelling, used = Spelling(task, labels), _read_columns(task)
     data = Dataset(
         task,
         labels,
-        labeled and _named(labeled, task, labels, sources["labeled"][0]),
+        [spelling.respelt(row, sources["labeled"][0]) for row in labeled],
         unlabeled or None,
-        _named(rows["test"], task, labels, sources["test"][0]) if "test" in rows else None,
-        sources=sources,
+        [spelling.respelt(row, sources["test"][0]) for row in rows.get("test", [])] or None,
+        wider_sources={
+            role: sources[role]
+            for role, table in tables.items()
+            if set(map(fold, table.columns)) - used
+        },
+        digests=digests,
     )
-    for path in task.data.reviewed:
-        data = with_reviews(data, path, observer)
+    data = with_reviews(data, task.data.reviewed, observer)
+    if not task.candidates:
+        note_single_examples(data.labeled + data.reviewed, observer)
     return data
 
 
-def other_columns(data: Dataset, rows: list[Example]) -> dict[str, Record]:
-    """Return the cells that the task does not read, such as ids, by the id of each row."""
-    schema, column, found = data.task.row_schema, data.task.data.label_column, {}
-    used = {fold(name) for name in [*schema.columns, column, (schema.rows or "").split(".")[0]]}
-    ids = [row.id.partition(".")[0] for row in rows]
-    kept = set(ids)
-    for role, (_, read) in data.sources.items():
-        wanted = schema.columns if role == "unlabeled" else [*schema.columns, column]
-        for number, record in read(Layout(wanted, data.task.data.columns, column)):
-            if (key := f"{role}:{number}") in kept:
-                found[key] = {k: v for k, v in record.items() if fold(k) not in used}
-    return {row.id: found[key] for row, key in zip(rows, ids, strict=True) if found.get(key)}
+def _read_columns(task: Task) -> set[str]:
+    """Return the folded names of the columns that the task reads."""
+    nested = [task.data.rows.partition(".")[0]] if task.data.rows else []
+    return set(map(fold, [*task.row_schema.columns, task.data.label_column, *nested]))
+
+
+def other_columns(data: Dataset, rows: list[Example]) -> dict[str, dict[str, str]]:
+    """Return the cells that the task does not read, such as ids, by the id of each row.
+
+    The sources are read again, so that only these rows' cells are ever held in memory.
+    """
+    used, found = _read_columns(data.task), {}
+    for role, (_, read) in data.wider_sources.items():
+        ids = defaultdict(list)
+        for row in rows:
+            if row.id.startswith(f"{role}:"):
+                ids[row.line].append(row.id)
+        for number, record in read(_layout(data.task, role, Observer())) if ids else ():
+            for row_id in ids.get(number, []):
+                found[row_id] = {k: cell_text(v) for k, v in record.items() if fold(k) not in used}
+    return found

@@ -1,6 +1,6 @@
 """Records as examples: nested rows, derived columns, languages and candidates."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -119,7 +119,7 @@ def _candidates(record: Record, schema: Schema, where: str) -> list[str]:
 def read_examples(
     record: Record, schema: Schema, name: str, where: str
 ) -> Iterator[tuple[Record, Example]]:
-    """The record's rows, each with its example, which has the id `name` and no label yet."""
+    """Yield the record's rows, each with its example, which has the id `name` and no label yet."""
     path = schema.rows.split(".") if schema.rows else []
     for index, row in enumerate(_unnested(record, path, where), 1):
         fields = {field: _text(row, field, schema, where) for field in schema.fields}
@@ -128,21 +128,9 @@ def read_examples(
         yield row, Example(own, fields, None, language.casefold(), _candidates(row, schema, where))
 
 
-def with_label(
-    example: Example,
-    row: Record,
-    schema: Schema,
-    column: str,
-    where: str,
-    known: Sequence[str] = (),
-) -> Example:
-    if schema.multi_label:
-        names = cells.labels(row, column, where, known)
-        return example if names is None else example.with_labels(names)
-    if not schema.listed:
-        return replace(example, label=cells.label(row, column, where))
-    [value] = cells.find(row, column, where) or [None]
-    given = _words(value, column, where)
+def with_answers(example: Example, cell: object, column: str, where: str) -> Example:
+    """Return the example labelled with those of its listed candidates that `cell` names."""
+    given = _words(cell, column, where)
     alike = set(map(fold, given))
     right = [word for word in example.candidates if fold(word) in alike]
     if given and not right:

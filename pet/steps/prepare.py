@@ -4,14 +4,15 @@ import json
 from collections import Counter
 from dataclasses import asdict
 from itertools import chain
+from pathlib import Path
 
 from pet.data.dataset import Dataset, other_columns
+from pet.data.sources import digest
 from pet.numeric.split import Splits, split, whole_groups
 from pet.steps.workspace import Workspace
 from pet.values.errors import PetError, listing
 from pet.values.example import Example
 from pet.values.files import publishing, write_json
-from pet.values.hashing import sha256
 from pet.values.observer import Observer
 from pet.values.params import Params
 from pet.values.pattern import Pattern, classifier_input
@@ -67,8 +68,8 @@ def _segments(task: Task, patterns: list[Pattern], sample: list[Example]) -> lis
 
 
 def prepare(data: Dataset, workspace: Workspace, params: Params, observer: Observer) -> None:
+    """Draw the gold examples, the pool and the test set, and write them with the task's pieces."""
     task, labels, group_by = data.task, data.labels, data.task.data.group_by or []
-    patterns = task.resolve(labels, params.patterns)
     _require_known_metrics(data)
     given = data.labeled, data.unlabeled, data.test
     sets = split(*given, labels, params.split, params.seed, group_by, data.reviewed)
@@ -77,6 +78,8 @@ def prepare(data: Dataset, workspace: Workspace, params: Params, observer: Obser
             "No text is left to learn from. Check the task's data, split.labeled and "
             "split.unlabeled, and that the test file is not the training file."
         )
+    task = task.spelt_like(sets.gold + sets.pool, labels)
+    patterns = task.resolve(labels, params.patterns)
     answers = f"Up to {len(labels)} candidates" if task.candidates else f"{len(labels)} labels"
     observer.note(
         f"{answers}, {len(patterns)} pattern(s); {len(sets.gold)} labelled, "
@@ -94,11 +97,9 @@ def prepare(data: Dataset, workspace: Workspace, params: Params, observer: Obser
     with publishing(workspace.prepared) as folder:
         for role, rows in roles.items():
             write_json(folder / f"{role}.json", [asdict(row) for row in rows])
-        write_json(
-            folder / "sources.json", {str(x): sha256(x) for x in task.data.paths if x.is_file()}
-        )
-        # These cells are unchecked: they may be dates, decimals or broken characters.
-        columns = json.dumps(other_columns(data, sets.pool or sets.gold), default=str)
+        write_json(folder / "sources.json", data.digests)
+        # These cells may hold broken characters, which only escapes can store.
+        columns = json.dumps(other_columns(data, sets.pool or sets.gold))
         (folder / "columns.json").write_text(columns, encoding="ascii")
         write_json(folder / "labels.json", labels)
         write_json(folder / "meanings.json", task.meanings(labels))
@@ -106,3 +107,6 @@ def prepare(data: Dataset, workspace: Workspace, params: Params, observer: Obser
         write_json(folder / "segments.json", _segments(task, patterns, sets.gold + sets.pool))
         write_json(folder / "schema.json", task.row_schema.model_dump(exclude_defaults=True))
         write_json(folder / "scoring.json", {"group_by": group_by, "shown": task.metrics})
+        # DVC hashes the data after the stage, and would record a new version as the one used.
+        if changed := [path for path, read in data.digests.items() if digest(Path(path)) != read]:
+            raise PetError(f"{changed[0]} changed while it was being read. Run the command again.")

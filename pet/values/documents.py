@@ -1,12 +1,15 @@
 """Reading the YAML that users write, and checking it against a model."""
 
+import io
 import reprlib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
+from ruamel.yaml.resolver import VersionedResolver
 
 from pet.values.errors import PetError
 from pet.values.files import reading
@@ -30,6 +33,29 @@ def read_yaml(path: Path, typ: Literal["safe", "base", "rt"] = "safe") -> Any:
             f"{path}{line} is not valid YAML: {getattr(error, 'problem', error)}. "
             "Indent with spaces, and put quotes around a value that holds braces or a colon."
         ) from None
+
+
+class _Untyped(VersionedResolver):
+    """Takes no scalar for a number, a date or a null, so that `+1` is written back as typed."""
+
+    @property
+    def versioned_resolver(self) -> dict[str, Any]:
+        """No pattern gives a scalar a type."""
+        return {}
+
+
+def with_values(path: Path, section: str, values: Mapping[str, object]) -> str:
+    """Return a valid YAML file's text with keys of a section set. Comments and values stay."""
+    yaml, written = YAML(), io.StringIO()
+    yaml.Resolver = _Untyped
+    yaml.preserve_quotes = True
+    yaml.width = _MAX_YAML_BYTES
+    yaml.indent(sequence=4, offset=2)
+    document = yaml.load(path.read_text(encoding="utf-8-sig"))
+    for key, value in values.items():
+        document[section][key] = value
+    yaml.dump(document, written)
+    return written.getvalue()
 
 
 def validated(model: type[Model], data: object, source: str) -> Model:

@@ -1,8 +1,8 @@
 """The task file: where the data is, the labels, their words and the patterns."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from pathlib import Path
 from typing import Annotated, Literal
@@ -11,6 +11,7 @@ from pydantic import BeforeValidator
 
 from pet.values.documents import read_yaml, validated
 from pet.values.errors import PetError, listing
+from pet.values.example import Example
 from pet.values.pattern import GENERATIVE, Answers, Decoding, Marker, Pattern, parse_cloze
 from pet.values.schema import Derivation, Name, Names, Schema, Section
 
@@ -18,6 +19,9 @@ from pet.values.schema import Derivation, Name, Names, Schema, Section
 SAFE_NAME = r"^\w[\w.-]*$"
 
 Verbalizer = dict[Name, Names]
+_HUMP = re.compile(r"(?<=.[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_LATIN_WORD = re.compile("[A-Za-z0-9À-ž]+")
+_MOST_JOINED = 4
 _COLUMN = re.compile(r"\{([^{}]+)\}")
 
 
@@ -25,15 +29,33 @@ def _listed(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
+def _without_blanks(document: object) -> object:
+    """Drop the keys of a task and of its `data` that have nothing after their colon."""
+    if not isinstance(document, dict):
+        return document
+    kept = {key: value for key, value in document.items() if value != ""}
+    if isinstance(kept.get("data"), dict):
+        kept["data"] = {key: value for key, value in kept["data"].items() if value != ""}
+    return kept
+
+
 class DataFiles(Section):
+    """The section `data` of a task: its files, and how to read them."""
+
     labeled: Path | None = None
     unlabeled: Path | None = None
     test: Path | None = None
     reviewed: Annotated[list[Path], BeforeValidator(_listed)] = []
     """Filled-in sheets of `pet suggest`, oldest first."""
     label_column: Name = "label"
+    missing: Annotated[list[Name], BeforeValidator(_listed)] = []
+    """What the label column holds for a row that has no label, besides an empty cell."""
+    encoding: Name | None = None
+    """The encoding of text files that are not UTF-8."""
+    sheet: Name | None = None
+    """The sheet to read in a workbook."""
     multi_label: bool | None = None
-    """By default, whether the label column holds lists."""
+    """By default, whether the label column holds lists of several labels."""
     text_columns: Names | None = None
     """What the general patterns read, in a task that has none of its own."""
     columns: list[Name] | None = None
@@ -48,10 +70,13 @@ class DataFiles(Section):
 
     @property
     def paths(self) -> list[Path]:
+        """Every file or folder that the task names."""
         return [path for path in (self.labeled, self.unlabeled, self.test, *self.reviewed) if path]
 
 
 class PatternEntry(Section):
+    """A pattern as the task file gives it."""
+
     template: str
     verbalizer: Verbalizer = {}
     languages: dict[Name, Verbalizer] = {}
@@ -73,17 +98,57 @@ Entry = Annotated[
 ]
 
 
-def label_words(label: str) -> str:
-    """A label's name as words: `card_not_working` and `AddToPlaylist` become plain phrases."""
-    spaced = re.sub(r"(?<=.[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|_", " ", label)
-    words = spaced.split()
-    if len(words) == len(label.split()) or not words:
+def _name_parts(label: str) -> list[list[str]]:
+    """Divide a name at its spaces and underscores, and each piece where a capital starts a word."""
+    return [_HUMP.split(piece) for piece in label.replace("_", " ").split()]
+
+
+def label_words(label: str, names: Mapping[str, str] | None = None) -> str:
+    """Return a label's name as words: `card_not_working` and `AddToPlaylist` become phrases.
+
+    `names` maps words such as `paypal` to their spelling, and those stay whole.
+    """
+    words, names = [], names or {}
+    pieces = _name_parts(label)
+    if not pieces or sum(map(len, pieces)) == len(label.split()):
         return label
-    shouting = label.isupper()
-    return " ".join(word if word.isupper() and not shouting else word.lower() for word in words)
+    for parts in pieces:
+        while parts:
+            sizes = range(len(parts), 1, -1)
+            size = next((n for n in sizes if "".join(parts[:n]).lower() in names), 1)
+            word, parts = "".join(parts[:size]), parts[size:]
+            acronym = word.isupper() and not label.isupper()
+            words.append(names[word.lower()] if size > 1 else word if acronym else word.lower())
+    return " ".join(words)
+
+
+def _names_in(texts: Iterable[str], labels: list[str]) -> dict[str, str]:
+    """Find the words of labels, such as `PayPal`, that the texts mostly write as one word."""
+    spaced = {
+        "".join(parts[start:end]).lower(): " ".join(parts[start:end]).lower()
+        for label in labels
+        for parts in _name_parts(label)
+        for start in range(len(parts))
+        for end in range(start + 2, min(start + _MOST_JOINED, len(parts)) + 1)
+    }
+    if not spaced:
+        return {}
+    text = "\n".join(texts)
+    spellings: dict[str, Counter[str]] = defaultdict(Counter)
+    for match in _LATIN_WORD.finditer(text):
+        if match[0].lower() in spaced:
+            spellings[match[0].lower()][match[0]] += 1
+    lowered = text.lower()
+    return {
+        word: max(sorted(counts), key=counts.__getitem__)
+        for word, counts in spellings.items()
+        if counts.total() >= lowered.count(spaced[word])
+    }
 
 
 class Task(Section):
+    """The contents of a task file."""
+
     data: DataFiles = DataFiles()
     labels: list[Name] | None = None
     verbalizer: Verbalizer = {}
@@ -98,11 +163,13 @@ class Task(Section):
 
     @classmethod
     def load(cls, path: Path) -> "Task":
+        """Read a task file, keeping every value as the string that was typed."""
         return cls.parse(read_yaml(path, "base"), str(path))
 
     @classmethod
     def parse(cls, data: object, source: str) -> "Task":
-        task = validated(cls, data, source)
+        """Build a task from plain values, or raise a `PetError` that names `source`."""
+        task = validated(cls, _without_blanks(data), source)
         folded = Counter(name.casefold() for name in task.patterns)
         for name in task.patterns:
             if not re.fullmatch(SAFE_NAME, name) or folded[name.casefold()] > 1:
@@ -130,14 +197,28 @@ class Task(Section):
         return task
 
     def with_data(self, **changes: object) -> "Task":
+        """Return a copy with these keys of `data` changed."""
         return self.model_copy(update={"data": self.data.model_copy(update=changes)})
 
     def with_files(self, files: Mapping[str, Path | None]) -> "Task":
+        """Return a copy with the files that are given, by role, in place of its own."""
         return self.with_data(**{role: path for role, path in files.items() if path})
 
     def with_general_patterns(self, templates: dict[str, str]) -> "Task":
+        """Return a copy whose patterns are these general ones."""
         entries = {name: GeneralEntry(template=source) for name, source in templates.items()}
         return self.model_copy(update={"patterns": entries})
+
+    def spelt_like(self, rows: Iterable[Example], labels: list[str]) -> "Task":
+        """Return a copy whose default label words spell names such as `PayPal` as `rows` do.
+
+        The rows must be training rows, so that no test text decides a word.
+        """
+        names = _names_in((text for row in rows for text in row.fields.values()), labels)
+        if not names or self.answers != "words":
+            return self
+        words = {label: [label_words(label, names)] for label in labels}
+        return self.model_copy(update={"verbalizer": words | self.verbalizer})
 
     @property
     def fields(self) -> list[str]:
@@ -153,6 +234,7 @@ class Task(Section):
 
     @property
     def answers(self) -> Answers:
+        """Where the label words come from."""
         if self.candidates:
             return "listed"
         if len(self._word_columns) > 1:
@@ -160,12 +242,13 @@ class Task(Section):
         return "match" if self._word_columns else "words"
 
     def whole(self, field: str) -> str:
-        """The column that `field` is cut from at the blank, or else `field` itself."""
+        """Return the column that `field` is cut from at the blank, or else `field` itself."""
         made = self.data.derive.get(field)
         return made.source[0] if made and (made.before or made.after) else field
 
     @property
     def row_schema(self) -> Schema:
+        """How a row of the task's files becomes an example."""
         data, own = self.data, self._word_columns
         fields = [*self.fields, *map(self.whole, self.fields), *(data.group_by or [])]
         in_order = [own[label] for label in self.labels or own if label in own]
@@ -180,7 +263,7 @@ class Task(Section):
         )
 
     def meanings(self, labels: list[str]) -> Verbalizer:
-        """The texts that say what each label is: its description, or else its words."""
+        """Return the texts that say what each label is: its description, or else its words."""
         if unknown := [label for label in self.descriptions if label not in labels]:
             raise PetError(
                 f"The task describes {listing(unknown)}, but the labels are {listing(labels)}. "
@@ -192,7 +275,7 @@ class Task(Section):
     def resolve(
         self, labels: list[str], wanted: Literal["auto", "all", "none"] | list[str]
     ) -> list[Pattern]:
-        """The `wanted` patterns, with words for every label: their own, the task's, or its name.
+        """Return the `wanted` patterns, with each label's words: their own, the task's or its name.
 
         `none` gives those of `auto`, which still say what the classifier reads.
         """
@@ -237,7 +320,9 @@ class Task(Section):
 
 
 def _problems(task: Task) -> Iterator[str]:
-    """Keys that are each valid, but cannot work together."""
+    """Describe the keys that are each valid, but cannot work together."""
+    if both := [mark for mark in task.data.missing if mark in (task.labels or [])]:
+        yield f"{listing(both)} is both in labels and in data.missing. Remove it from one."
     entries, own = task.patterns.values(), task._word_columns
     if entries and all(entry.optional for entry in entries):
         yield "every pattern is optional. Leave at least one that runs by default."
