@@ -110,7 +110,7 @@ class PetClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         classes, answers = self.classifier_.classes, self.classifier_.predict(X)
         if self.classifier_.schema.multi_label:
-            marks = [[label in answer for label in classes] for answer in answers]
+            marks = [[label in (answer or []) for label in classes] for answer in answers]
             return np.array(marks, int).reshape(-1, len(classes))
         own = dict(zip((classes[column] for column in self._columns), self.classes_, strict=True))
         kind = object if None in answers else self.classes_.dtype

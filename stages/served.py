@@ -7,7 +7,7 @@ from mlflow.models import set_model
 from mlflow.pyfunc.model import PythonModel
 
 import pet
-from pet.data.writing import as_columns, checked_threshold, prediction
+from pet.data.writing import as_columns
 
 
 class Served(PythonModel):
@@ -19,16 +19,12 @@ class Served(PythonModel):
 
     def predict(self, context: Any, model_input: pandas.DataFrame, params: Any = None) -> Any:
         """Return each row's label and probabilities. A row with no text gets no label."""
-        classifier, schema = self._classifier, self._classifier.schema
-        rows = classifier.examples(model_input)
-        given = (params or {}).get("threshold")
-        least, multi_label = checked_threshold(given, classifier.threshold), schema.multi_label
-        probabilities = schema.probabilities(classifier.score(rows)[0])
-        answers = (
-            prediction(schema.names(row, classifier.labels), shares, least, multi_label)
-            for row, shares in zip(rows, probabilities, strict=True)
-        )
-        return pandas.DataFrame([as_columns(answer, schema.listed) for answer in answers])
+        classifier, threshold = self._classifier, (params or {}).get("threshold")
+        answers = classifier.predictions(model_input, classifier.labels, threshold)
+        rows = [as_columns(answer, classifier.schema.listed) for answer in answers]
+        # In a typed column pandas turns None into NaN, which is not valid in a JSON response.
+        gaps = any(None in row.values() for row in rows)
+        return pandas.DataFrame(rows, dtype=object if gaps else None)
 
 
 set_model(Served())

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from pet.data.dataset import load_dataset
-from pet.data.writing import require_writable, write_predictions
+from pet.data.writing import require_writable, write_rows
 from pet.steps.pipeline import run_members
 from pet.steps.workspace import Workspace
 from pet.values.errors import PetError
@@ -52,8 +52,8 @@ def suggest(
         print("There is no unlabelled text, and no label looks wrong. Nothing was written.")
         return
     with replacing(out, force) as draft:
-        write_predictions(draft, ((record, {}) for record in records))
-    wrong = sum(record["current_label"] is not None for record in records)
+        write_rows(draft, records)
+    wrong = sum(ours["current_label"] is not None for _, ours in records)
     command = shlex.join(["pet", "review", str(out), *([str(task)] if task else [])])
     for line in (
         f"{out} has {len(records) - wrong} text(s) to label, and {wrong} label(s) to check.",

@@ -221,7 +221,9 @@ def test_a_pulled_clone_fills_mlflow_without_training(project, tmp_path):
     clone = project.clone(tmp_path / "clone")
     clone.call("dvc", "pull")
     assert contents(clone.root / "data/toy") == contents(project.root / "data/toy")
-    assert clone.outputs() == project.outputs()
+    cached = project.outputs()
+    del cached["pool_labels.csv"]  # People type in it, so DVC does not cache it.
+    assert clone.outputs() == cached
     with socket.create_server(("127.0.0.1", 0)) as taken:  # It fills the store before it serves.
         assert (
             "in use" in clone.call("pet", "ui", f"--port={taken.getsockname()[1]}", status=2).stderr

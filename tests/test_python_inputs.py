@@ -1,6 +1,7 @@
 """The rows and labels that Python programs bring, pickling, and scikit-learn's conventions."""
 
 import copy
+import json
 import pickle
 import subprocess
 import sys
@@ -106,7 +107,14 @@ def test_the_served_model_gives_no_label_to_an_empty_text(classifier):
     served = Served()
     served._classifier = classifier
     answers = served.predict(None, pandas.DataFrame({"text": ["", TEXTS[0], None]}))
-    assert answers.label.isna().tolist() == [True, False, True]
+    records = json.loads(json.dumps(answers.to_dict("records"), allow_nan=False))
+    assert [record["label"] for record in records] == [None, *classifier.predict(TEXTS[:1]), None]
+
+
+def test_a_config_nested_too_deep_is_no_classifier(tmp_path):
+    (tmp_path / "config.json").write_text("[" * 100_000)
+    with pytest.raises(pet.PetError, match="holds no classifier"):
+        pet.Classifier.load(tmp_path)
 
 
 def test_shortening_is_said_once(classifier):
@@ -123,7 +131,7 @@ def test_indicators_are_read_as_several_labels(options):
     for labels, classes in ((MARKS, NAMES), (polars.DataFrame(MARKS, NAMES, orient="row"), None)):
         fitted = pet.fit(TEXTS[:6], labels, classes=classes, **options)
         assert np.array_equal(fitted.predict_proba(TEXTS), expected)
-    assert fitted.predict([""]) == [[]]
+    assert fitted.predict([""], threshold=0) == [None]
     with pytest.raises(pet.PetError, match="3 indicator columns, but there are 2 classes"):
         pet.fit(TEXTS[:6], MARKS, classes=NAMES[:2], **options)
 

@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import ROOT, Recorder, edit, toy_rows, toy_settings, write_rows
+from conftest import ROOT, Recorder, edit, read_rows, toy_rows, toy_settings, write_rows
 
 from pet import PetError
 from pet.values.documents import read_yaml
@@ -178,6 +178,34 @@ def test_suggest_replaces_only_its_unfilled_sheet(pet, flags):
     assert "has changed since pet wrote it" in pet(*command, status=2).err
     pet(*command, "--force")
     assert "typed" not in Path("sheet.csv").read_text()
+
+
+def test_pool_labels_keeps_the_users_columns(fit):
+    path = Path("data/toy/pool.jsonl")
+    own = {"row": "A7", "probability_fruit": "high"}
+    write_rows(path, [{"id": f"0{n}"} | own | row for n, row in enumerate(read_rows(path))])
+    fit({"ipet.generations": 0})
+    ids = {row["text"]: row["id"] for row in read_rows(path)}
+    for row in table(POOL_LABELS):
+        assert row["id"] == ids[row["text"]]
+        assert {"A7", "high"} <= set(row.values())
+        assert any(cell.startswith("unlabeled:") for cell in row.values())
+        assert sum("probability_" in name for name in row) == 4
+
+
+@pytest.mark.parametrize("name", ["reason", "text_id"])
+def test_a_text_column_named_like_ours_survives_a_review(pet, flags, name):
+    for path in Path("data/toy").iterdir():
+        edit(path, '"text":', f'"{name}":')
+    edit("tasks/toy.yaml", "{text}", f"{{{name}}}")
+    pet("suggest", *flags, "-o", "sheet.csv")
+    rows, texts = table("sheet.csv"), {row["text"] for row in toy_rows(240)}
+    assert all(texts & set(row.values()) for row in rows)
+    with Path("sheet.csv").open("w", newline="") as file:
+        writer = csv.DictWriter(file, rows[0])
+        writer.writeheader()
+        writer.writerow(rows[0] | {"label": "tool"})
+    assert "Added 1 label(s)" in pet("review", "sheet.csv", "tasks/toy.yaml").out
 
 
 def test_the_merge_stage_keeps_an_edited_table_and_no_other(toy, tiny_model, state):

@@ -1,6 +1,5 @@
 """The trained classifier: its folder, and the predictions from it."""
 
-import json
 import tempfile
 import warnings
 from collections.abc import Sequence
@@ -12,7 +11,8 @@ from pydantic import BaseModel, Field
 
 from pet.data.examples import read_examples
 from pet.data.frames import Rows, python_records
-from pet.data.writing import checked_threshold, decide
+from pet.data.grid import Record
+from pet.data.writing import checked_threshold, prediction
 from pet.neural.checkpoint import Checkpoint
 from pet.neural.committee import Committee, StoredCommittee
 from pet.neural.student import Student
@@ -47,7 +47,7 @@ class _Stored(BaseModel):
 def _entry(folder: Path) -> _Stored:
     try:
         config = read_json(folder / "config.json")
-    except (OSError, UnicodeError, json.JSONDecodeError):
+    except (OSError, ValueError, RecursionError):
         raise PetError(
             f"{folder} holds no classifier. Give the folder with a whole config.json in it, such "
             "as outputs/classifier."
@@ -64,6 +64,10 @@ def _entry(folder: Path) -> _Stored:
     if not (stored.labels if stored.ensemble else stored.segments[0]):
         raise PetError(f"{folder}/config.json lacks its segments or labels. Copy it again.")
     return stored
+
+
+def _has_text(row: Example) -> bool:
+    return any(row.fields.values())
 
 
 class Classifier:
@@ -166,20 +170,20 @@ class Classifier:
         so low that no label applies.
         """
         width = self.schema.width(rows, self.labels)
-        with_text = [number for number, row in enumerate(rows) if any(row.fields.values())]
+        with_text = [number for number, row in enumerate(rows) if _has_text(row)]
         scores, shortened = self.model.score([rows[number] for number in with_text], width)
         logits = np.full((len(rows), width), ABSENT, scores.dtype)
         logits[with_text] = scores
         return logits, shortened
 
-    def _probabilities(self, rows: Sequence[Example]) -> Floats:
+    def _probabilities(self, rows: Sequence[Example], stacklevel: int) -> Floats:
         logits, shortened = self.score(rows)
         if shortened and not self._warned_of_length:
             self._warned_of_length = True
             warnings.warn(
                 f"Shortened {shortened} text(s) to fit max_length, {self.model.max_length} tokens. "
                 "To read more of each, train with a larger max_length.",
-                stacklevel=3,
+                stacklevel=stacklevel,
             )
         return self.schema.probabilities(logits)
 
@@ -188,7 +192,7 @@ class Classifier:
 
         For a row with no text they are all equal, or all 0 in a multi-label task.
         """
-        return self._probabilities(self.examples(rows))
+        return self._probabilities(self.examples(rows), stacklevel=3)
 
     def predict(self, rows: Rows, threshold: float | None = None) -> list[Any]:
         """Return each row's label or best candidate, or its list of labels in a multi-label task.
@@ -196,9 +200,20 @@ class Classifier:
         The label is None if the row has no text, if no probability reaches `threshold`, or if free
         generation gave no label.
         """
+        return [answer["label"] for answer in self.predictions(rows, self.classes, threshold)]
+
+    def predictions(self, rows: Rows, names: list[Any], threshold: float | None) -> list[Record]:
+        """Return each row's label and probabilities, with the labels called by `names`."""
         schema, least = self.schema, checked_threshold(threshold, self.threshold)
         examples = self.examples(rows)
         return [
-            decide(schema.names(row, self.classes), shares, least, schema.multi_label)
-            for row, shares in zip(examples, self._probabilities(examples), strict=True)
+            prediction(
+                schema.names(row, names),
+                shares if _has_text(row) else None,
+                least,
+                schema.multi_label,
+            )
+            for row, shares in zip(
+                examples, self._probabilities(examples, stacklevel=4), strict=True
+            )
         ]

@@ -2,9 +2,11 @@
 
 import hashlib
 import shutil
-from itertools import count
+from collections.abc import Iterator
+from itertools import chain, count
 from pathlib import Path
 
+from pet.data.grid import Record, fold
 from pet.data.writing import prediction, write_predictions
 from pet.steps.workspace import Workspace
 from pet.values.files import publishing
@@ -35,23 +37,28 @@ def _is_in_lock(path: Path, lock: Path) -> bool:
     return digest.encode() in lock.read_bytes()
 
 
+def _rows(
+    workspace: Workspace, teacher: Logits, threshold: float
+) -> Iterator[tuple[Record, Record]]:
+    """Yield the user's columns and ours, for each row of the pool."""
+    schema, others = workspace.schema(), workspace.other_columns()
+    names = chain(schema.fields, schema.candidates, *others.values())
+    taken = "row" in map(fold, names)
+    for row, shares in zip(workspace.pool(), teacher.probabilities, strict=True):
+        cells = others.get(row.id, {}) | row.fields | schema.candidate_cells(row)
+        labels = schema.names(row, teacher.labels)
+        answer = prediction(labels, shares.round(4), threshold, schema.multi_label)
+        # Our `row` is the first column, unless the writer has to give it another name.
+        yield (cells, {"row": row.id} | answer) if taken else ({"row": row.id} | cells, answer)
+
+
 def write_pool_labels(
     workspace: Workspace, teacher: Logits, threshold: float, observer: Observer
 ) -> None:
     """Write each pool row with its own columns, and with the teacher's label and probabilities."""
-    schema, others, path = workspace.schema(), workspace.other_columns(), workspace.pool_labels
-    project = workspace.outputs.parent
-    rows = (
-        (
-            {"row": row.id} | others.get(row.id, {}) | row.fields | schema.candidate_cells(row),
-            prediction(
-                schema.names(row, teacher.labels), shares.round(4), threshold, schema.multi_label
-            ),
-        )
-        for row, shares in zip(workspace.pool(), teacher.probabilities, strict=True)
-    )
+    path, project = workspace.pool_labels, workspace.outputs.parent
     with publishing(path) as draft:
-        write_predictions(draft, rows, schema.listed)
+        write_predictions(draft, _rows(workspace, teacher, threshold), workspace.schema().listed)
         if not _is_in_lock(path, project / "dvc.lock"):
             keep_edited(path, observer)
         if (project / "dvc.yaml").exists():  # Any other workspace is a temporary folder.

@@ -65,5 +65,5 @@ class ResultsFolder:
             report = read_json(self._path / "report.json")
             metrics = read_json(self._path / "metrics.json")
             return "trainings" in report and bool(report["metrics"] == metrics)
-        except (OSError, ValueError, TypeError, KeyError):
+        except (OSError, ValueError, TypeError, KeyError, RecursionError):
             return False

@@ -17,7 +17,7 @@ from pet.values.params import Params
 
 
 def _features(workspace: Workspace, params: Params, observer: Observer) -> list[Floats]:
-    """Of the pool and the gold rows: the linear members', or else all members' logits."""
+    """Return the pool's and the gold rows' features: the linear members', or else the logits."""
     roles, sets = ("pool", "gold"), workspace.member_sets()
     views = [head.features for head in linear_makers(sets, workspace, params, observer)] or [
         {role: getattr(member, role).values for role in roles}
@@ -29,25 +29,26 @@ def _features(workspace: Workspace, params: Params, observer: Observer) -> list[
     ]
 
 
-def suggest(workspace: Workspace, count: int, params: Params, observer: Observer) -> list[Record]:
-    """Up to `count` of each kind, from trained members. The label column is left to be filled."""
+def suggest(
+    workspace: Workspace, count: int, params: Params, observer: Observer
+) -> list[tuple[Record, Record]]:
+    """Return up to `count` texts to label and `count` labels to check, from trained members.
+
+    Each row is the user's columns and ours. Our label column is left for the user to fill.
+    """
     teacher, schema = Teacher(workspace.generations(), params.merge, True), workspace.schema()
     table, first = teacher.pool, teacher.ensembles[0]
 
-    def record(row: Example, shares: Floats, reason: str) -> Record:
+    def record(row: Example, shares: Floats, reason: str) -> tuple[Record, Record]:
         guess = decide(table.labels, shares, teacher.threshold, schema.multi_label)
-        return (
-            row.fields
-            | schema.candidate_cells(row)
-            | {
-                REVIEW_LABEL: None,
-                "current_label": label_cell(row.label if row.labels is None else row.labels),
-                "suggested_label": label_cell(guess),
-                "probability": round(float(shares.max()), 3),
-                "reason": reason,
-                REVIEW_KEY: row.key,
-            }
-        )
+        return row.fields | schema.candidate_cells(row), {
+            REVIEW_LABEL: None,
+            "current_label": label_cell(row.label if row.labels is None else row.labels),
+            "suggested_label": label_cell(guess),
+            "probability": round(float(shares.max()), 3),
+            "reason": reason,
+            REVIEW_KEY: row.key,
+        }
 
     pool, gold, found = workspace.examples("pool"), workspace.examples("gold"), []
     if pool:
