@@ -88,5 +88,5 @@ def with_more_labels(case: Case, rows: Draw, params: Params | None, seed: int) -
         with _members(case, rows, params) as workspace:
             known = {row.key: row.line for row in workspace.examples("pool")}
             sheet = suggest(workspace, MORE_LABELS, params, Observer())
-        lines = [known[row["text_id"]] for row in sheet if row["text_id"] in known]
+        lines = [known[row["text_id"]] for _, row in sheet if row["text_id"] in known]
     return replace(rows, gold=rows.gold + [rows.pool[line] for line in lines])

@@ -170,7 +170,6 @@ def test_a_suggested_sheet_is_filled_in_and_fed_back(pet, run, flags):
     write_rows(LABELED, [{"text": "apple pear plum grape", "label": "tool"}, *rows])
     before = contents("data")
     assert "5 text(s) to label" in pet("suggest", TASK, "-n", 5, *flags).out
-    assert "exists" in pet("suggest", TASK, *flags, status=2).err
     assert "no new label" in pet("review", "suggestions.xlsx", TASK, status=2).err
     book = openpyxl.load_workbook("suggestions.xlsx")
     header, *lines = book.active.rows
@@ -184,6 +183,7 @@ def test_a_suggested_sheet_is_filled_in_and_fed_back(pet, run, flags):
     assert "row 2, has the label 'vehicle'" in pet("review", "typo.xlsx", TASK, status=2).err
     lines[0]["label"].value = "animal"
     book.save("suggestions.xlsx")
+    assert "has changed" in pet("suggest", TASK, *flags, status=2).err
     assert "Added 2 label(s)" in pet("review", "suggestions.xlsx", TASK).out
     assert before.items() <= contents("data").items()
     reviewed = {

@@ -92,6 +92,15 @@ def test_missing_texts_are_left_out_and_missing_labels_join_the_pool(classifier,
     assert np.array_equal(fitted.predict_proba(TEXTS), classifier.predict_proba(TEXTS))
 
 
+def test_a_declared_mark_is_a_missing_label(options):
+    options = options | {"verbalizer": dict(enumerate(NAMES))}
+    labels = np.array([0, 1, 2] * 3 + [-1] * 9)
+    fitted = pet.PetClassifier(missing=-1, **options).fit(TEXTS, labels)
+    assert fitted.classes_.tolist() == [0, 1, 2]
+    assert fitted.classifier_.metrics["rows"]["unlabeled"] == 9
+    assert fitted.score(TEXTS, labels) == fitted.score(TEXTS[:9], labels[:9])
+
+
 def test_a_row_with_no_text_gets_no_label_and_keeps_its_place(classifier, estimator):
     rows = [np.nan, TEXTS[0], "", " \n", None, pandas.NA, TEXTS[1]]
     for model in (classifier, estimator):
