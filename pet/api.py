@@ -168,6 +168,11 @@ def fit(
             layout["multi_label"] = True
             description["labels"] = [cells.as_text(value) for value in named]
             task = Task.parse(description, "pet.fit")
+    # An empty list may be an annotation tool's mark of no label, which the data layer settles.
+    cells_given = [record[column] for record in labeled if record.get(column) is not None]
+    lists = cells_given and all(isinstance(cell, list) and cell for cell in cells_given)
+    if lists and task.data.multi_label is None and task.answers == "words":
+        task = task.with_data(multi_label=True)
     given: list[tuple[Role, str, list[Record]]] = [
         ("labeled", "texts", labeled),
         ("unlabeled", "unlabeled", pool),
@@ -185,6 +190,5 @@ def fit(
 
         classifier = Classifier.load(workspace.classifier)
         classifier.metrics = read_json(workspace.metrics)
-    values = named or [record.get(column) for record in labeled]
-    classifier.classes = _as_given(classifier.labels, values)
+    classifier.classes = _as_given(classifier.labels, named or cells_given)
     return classifier

@@ -11,6 +11,7 @@ from pet.values.task import Task
 
 from .observer import RunObserver
 from .options import Overrides, params_for
+from .originals import note_edited_originals
 
 
 def fit(
@@ -28,5 +29,7 @@ def fit(
     """Train a classifier in one process, with no DVC or git."""
     params = params_for(task, overrides, preset)
     files = {"labeled": labeled, "unlabeled": unlabeled, "test": test}
-    fit_task(Task.load(task).with_files(files), params, out, RunObserver(params.task), force)
+    description = Task.load(task).with_files(files)
+    note_edited_originals(task)
+    fit_task(description, params, out, RunObserver(params.task), force)
     print(f"Label more texts with: pet predict {shlex.quote(str(out / 'classifier'))} FILE")

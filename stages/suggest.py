@@ -17,6 +17,7 @@ from pet.values.ownership import replacing, require_replaceable
 from pet.values.task import Task
 
 from .options import Overrides, Preset
+from .originals import note_edited_originals
 from .project import OptionalTask, current_task, params_of
 from .terminal import Terminal
 
@@ -38,6 +39,7 @@ def suggest(
     require_writable(out)
     require_replaceable(out, force)
     description, params = Task.load(source), params_of(source, overrides, preset)
+    note_edited_originals(source)
     if out.resolve() in map(Path.resolve, description.data.paths):
         raise PetError(f"{out} is one of the task's data files. Give another --out.")
     if description.candidates:

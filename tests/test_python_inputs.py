@@ -145,6 +145,11 @@ def test_indicators_are_read_as_several_labels(options):
         pet.fit(TEXTS[:6], MARKS, classes=NAMES[:2], **options)
 
 
+def test_lists_of_one_label_are_answered_with_lists(options):
+    fitted = pet.fit(TEXTS[:6], [[label] for label in LABELS[:6]], **options)
+    assert sorted(fitted.predict(TEXTS[:1], threshold=0)[0]) == sorted(NAMES)
+
+
 @given(st.lists(st.sets(st.sampled_from(NAMES)), min_size=1), st.booleans())
 def test_indicators_are_read_as_scikit_learn_writes_them(label_sets, sparse):
     from pet.data.frames import indicated, indicator_columns, python_labels
