@@ -14,6 +14,8 @@ from pet.values.params import Split
 
 @dataclass(frozen=True)
 class Splits:
+    """The three sets of a run, with notes for the user on what was left out."""
+
     gold: list[Example]
     pool: list[Example]
     test: list[Example]
@@ -21,19 +23,20 @@ class Splits:
 
 
 def shuffled(rows: Iterable[Example], seed: int) -> list[Example]:
-    """A row's lot comes from its text, so sorting a file or removing a row moves no other."""
+    """Order rows by a hash of their text, so sorting a file or removing a row moves no other."""
     salt = str(seed).encode()
     return sorted(rows, key=lambda row: hashlib.blake2b(salt + row.identity).digest()[:8])
 
 
 def at_most(rows: list[Example], limit: int | Literal["all"]) -> list[Example]:
+    """Return the first `limit` rows."""
     return rows if limit == "all" else rows[:limit]
 
 
 def whole_groups(
     rows: list[Example], limit: int | Literal["all"], group_by: Sequence[str]
 ) -> list[Example]:
-    """As many rows as `limit` allows without dividing a group, each group where it first comes."""
+    """Return as many of the first groups as fit into `limit` rows, without dividing any."""
     if not group_by:
         return at_most(rows, limit)
     groups: dict[tuple[str, ...], list[Example]] = defaultdict(list)
@@ -54,7 +57,7 @@ def _unique(rows: list[Example], taken: set[bytes]) -> list[Example]:
 
 
 def _evenly(rows: list[Example], labels: list[str]) -> list[Example]:
-    """The rows in rounds of one for each label, so that every prefix is as even as it can be."""
+    """Order the rows in rounds of one for each label, so that every prefix is balanced."""
     by_label: dict[str | None, list[Example]] = defaultdict(list)
     counts = Counter(label for row in rows for label in row.own_labels)
     for row in rows:  # A row with several labels stands for the rarest.

@@ -29,9 +29,11 @@ def read_yaml(path: Path, typ: Literal["safe", "base", "rt"] = "safe") -> Any:
     except (YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         line = f", line {mark.line + 1}," if mark else ""
+        remedy = "Indent with spaces, and put quotes around a value that holds braces or a colon."
+        if "\N{NO-BREAK SPACE}" in text:
+            remedy += " The file also holds no-break spaces: retype them as ordinary ones."
         raise PetError(
-            f"{path}{line} is not valid YAML: {getattr(error, 'problem', error)}. "
-            "Indent with spaces, and put quotes around a value that holds braces or a colon."
+            f"{path}{line} is not valid YAML: {getattr(error, 'problem', error)}. {remedy}"
         ) from None
 
 

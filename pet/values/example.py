@@ -9,6 +9,8 @@ from functools import cached_property
 
 @dataclass(frozen=True)
 class Example:
+    """One text to classify, or several that belong together, with its label if it has one."""
+
     id: str
     """The file's role and the row's number in it, as in `test:17`, or `test:17.2` if nested."""
     fields: dict[str, str]
@@ -25,15 +27,17 @@ class Example:
 
     @property
     def own_labels(self) -> list[str]:
+        """The row's labels, of which there may be none, one or several."""
         return self.labels if self.labels is not None else [self.label] if self.label else []
 
     def with_labels(self, labels: Iterable[str]) -> "Example":
+        """Return a copy with these labels, for a multi-label task."""
         distinct = sorted(set(labels))
         return replace(self, label=f"[{', '.join(distinct)}]", labels=distinct)
 
     @cached_property
     def identity(self) -> bytes:
-        """Equal for two rows whose texts differ only in case, spacing or Unicode form."""
+        """A digest that is equal for rows whose texts differ only in case, spacing or Unicode form."""
         texts = [self.fields[name] for name in sorted(self.fields, key=str.casefold)]
         plain = (
             " ".join(unicodedata.normalize("NFKC", text).casefold().split())
@@ -43,19 +47,23 @@ class Example:
 
     @property
     def key(self) -> str:
-        """Names the text in a spreadsheet, which would take bare digits for a number."""
+        """The text's id in a sheet. Its prefix stops a spreadsheet from reading it as a number."""
         return f"t-{self.identity.hex()[:16]}"
 
     @property
     def excerpt(self) -> str:
+        """The start of each of the row's texts, on one line."""
         return " · ".join(x if len(x) <= 300 else x[:299] + "…" for x in self.fields.values() if x)
 
     @property
     def line(self) -> int:
+        """The row's number in its file."""
         return int(self.id.partition(":")[2].partition(".")[0])
 
     def group(self, fields: Sequence[str]) -> tuple[str, ...]:
+        """Return the values that this row shares with the others of its group."""
         return tuple(self.fields[name] for name in fields)
 
     def unlabeled(self) -> "Example":
+        """Return a copy without any label."""
         return replace(self, label=None, answers=[], labels=None)

@@ -24,6 +24,8 @@ Names = Annotated[
 
 
 class Section(BaseModel):
+    """A part of a YAML file. It is frozen, and refuses keys that it does not know."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, serialize_by_alias=True)
 
 
@@ -50,6 +52,8 @@ class Derivation(Section):
 
 
 class Schema(Section):
+    """The columns that make an example, and how they are read."""
+
     fields: list[str]
     """The texts of an example."""
     rows: str | None = None
@@ -64,7 +68,7 @@ class Schema(Section):
 
     @property
     def columns(self) -> list[str]:
-        """What a file must hold, each under its first name."""
+        """The columns that a file must hold, each under its first name."""
         columns: list[str | None] = []
         for name in [*self.fields, *self.candidates, self.language]:
             made = self.derive.get(name or "")
@@ -72,26 +76,28 @@ class Schema(Section):
         return list(dict.fromkeys(filter(None, columns)))
 
     def outputs(self, labels: list[str]) -> list[str]:
-        """A sequence classifier's outputs: the labels, or one score for a candidate of several."""
+        """Return a sequence classifier's outputs: the labels, or one score for each candidate."""
         return ["score"] if self.listed or self.candidates[1:] else labels
 
     def width(self, rows: Sequence[Example], labels: list[str]) -> int:
-        """How many logits these rows need."""
+        """Return how many logits these rows need."""
         return max((len(self.names(row, labels)) for row in rows), default=len(labels))
 
     def names(self, row: Example, labels: list[Any]) -> list[Any]:
-        """What a prediction for this row calls each label."""
+        """Return what a prediction for this row calls each label."""
         return row.candidates if self.listed else labels
 
     def probabilities(self, logits: Floats) -> Floats:
+        """Return the softmax of the logits, or their sigmoids in a multi-label task."""
         return sigmoid(logits) if self.multi_label else softmax(logits)
 
     def candidate_cells(self, row: Example) -> dict[str, str]:
+        """Return a row's candidates as the cells of a table would hold them."""
         cells = ["|".join(row.candidates)] if self.listed else row.candidates
         return dict(zip(self.candidates, cells, strict=True))
 
     def reading(self, fields: list[str], language: bool) -> "Schema":
-        """For a model that reads only `fields`, the candidates and maybe the language."""
+        """Return the schema of a model that reads `fields`, candidates and maybe the language."""
         used = [*fields, *self.candidates, self.language if language else None]
         derive = {name: made for name, made in self.derive.items() if name in used}
         return self.model_copy(update={"fields": fields, "derive": derive, "language": used[-1]})
