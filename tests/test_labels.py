@@ -152,6 +152,11 @@ def test_one_tick_a_row_makes_a_single_label_task(init):
     assert ([row.label for row in data.labeled], len(data.unlabeled)) == ([*"aabb"], 1)
 
 
+def test_a_mistake_in_an_indicator_column_names_its_row(pet):
+    columns = {"text": [f"text {n}" for n in range(9)], "a": [*"1010102", "NA", "NA"]}
+    assert "row 8, has '2' under 'a'" in refusal(pet, write_table(columns | {"b": "011011000"}))
+
+
 def test_lists_of_indicators_mark_the_listed_labels():
     data = load([[1, 0, 1], "[0, 1, 0]"], labels=TEAMS)
     assert [row.labels for row in data.labeled] == [["account", "shipping"], ["billing"]]

@@ -71,7 +71,9 @@ def _read_table(role: Role, source: Source, reader: LabelReader, observer: Obser
     name, read = source
     task, schema, column = reader.task, reader.task.row_schema, reader.task.data.label_column
     table = _Table()
-    empty, size, has_column = [], 0, role == "unlabeled"
+    empty: list[int] = []
+    size = 0
+    has_column = role == "unlabeled"
     spellings: set[str] = set()
     for number, record in read(_layout(task, role, observer)):
         where = f"{name}, row {number},"

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pet.data import cells, starter
 from pet.data.grid import SAMPLE_ROWS, Layout, Record, Records, fold
+from pet.data.labels import MISSING_MARKS
 from pet.data.limits import MAX_FILE_BYTES, MAX_ROWS
 from pet.data.reading import data_size, folder_files, read_records
 from pet.values.errors import PetError
@@ -43,10 +44,13 @@ def digest(path: Path) -> str:
 def _marked(record: Record, indicators: Sequence[str], where: str) -> list[str] | None:
     """Return the indicator columns that a record marks, or None if all of them are empty."""
     marks = {name: fold(cells.as_text(record.get(name))) for name in indicators}
-    given = {name: mark for name, mark in marks.items() if mark not in ("", "na", "nan")}
+    given = {name: mark for name, mark in marks.items() if mark not in MISSING_MARKS}
     for name, mark in given.items():
         if mark not in starter.MARKED and mark not in starter.UNMARKED:
-            raise PetError(f"{where} has {mark!r:.40} under the label {name!r}. Write 1 or 0.")
+            raise PetError(
+                f"{where} has {mark!r:.40} under {name!r}, which is read as a label's column of "
+                "1s and 0s. Mend the cell, or name one label column in data.label_column (--label)."
+            )
     return [name for name, mark in given.items() if mark in starter.MARKED] if given else None
 
 

@@ -79,7 +79,7 @@ def text_columns(sample: Columns, label_columns: Sequence[str], source: str) -> 
         [(name, values)] = rest.items()
         if any(map(str.isalpha, "".join(values))):
             return [name]
-    found = f"it has {listing(rest)}" if rest else "it has no rows"
+    found = f"it has {listing(rest)}" if rest else "it has no rows, or only labels"
     if empty := [name for name, values in rest.items() if not values]:
         found += f", with nothing under {listing(empty)}"
     raise PetError(
@@ -89,7 +89,9 @@ def text_columns(sample: Columns, label_columns: Sequence[str], source: str) -> 
 
 
 def _is_indicator(values: list[str]) -> bool:
-    return bool(values) and set(map(fold, values)) <= MARKED | UNMARKED
+    """A few other values are mistakes, which are reported with their rows later."""
+    given = [value for value in map(fold, values) if value not in MISSING_MARKS]
+    return sum(value in MARKED or value in UNMARKED for value in given) > 0.8 * len(given)
 
 
 def _repeating(sample: Columns) -> list[str]:

@@ -37,7 +37,7 @@ class Example:
 
     @cached_property
     def identity(self) -> bytes:
-        """A digest that is equal for rows whose texts differ only in case, spacing or Unicode form."""
+        """A digest of the texts that ignores letter case, spacing and Unicode form."""
         texts = [self.fields[name] for name in sorted(self.fields, key=str.casefold)]
         plain = (
             " ".join(unicodedata.normalize("NFKC", text).casefold().split())
