@@ -1,8 +1,6 @@
 import json
 import math
-import os
 import secrets
-import subprocess
 import sys
 from itertools import product
 from pathlib import Path
@@ -23,7 +21,7 @@ from .options import parse_overrides
 from .project import PARAMS, WORKSPACE
 from .runs import find_run
 from .terminal import show
-from .tracked import git
+from .tracked import git, run_dvc
 
 _MOST_RUNS = 1000
 
@@ -61,13 +59,9 @@ def _untracked() -> list[str]:
 
 
 def _run(name: str, point: Point, copied: list[str]) -> bool:
-    command = [sys.executable, "-m", "dvc", "exp", "run", "--temp", f"--name={name}"]
-    command += [f"--copy-paths={path}" for path in copied]
-    command += [f"--set-param=++{k}={json.dumps(v, ensure_ascii=False)}" for k, v in point.items()]
-    quiet = {"DVC_NO_ANALYTICS": "1"}
-    return not subprocess.run(
-        command, stdout=sys.stderr.fileno(), env=os.environ | quiet
-    ).returncode
+    options = ["--temp", f"--name={name}", *(f"--copy-paths={path}" for path in copied)]
+    options += [f"--set-param=++{k}={json.dumps(v, ensure_ascii=False)}" for k, v in point.items()]
+    return not run_dvc(Path(), "exp", "run", *options, stdout=sys.stderr.fileno()).returncode
 
 
 def sweep(

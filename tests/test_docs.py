@@ -128,9 +128,11 @@ def test_the_tutorial(environment):
         return re.findall(r"Running stage '(.+)'", shell(dvc, project, variables))
 
     assert pending() == ["version"]
-    with (site / "pet/numeric/split.py").open("a") as source:
-        source.write("# An upgrade.\n")
+    source = site / "pet/numeric/split.py"
+    installed = source.read_text()
+    source.write_text(installed + "# An upgrade.\n")
     assert pending() == ["version", "prepare"]
+    source.write_text(installed)
 
 
 def test_the_readme(environment):

@@ -136,6 +136,15 @@ def test_only_clones_share_an_experiment_on_a_server(toy, server, monkeypatch):
     assert experiment(toy / "first", monkeypatch, "news") == earlier
 
 
+def test_a_new_project_keeps_its_experiment_when_it_is_cloned(pet, toy, server, monkeypatch):
+    pet("init", "mine", "--data=data/toy/labeled.jsonl")
+    before = experiment(toy / "mine", monkeypatch)
+    git("-C", "mine", "add", "-A")
+    git("-C", "mine", "commit", "-m", "start")
+    git("clone", "mine", "clone")
+    assert experiment(toy / "clone", monkeypatch) == before != experiment(toy, monkeypatch)
+
+
 def test_only_small_requests_have_the_short_timeout(toy, server, monkeypatch):
     limits = {}
 
