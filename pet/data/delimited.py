@@ -57,13 +57,16 @@ def _is_well_quoted(row: str, separator: str) -> bool:
     return bool(re.fullmatch(rf"{cell}(?:[{separator}]{cell})*+[\r\n]*", row))
 
 
-def _cells(row: str, separator: str) -> list[str]:
+def _cells(row: str, separator: str, width: int) -> list[str]:
     """Split a row. Unlike `csv.reader`, this keeps stray quotes and the indent of a text."""
     row = row.rstrip("\r\n")
     if '"' not in row:
         return row.split(separator)
-    # In `"Yes, sir" he said` the quotes protect a comma. A tab is never part of such a text.
-    stray = "" if separator == "\t" and not _is_well_quoted(row, separator) else '(?: *+"[^"]*+")?'
+    # A tab is part of a text only where it is properly quoted and the row has one to spare.
+    tabs = row.count("\t") if separator == "\t" else 0
+    if tabs and (tabs == width - 1 or not _is_well_quoted(row, separator)):
+        return [cell for part in row.split("\t") for cell in _cells(part, separator, 1)]
+    stray = r'(?: *+"[^"]*+")?'  # In `"Yes, sir" he said` the quotes still protect the comma.
     cell = rf"[{separator}](?:{_QUOTED}(?![^{separator}])|({stray}[^{separator}]*+))"
     return [quoted.replace('""', '"') or bare for quoted, bare in re.findall(cell, separator + row)]
 
@@ -84,9 +87,11 @@ def _split(lines: list[str], separator: str, width: int, where: str, layout: Lay
             )
         return [row]
     whole = [line.count("\t") == width - 1 for line in lines if line.strip()]
-    if not well_quoted or all(whole):
-        layout.note(f"{where} opens a double quote, which is read as a part of its text.")
+    if not well_quoted:
         return list(filter(None, lines))
+    if all(whole):
+        layout.note(f"{where} opens a double quote, which is read as a part of its text.")
+        return lines
     if whole[0] and any(whole[1:]):
         raise PetError(
             f"{where} opens a double quote, so {len(lines)} lines could be one row or several. "
@@ -104,7 +109,7 @@ def _grid(source: str, lines: Iterator[str], separator: str, width: int, layout:
         for row in rows:
             # An empty line is a row only in a file of one column. Other rows hold separators.
             if width == 1 or row.strip(" \r\n"):
-                yield number, list(map(unguard, _cells(row, separator)))
+                yield number, list(map(unguard, _cells(row, separator, width)))
             number += 1
 
 

@@ -1,6 +1,7 @@
 """JSON Lines, and the shapes in which programs store a table as one JSON document."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from decimal import Decimal
@@ -10,11 +11,14 @@ from typing import Any
 import ijson
 
 from pet.data.grid import TEXT_NAMES, Layout, Record, Records, fold
-from pet.data.limits import MAX_JSON_CHARACTERS, MAX_JSON_DEPTH
+from pet.data.limits import MAX_JSON_CHARACTERS, MAX_JSON_DEPTH, MAX_LINE_CHARACTERS
 from pet.values.errors import PetError, listing
 
 _DECODER = json.JSONDecoder(parse_float=Decimal)  # So that a label 1.50 stays as it was typed.
 _CHUNK = 65_536
+_STRING = r'"(?:[^"\\]++|\\.)*+"'
+_STRING_OR_NAN = re.compile(rf'({_STRING}|".*)|NaN')
+_UP_TO_A_CUT = re.compile(rf'(?:[^"N]++|{_STRING}|N..)*+')
 
 Events = Iterator[tuple[str, Any]]
 
@@ -32,15 +36,10 @@ def _decoded(line: str, where: str) -> Any:
         raise _too_deep(where) from None
     level = [value]
     for _ in range(MAX_JSON_DEPTH + 1):
-        inner = [each.values() if isinstance(each, dict) else each for each in _containers(level)]
-        if not inner:
+        if not (containers := [each for each in level if isinstance(each, dict | list)]):
             return value
-        level = list(chain.from_iterable(inner))
+        level = [*chain(*(c.values() if isinstance(c, dict) else c for c in containers))]
     raise _too_deep(where)
-
-
-def _containers(values: list[Any]) -> list[Any]:
-    return [value for value in values if isinstance(value, dict | list)]
 
 
 def _record(value: Any, where: str, layout: Layout) -> Record:
@@ -170,10 +169,23 @@ def _object_rows(events: Events, source: str, layout: Layout) -> Iterator[Any]:
         yield from _table(held, source, layout)
 
 
+def _chunks(pieces: Iterator[str]) -> Iterator[bytes]:
+    """Yield the text for the parser, with null for the NaN that Python writes for a gap."""
+    rest = ""
+    for piece in chain(pieces, [""]):
+        text, rest = rest + piece, ""
+        if len(piece) == MAX_LINE_CHARACTERS:  # The line goes on, maybe inside a string.
+            rest = _UP_TO_A_CUT.sub("", text, count=1)
+            text = text.removesuffix(rest)
+        if "NaN" in text:
+            text = _STRING_OR_NAN.sub(lambda found: found[1] or "null", text)
+        yield from (text[at : at + _CHUNK].encode() for at in range(0, len(text), _CHUNK))
+
+
 def _document_rows(source: str, pieces: Iterator[str], layout: Layout) -> Iterator[Any]:
     held = 0
 
-    def chunks() -> Iterator[bytes]:
+    def counted() -> Iterator[str]:
         nonlocal held
         for piece in pieces:
             if (held := held + len(piece)) > MAX_JSON_CHARACTERS:
@@ -181,9 +193,9 @@ def _document_rows(source: str, pieces: Iterator[str], layout: Layout) -> Iterat
                     f"{source} holds a row, or a table stored by column, of over "
                     f"{MAX_JSON_CHARACTERS:,} characters. Save it as JSON Lines or CSV."
                 )
-            yield from (piece[at : at + _CHUNK].encode() for at in range(0, len(piece), _CHUNK))
+            yield piece
 
-    events = ijson.basic_parse(ijson.from_iter(chunks()), multiple_values=True)
+    events = ijson.basic_parse(ijson.from_iter(_chunks(counted())), multiple_values=True)
     for kind, scalar in events:
         if kind == "start_map":
             rows = _object_rows(events, source, layout)

@@ -65,8 +65,15 @@ def checked_threshold(given: float | None, default: float) -> float:
     return default if given is None else given
 
 
-def decide(labels: Sequence[Any], shares: Floats, threshold: float, multi_label: bool) -> Any:
-    """Return the best label, or None under `threshold`; with `multi_label`, all that reach it."""
+def decide(
+    labels: Sequence[Any], shares: Floats | None, threshold: float, multi_label: bool
+) -> Any:
+    """Return the best label, or None under `threshold`; with `multi_label`, all that reach it.
+
+    A row with no text has no `shares`, and gets None.
+    """
+    if shares is None:
+        return None
     if multi_label:
         return [labels[at] for at in (-shares).argsort(kind="stable") if shares[at] >= threshold]
     best = int(shares.argmax())
@@ -220,7 +227,7 @@ def _write_workbook(path: Path, header: list[str], records: Iterator[Record], co
         @cache
         def style(code: str) -> Any:
             # Only under its own number does a built-in format follow the reader's locale.
-            return book.add_format({"num_format": BUILTIN_FORMATS_REVERSE.get(code, code)})
+            return book.add_format({"num_format": BUILTIN_FORMATS_REVERSE.get(code) or code})
 
         sheet = book.add_worksheet()
         sheet.freeze_panes(1, 0)
