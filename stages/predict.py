@@ -130,8 +130,9 @@ def predict(
     ] = False,
     overrides: Overrides = None,
 ) -> None:
-    """Label each row. Prints a line of JSON a row, in order, unless --out is given."""
-    observer, names = Terminal(), columns.split(",") if columns else None
+    """Label each row. Prints one line of JSON for each row, in order, unless --out is given."""
+    observer = Terminal()
+    names = [name.strip() for name in columns.split(",")] if columns else None
     if out:
         require_writable(out)
         if out.exists() and file.exists() and out.samefile(file):
@@ -145,7 +146,10 @@ def predict(
         data = load_dataset(task, observer)
         schema, labels = data.task.row_schema, data.labels
         least = checked_threshold(threshold, 0.5 * schema.multi_label)
-        names = names or (task.data.columns if file in task.data.paths else None)
+        if file in task.data.paths:
+            names = names or task.data.columns
+            encoding = encoding or task.data.encoding
+            sheet = sheet or task.data.sheet
     else:
         from pet import Classifier
 
@@ -175,7 +179,7 @@ def predict(
         pool = shuffled(data.labeled + (data.unlabeled or []), params.seed)
         if schema.listed:
             labels = places(schema.width(pool, labels))
-        patterns = data.task.resolve(labels, params.patterns)
+        patterns = data.task.spelt_like(pool, labels).resolve(labels, params.patterns)
         untrained = ZeroShot(patterns, pool[:_BIAS_ROWS], params, observer, schema.multi_label)
         score: Score = untrained.score
     else:

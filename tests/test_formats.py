@@ -226,11 +226,11 @@ def test_label_studio_annotations():
         [annotation({"was_cancelled": True}, topic=["a"])],
         [annotation(topic=["a"]), annotation({"ground_truth": True}, topic=["b"])],
     )
-    assert [row["label"] for row in read(name, "label")] == ["a", ["a", "b"], None, "b"]
+    assert [row["label"] for row in read(name, "label")] == [["a"], ["a", "b"], None, ["b"]]
     with pytest.raises(PetError, match="row 1, has annotations that disagree"):
         read(label_studio([annotation(topic=["a"]), annotation(topic=["b"])]), "label")
     name = label_studio([annotation(topic=["a"], mood=["sad"])])
-    assert read(name, "mood") == [{"id": 1, "text": "t", "mood": "sad"}]
+    assert read(name, "mood") == [{"id": 1, "text": "t", "mood": ["sad"]}]
     with pytest.raises(PetError, match="several questions: 'topic', 'mood'"):
         read(name, "label")
 

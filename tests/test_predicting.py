@@ -210,3 +210,19 @@ def test_a_zero_shot_answer_does_not_depend_on_the_other_rows(pet, tiny_model, p
         Path("a.txt").write_text("\n".join(texts))
         found += answers(pet("predict", "task.yaml", "a.txt", "--zero-shot", *settings))[:1]
     assert found[0]["probabilities"] == pytest.approx(found[1]["probabilities"], abs=1e-5)
+
+
+def test_nor_does_a_zero_shot_choice_among_listed_candidates(pet, tiny_model):
+    rows = [{"text": row["text"], "words": "cat|saw"} for row in toy_rows(6)]
+    write_rows(Path("pool.jsonl"), rows)
+    Path("task.yaml").write_text(
+        "data: {unlabeled: pool.jsonl}\ncandidates: words\npatterns: {first: '{mask} : {text}'}"
+    )
+    asked = [rows[0], {"text": "my dog", "words": "pear|dog"}]
+    found = []
+    for others in ([], [{"text": "a plum", "words": "axe|plum|goat|pear"}, {"text": ""}]):
+        write_rows(Path("a.jsonl"), asked + others)
+        options = ["--zero-shot", "--precision=fp32", f"--set=model={tiny_model}"]
+        printed = pet("predict", "task.yaml", "a.jsonl", *options)
+        found.append([row["probabilities"] for row in answers(printed)[:2]])
+    assert found[0] == [pytest.approx(each, abs=1e-5) for each in found[1]]

@@ -106,9 +106,11 @@ def read_parquet(path: Path) -> Records:
     from pyarrow import ArrowException
     from pyarrow.parquet import ParquetFile
 
-    try:
-        with path.open("rb") as file:
+    with path.open("rb") as file:
+        try:
             batches = ParquetFile(file, buffer_size=1 << 20, pre_buffer=False).iter_batches(256)
             yield from enumerate((row for batch in batches for row in batch.to_pylist()), 1)
-    except ArrowException as error:
-        raise PetError(f"{path} is not a readable Parquet file ({error}). Save it again.") from None
+        except (ArrowException, OSError, ValueError) as error:
+            raise PetError(
+                f"{path} is not a readable Parquet file ({str(error).strip()}). Save it again."
+            ) from None

@@ -110,7 +110,7 @@ def _table(document: Record, source: str, layout: Layout) -> Iterable[Any]:
     if lists := [key for key in lists if _has_texts(document[key][0], layout)] or lists:
         if len(lists) > 1:
             raise _several_lists(source, lists)
-        return iter(document[lists[0]])
+        return list(document[lists[0]])
     if not all(isinstance(cell, dict) for cell in cells):
         return [document]
     # One level of keys names the columns, and the other is an index, usually of numbers.

@@ -20,7 +20,7 @@ def _answers(annotations: list[object]) -> dict[str, set[tuple[str, ...]]]:
 def flattened(records: Records, source: str, layout: Layout) -> Records:
     """Give each task as its id, its data and its `label`. Other records pass unchanged.
 
-    The label is a string, a list if there are several choices, or None. Where a project asks
+    The label is the list of choices, or None if there is no annotation. Where a project asks
     several questions, the name of the one that is wanted takes the place of `label`.
     """
     questions: dict[str, None] = {}
@@ -43,9 +43,8 @@ def flattened(records: Records, source: str, layout: Layout) -> Records:
                 f"{source}, row {number}, has annotations that disagree. Mark one as ground "
                 "truth, or delete the others."
             )
-        choices = list(given.pop()) if len(given) == 1 else []
         record: Record = {"id": task.get("id")}
         for key, value in data.items():
             longer = f"data.{key}"
             record[longer if key == name or longer in layout.wanted else key] = value
-        yield number, record | {name: choices[0] if len(choices) == 1 else choices or None}
+        yield number, record | {name: list(given.pop()) if len(given) == 1 else None}

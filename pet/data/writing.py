@@ -102,7 +102,7 @@ def label_cell(label: str | list[str] | None) -> str | None:
 
 def as_columns(answer: Record, listed: bool) -> Record:
     """Give a prediction a column for each label's probability, or one for the best candidate's."""
-    columns = answer | {"label": label_cell(answer["label"])}
+    columns: Record = answer | {"label": label_cell(answer["label"])}
     probabilities = columns.pop("probabilities")
     if listed:
         return columns | {"probability": max(filter(None, probabilities.values()), default=None)}
@@ -161,7 +161,8 @@ def write_rows(
             while fold(names[name]) in taken:
                 names[name] = prefix + names[name]
         spool.seek(0)
-        records = (_joined(*pickle.load(spool), names) for _ in range(count))
+        spooled = (pickle.load(spool) for _ in range(count))
+        records = (_joined(record, added, names) for record, added in spooled)
         header = [*theirs, *names.values()]
         if suffix == ".xlsx":
             _write_workbook(draft, header, records, count)
