@@ -127,6 +127,7 @@ def _become_the_stage(connection: socket.socket) -> None:
         os._exit(_UNFIT)
     for number, stream in enumerate(streams):
         os.dup2(stream, number)
+    os.environ.clear()
     os.environ.update(environment)
 
     def follow() -> None:

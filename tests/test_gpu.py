@@ -140,7 +140,8 @@ class OnAGpu(unittest.TestCase):
                 assert 0 < record.usage["gpu_allocated_mib"] <= record.usage["gpu_reserved_mib"]
 
     def test_the_host_waits_once_to_score_and_never_to_train(self):
-        for precision in self.precisions():
+        """In fp16, each step waits to see whether it overflowed."""
+        for precision in set(self.precisions()) - {"fp16"}:
             for layers in (1, "all"):
                 with self.subTest(precision=precision, layers=layers):
                     network, rows = MaskedLm(model(), layers, Runtime(CUDA, precision)), examples()

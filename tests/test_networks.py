@@ -106,7 +106,7 @@ def test_embeddings_are_the_mean_of_the_stock_outputs(kind):
     model = build(kind).base_model
     batch = [replace(t, read=np.arange(len(t))) for t in inputs(typed=False)]
     expected = [model(torch.tensor(t.ids)[None]).last_hidden_state[0].mean(0) for t in batch]
-    found = Network(model, 0, FP32).mean_states(batch)
+    found = Network(model, 0, FP32).pooled_states(batch)
     torch.testing.assert_close(torch.tensor(found), torch.stack(expected), atol=2e-5, rtol=1e-4)
 
 

@@ -44,7 +44,13 @@ def test_mcnemar_is_the_binomial_test_on_the_rows_that_differ(won, lost, same):
     assert mcnemar(before, after) == pytest.approx(expected)
 
 
-def test_intervals_are_those_of_resampling_the_rows():
+def test_intervals_keep_their_width_when_every_row_agrees():
+    right = np.ones(20, bool)
+    assert accuracy_interval(right) == pytest.approx((0.839, 1), abs=1e-3)
+    assert gain(right, right)["gain_high"] > 0.05
+
+
+def test_on_many_rows_intervals_are_those_of_resampling_them():
     rng = np.random.default_rng(1)
     before = rng.random(400) < 0.7
     after = before ^ (rng.random(400) < 0.1)

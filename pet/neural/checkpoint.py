@@ -4,14 +4,13 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import copy
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import torch
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
-from safetensors import SafetensorError, safe_open
+from safetensors import safe_open
 from safetensors.torch import load_file
 from transformers import (
     MODEL_FOR_MASKED_LM_MAPPING,
@@ -24,6 +23,8 @@ from transformers import (
 )
 from transformers.utils import logging
 
+from pet.neural.device import seeded
+from pet.neural.source import ModelSource
 from pet.numeric.encoding import Encoder
 from pet.values.errors import PetError, listing
 from pet.values.hashing import fingerprint, fingerprint_files
@@ -47,82 +48,45 @@ def quiet() -> Iterator[None]:
         logging.set_tqdm_hook(hook)
 
 
-def _is_downloaded(name: str) -> bool:
-    """Such a model is used as it is: with no request to the hub, and at one revision throughout."""
-    if Path(name).is_dir():
-        return False
-    needed = ("model.safetensors", "config.json", "tokenizer_config.json", "tokenizer.json")
-    # The cache also knows which files a model does not have.
-    weights, *others = (try_to_load_from_cache(name, file) for file in needed)
-    return isinstance(weights, str) and None not in others
-
-
-def _state(name: str) -> tuple[object, ...]:
-    """What changes when a local model's files do."""
-    paths = sorted(Path(name).absolute().iterdir()) if Path(name).is_dir() else []
-    return tuple(
-        (path, (now := path.stat()).st_ino, now.st_size, now.st_ctime_ns) for path in paths
-    )
-
-
 @lru_cache(8)  # Each step opens its models, and a tokenizer takes half a second to read.
-def _open(name: str, state: object) -> tuple[Any, Any]:
-    options = {"trust_remote_code": False, "local_files_only": _is_downloaded(name)}
-    return AutoConfig.from_pretrained(name, **options), AutoTokenizer.from_pretrained(
-        name, **options
-    )
-
-
-@lru_cache(8)
-def _digest(name: str, state: object) -> str:
-    return fingerprint_files(path for path in Path(name).iterdir() if path.is_file())
+def _open(source: ModelSource, revision: str) -> tuple[Any, Any]:
+    options: dict[str, Any] = {"trust_remote_code": False}
+    if not source.is_local:
+        options |= {"revision": revision, "local_files_only": source.is_downloaded()}
+    config = AutoConfig.from_pretrained(source.location, **options)
+    tokenizer = AutoTokenizer.from_pretrained(source.location, **options)
+    if getattr(config, "pad_token_id", None) is None:
+        config.pad_token_id = tokenizer.pad_token_id
+    return config, tokenizer
 
 
 class Checkpoint:
+    """A pretrained model at one revision. Its weights are loaded only when they are asked for."""
+
     def __init__(self, name: str, setting: str) -> None:
         """`setting` is where the user gave this name, for messages."""
-        self.name, self.setting = name, setting
+        self.source = source = ModelSource(name, setting)
+        self.name, self.setting, self.public_name = name, setting, source.public_name
+        self.published = source.revision()
+        """The hub's commit, or a digest of a local folder's files."""
+        self._folder: PathLike[str] | None = Path(name) if source.is_local else None
         self._continued: PathLike[str] | None = None
-        self._source: str | PathLike[str] = name
-        self._commit: str | None = None
-        self._at_home = True
-        with self._loading():
-            self.config, self.tokenizer = _open(name, _state(name))
-        if not self.tokenizer.is_fast or len(self.tokenizer) <= len(self.tokenizer.all_special_ids):
-            raise self._unfit("has no tokenizer that the tokenizers library can run")
-
-    @contextmanager
-    def _loading(self) -> Iterator[None]:
-        try:
-            with quiet():
-                yield
-        except (OSError, ValueError, SafetensorError) as error:
-            cause = str(error).partition("\n")[0].rstrip(".")
-            raise PetError(
-                f"Cannot load {self.setting} {self.name!r}: {cause}. "
-                "Give a folder or a model's name on huggingface.co, and check the connection."
-            ) from None
+        with source.loading(), quiet():
+            self.config, self.tokenizer = _open(source, self.published)
+        # Without its files, transformers makes up a tokenizer that knows no word.
+        files = ["tokenizer.json", *self.tokenizer.vocab_files_names.values()]
+        if not (self.tokenizer.is_fast and any(map(source.file, files))):
+            raise self._unfit("has no tokenizer file that the tokenizers library can run")
 
     def _unfit(self, reason: str) -> PetError:
-        return PetError(f"The {self.setting} {self.name!r} {reason}. Choose another.")
-
-    @property
-    def public_name(self) -> str:
-        """The name, without the path of a local folder."""
-        return Path(self.name).resolve().name if Path(self.name).is_dir() else self.name
+        cure = "Copy its folder again whole, or choose" if self._folder else "Choose"
+        return PetError(f"The {self.setting} {self.name!r} {reason}. {cure} another model.")
 
     def continued(self, weights: Path | None) -> "Checkpoint":
         """This model, with the weights that continued pretraining changed, if there are any."""
         other = copy(self)
         other._continued = weights
         return other
-
-    @cached_property
-    def published(self) -> str:
-        """The hub's commit, or a digest of a local folder's files."""
-        if Path(self.name).is_dir():
-            return _digest(self.name, _state(self.name))
-        return Path(hf_hub_download(self.name, "config.json", local_files_only=True)).parent.name
 
     def revision(self, layers: int | None = None) -> str:
         """What decides the weights; or only those of the embeddings and the lowest `layers`."""
@@ -137,11 +101,7 @@ class Checkpoint:
     def shipped(self, ship: Callable[[Path], PathLike[str]]) -> "Checkpoint":
         """For another machine, which gets our files, or fetches the same commit from the hub."""
         other = copy(self)
-        other._at_home = False
-        if Path(self.name).is_dir():
-            other._source = ship(Path(self.name))
-        else:
-            other._commit = self.published
+        other._folder = self._folder and ship(Path(self._folder))
         other._continued = self._continued and ship(Path(self._continued))
         return other
 
@@ -158,7 +118,7 @@ class Checkpoint:
 
     def require_classifier(self) -> None:
         supported = type(self.config) in MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING
-        if not supported or self.tokenizer.pad_token is None:
+        if not supported or self.tokenizer.pad_token is None or self.config.is_encoder_decoder:
             raise self._unfit("cannot be a sequence classifier, as encoders such as BERT can")
 
     def masked_lm(self, stored: bool = False) -> Any:
@@ -174,8 +134,13 @@ class Checkpoint:
         """The encoder, with no head."""
         return self._load(AutoModel)[0]
 
-    def classifier(self, labels: list[str] | None = None, multi_label: bool = False) -> Any:
-        """With `labels`, a classifier to be trained for them; without, the one that was saved."""
+    def classifier(
+        self, labels: list[str] | None = None, multi_label: bool = False, seed: int = 0
+    ) -> Any:
+        """With `labels`, a classifier to be trained for them; without, the one that was saved.
+
+        `seed` decides the weights of a new head.
+        """
         if labels is None:
             model, missing = self._load(AutoModelForSequenceClassification, **_UNTRUSTED)
             if missing:
@@ -184,6 +149,7 @@ class Checkpoint:
         kind = "multi" if multi_label else "single"
         return self._load(
             AutoModelForSequenceClassification,
+            seed,
             id2label=dict(enumerate(labels)),
             label2id={label: index for index, label in enumerate(labels)},
             # One output is a candidate's score.
@@ -191,19 +157,25 @@ class Checkpoint:
             ignore_mismatched_sizes=True,
         )[0]
 
-    def _load(self, kind: Any, **options: Any) -> tuple[Any, list[str]]:
-        with self._loading():
+    def _load(self, kind: Any, seed: int = 0, **options: Any) -> tuple[Any, list[str]]:
+        """Return the model, and the names of the head's weights that the checkpoint lacks."""
+        if not self._folder:
+            options |= {"revision": self.published, "local_files_only": self.source.is_downloaded()}
+        with self.source.loading(), quiet(), seeded(seed):
             model, info = kind.from_pretrained(
-                os.fspath(self._source),
-                revision=self._commit,
-                local_files_only=self._at_home and _is_downloaded(self.name),
+                os.fspath(self._folder or self.source.location),
+                pad_token_id=self.config.pad_token_id,
                 dtype=torch.float32,
                 output_loading_info=True,
                 trust_remote_code=False,
                 use_kernels=False,  # By default, transformers may fetch compiled code from the hub.
                 **options,
             )
+        missing = sorted({*info["missing_keys"], *(key for key, *_ in info["mismatched_keys"])})
+        encoder = "" if model.base_model is model else f"{model.base_model_prefix}."
+        if lacking := [key for key in missing if key.startswith(encoder) and "pooler" not in key]:
+            raise self._unfit(f"lacks weights that its config calls for ({listing(lacking, 2)})")
         if self._continued:
             # A classifier has no place for the language-model head.
             model.load_state_dict(load_file(os.fspath(self._continued)), strict=False)
-        return model, sorted(info["missing_keys"])
+        return model, missing

@@ -1,10 +1,12 @@
 """Where and in what precision networks run, and how much memory they took."""
 
+import os
 import resource
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, get_args
 
 import torch
@@ -14,19 +16,64 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from pet.values.choices import Precision
 from pet.values.errors import PetError, listing
-from pet.values.observer import Metrics
+from pet.values.observer import Metrics, Observer
 
 # Not cuDNN's, which plans anew for each shape of batch, and takes longer at that than the batch.
 _ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 HALF = {"bf16": torch.bfloat16, "fp16": torch.float16}
+CPU = torch.device("cpu")
+_DEVICES = ("auto", "cpu", "cuda", "mps")
 
 
 def put(values: NDArray[Any] | Tensor, device: torch.device) -> Tensor:
-    """A copy to CUDA waits for all earlier kernels, unless it starts from pinned memory."""
+    """Copy values to the device. Doubles become floats, because MPS has no double precision."""
     tensor = torch.as_tensor(values)
-    if device.type == "cuda":
+    if tensor.dtype == torch.float64:
+        tensor = tensor.float()
+    if device.type == "cuda":  # Unless it starts from pinned memory, a copy waits for all kernels.
         return tensor.pin_memory().to(device, non_blocking=True)
     return tensor.to(device)
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device = CPU) -> Iterator[None]:
+    """Seed torch's generator for this device inside the block, and restore it afterwards."""
+    generator = torch.default_generator if device.type == "cpu" else getattr(torch, device.type)
+    with torch.random.fork_rng([] if device.type == "cpu" else [device], device_type=device.type):
+        generator.manual_seed(seed)
+        yield
+
+
+def is_out_of_memory(error: RuntimeError) -> bool:
+    """Whether a device ran out of memory. MPS reports that as a plain `RuntimeError`."""
+    signs = ("MPS backend out of memory", "Invalid buffer size")
+    return isinstance(error, torch.OutOfMemoryError) or any(sign in str(error) for sign in signs)
+
+
+def _working_device() -> tuple[str, str]:
+    """Return the first device on which a small kernel runs, and why a GPU was passed over.
+
+    That torch finds a card is not enough: its build may have no kernels for it.
+    """
+    wanted = os.environ.get("PET_DEVICE", "").strip().lower() or "auto"
+    if wanted not in _DEVICES:
+        raise PetError(f"PET_DEVICE is {wanted!r}. Set it to one of {listing(_DEVICES)}.")
+    problem = ""
+    for name, backend in (("cuda", torch.cuda), ("mps", torch.backends.mps)):
+        if wanted not in ("auto", name):
+            continue
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            try:
+                if backend.is_available() and torch.ones(2, device=name).sum().item() == 2:
+                    return name, ""
+                problem = str(caught[0].message) if caught else problem  # As for an old driver.
+            except Exception as error:  # Drivers and builds of torch fail in many ways.
+                problem = str(error)
+    problem = problem.strip().partition("\n")[0].rstrip(".")
+    if wanted not in ("auto", "cpu"):
+        cause = problem or "torch finds no such device"
+        raise PetError(f"PET_DEVICE is {wanted}, which does not work here: {cause}. Unset it.")
+    return "cpu", problem
 
 
 class Arrival:
@@ -50,6 +97,8 @@ class Runtime:
     device: torch.device
     precision: Precision
     """Never `auto`. Under `int8`, only frozen layers are quantized, and the rest is fp32."""
+    gpu_problem: str = field(default="", compare=False)
+    """Why this machine's GPU is not used, if it has one that does not work."""
 
     @classmethod
     def choose(cls, precision: Precision = "auto") -> "Runtime":
@@ -60,16 +109,14 @@ class Runtime:
             )
         fastest: Precision = "fp32"
         int8 = False
-        if torch.cuda.is_available():
-            device = "cuda"
+        device, problem = _working_device()
+        if device == "cuda":
             if torch.cuda.is_bf16_supported(including_emulation=False):
                 fastest = "bf16"
             elif torch.cuda.get_device_capability() >= (7, 0):  # The first with tensor cores.
                 fastest = "fp16"
-        elif torch.backends.mps.is_available():
-            device = "mps"
-        else:
-            device, has = "cpu", torch.cpu.get_capabilities()
+        elif device == "cpu":
+            has = torch.cpu.get_capabilities()
             int8 = bool(has.get("avx2")) and torch.backends.mkldnn.is_available()
             bf16 = has.get("avx512_bf16") or has.get("amx_bf16")
             fastest = "bf16" if bf16 else "int8" if int8 else "fp32"
@@ -78,7 +125,15 @@ class Runtime:
             raise PetError("precision: int8 needs an x86 processor and no GPU. Set it to auto.")
         if precision == "fp16" and device != "cuda":
             raise PetError("precision: fp16 needs an NVIDIA GPU. Set it to auto.")
-        return cls(torch.device(device), precision)
+        return cls(torch.device(device), precision, problem)
+
+    def report(self, observer: Observer) -> None:
+        """Tell the user if a GPU was passed over."""
+        if self.gpu_problem:
+            observer.note(
+                f"This runs on the CPU, because the GPU does not work ({self.gpu_problem}). To use "
+                "the GPU, update its driver or install a build of torch that supports it."
+            )
 
     def __str__(self) -> str:
         return f"{self.device.type}, {self.precision}"

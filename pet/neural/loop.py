@@ -4,13 +4,14 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
 
-from pet.neural.device import Arrival
+from pet.neural.device import Arrival, seeded
 from pet.neural.network import Network, enough_memory
 from pet.neural.objectives import Losses, Term
 from pet.values.errors import PetError
@@ -42,7 +43,7 @@ def learning_rate(settings: "Optimization", step: int, steps: int) -> float:
 
 
 class _Optimizer:
-    """AdamW on the weighted sum of `terms`. Nothing here waits for the device."""
+    """AdamW on the weighted sum of `terms`. Except in fp16, it never waits for the device."""
 
     def __init__(self, network: Network, terms: Sequence[Term], settings: "Optimization") -> None:
         self._network, self._terms, self._settings = network, terms, settings
@@ -53,38 +54,39 @@ class _Optimizer:
             {"params": [w for w in weights if w.ndim <= 1], "weight_decay": 0.0},
         ]
         self._adam = torch.optim.AdamW(groups, fused=True)
-        # Small gradients would vanish in fp16.
+        # Small gradients would vanish in fp16, so the loss is scaled up.
         self._scaler = torch.amp.GradScaler(enabled=network.runtime.precision == "fp16")
         self.tokens = 0
 
     def step(self, rate: float, seed: int) -> dict[str, Tensor]:
         """The losses of the next batch, and the gradient's `norm`, before the update."""
         batches = [next(term.steps) for term in self._terms]
-        found = self._network.fitting(partial(self._gradients, batches, seed))
-        if not found:  # The texts had no token to mask.
-            return {"norm": torch.zeros(())}
-        self._scaler.unscale_(self._adam)
-        limit = self._settings.max_grad_norm
-        norm = torch.nn.utils.clip_grad_norm_(self._weights, limit, foreach=True)
         for group in self._adam.param_groups:
             group["lr"] = rate
-        with enough_memory():
-            self._scaler.step(self._adam)
-        self._scaler.update()
-        self._adam.zero_grad()
-        # The scaler expects an overflow now and then, and skips that step.
-        return found | {"norm": norm.nan_to_num() if self._scaler.is_enabled() else norm}
+        while found := self._network.fitting(partial(self._gradients, batches, seed)):
+            self._scaler.unscale_(self._adam)
+            norm = torch.nn.utils.clip_grad_norm_(self._weights, self._settings.max_grad_norm)
+            with enough_memory():
+                self._scaler.step(self._adam)
+            self._scaler.update()
+            self._adam.zero_grad()
+            # After an overflow the scaler has skipped the update and halved its scale. The batch
+            # is then repeated, which costs one wait for the device in each fp16 step.
+            if not self._scaler.is_enabled() or norm.isfinite() or self._scaler.get_scale() < 1:
+                return found | {"norm": norm}
+        return {"norm": torch.zeros(())}  # The texts had no token to mask.
 
     def _gradients(self, batches: list[Callable[[], Losses]], seed: int) -> dict[str, Tensor]:
         self._adam.zero_grad()  # Memory may have run out halfway through this step.
-        if self._settings.dropout:
-            torch.manual_seed(seed)
         found: dict[str, Tensor] = {}
-        for term, losses in zip(self._terms, batches, strict=True):
-            for loss, tokens in losses():
-                self._scaler.scale(term.weight * loss).backward()
-                found[term.name] = found.get(term.name, 0) + loss.detach()
-                self.tokens += tokens
+        with (
+            seeded(seed, self._network.runtime.device) if self._settings.dropout else nullcontext()
+        ):
+            for term, losses in zip(self._terms, batches, strict=True):
+                for loss, tokens in losses():
+                    self._scaler.scale(term.weight * loss).backward()
+                    found[term.name] = found.get(term.name, 0) + loss.detach()
+                    self.tokens += tokens
         return found
 
     def state(self) -> dict[str, Any]:

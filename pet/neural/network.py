@@ -1,7 +1,7 @@
 """A stock transformers model with its lower layers frozen, run the tuned way where possible."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any, Literal, TypeVar
 
 import numpy as np
@@ -12,7 +12,7 @@ from torch.nn import functional
 from pet.neural import packed
 from pet.neural.batch import Batch, by_length
 from pet.neural.dense import linear
-from pet.neural.device import Runtime, put
+from pet.neural.device import Runtime, is_out_of_memory, put
 from pet.numeric.tokens import Tokens
 from pet.values.errors import PetError
 from pet.values.logits import Floats
@@ -24,6 +24,16 @@ _NO_MEMORY = (
     "The GPU runs out of memory even with one text at a time. Lower max_length, train fewer "
     "layers, choose a smaller model, or stop other programs that use the GPU."
 )
+POOLINGS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
+    "cls": lambda x, rank: x[:, 0],
+    "max": lambda x, rank: x.masked_fill(rank == 0, -torch.inf).amax(1),
+    "mean": lambda x, rank: x.sum(1) / (rank > 0).sum(1),
+    "mean_sqrt_len_tokens": lambda x, rank: x.sum(1) / (rank > 0).sum(1).sqrt(),
+    "weightedmean": lambda x, rank: (x * rank).sum(1) / rank.sum(1),
+    "lasttoken": lambda x, rank: (x * (rank == rank.amax(1, keepdim=True))).sum(1),
+}
+"""Each reduces outputs, [inputs, reads, hidden], given each read's position counted from 1,
+[inputs, reads, 1]. Both are 0 at padding. The names are those of sentence-transformers."""
 
 
 @contextmanager
@@ -31,8 +41,10 @@ def enough_memory() -> Iterator[None]:
     """Around work that smaller batches would not help."""
     try:
         yield
-    except torch.OutOfMemoryError:
-        raise PetError(_NO_MEMORY) from None
+    except RuntimeError as error:
+        if is_out_of_memory(error):
+            raise PetError(_NO_MEMORY) from None
+        raise
 
 
 def unobserved(tokens: int) -> None:
@@ -78,6 +90,8 @@ class Network:
             getattr(base, "embeddings", None),
             self.model.get_input_embeddings(),
             self.model.get_output_embeddings(),
+            # All of MPNet's layers share this bias, so training it would change the frozen ones.
+            getattr(getattr(base, "encoder", None), "relative_attention_bias", None),
         ]
         # A model that shares one layer throughout (ALBERT) has no such stack.
         stacks = (m for m in base.modules() if isinstance(m, nn.ModuleList) and len(m) == depth)
@@ -97,8 +111,11 @@ class Network:
     def fitting(self, work: Callable[[], Result]) -> Result:
         """Do `work`; each time the GPU's memory runs out, again with `groups` of half the size."""
         while self.runtime.token_budget >> self._halvings:
-            with suppress(torch.OutOfMemoryError):
+            try:
                 return work()
+            except RuntimeError as error:
+                if not is_out_of_memory(error):
+                    raise
             self._halvings += 1
         raise PetError(_NO_MEMORY)
 
@@ -150,10 +167,18 @@ class Network:
         with self.runtime.autocast():
             return self.tuned(batch).float()
 
-    def mean_states(self, inputs: Sequence[Tokens], advance: Advance = unobserved) -> Floats:
-        """[inputs, hidden]: the last layer's mean output over each input's read positions."""
+    def pooled_states(
+        self,
+        inputs: Sequence[Tokens],
+        advance: Advance = unobserved,
+        poolings: Sequence[str] = ("mean",),
+    ) -> Floats:
+        """Pool the last layer's outputs over each input's read positions.
 
-        def means(group: list[int]) -> Tensor:
+        The result is [inputs, hidden * poolings], with the poolings side by side.
+        """
+
+        def pooled(group: list[int]) -> Tensor:
             batch = Batch([inputs[index] for index in group], self.runtime.device)
             if self.tuned:
                 states = self.hidden(batch)
@@ -161,11 +186,12 @@ class Network:
                 with self.runtime.autocast():
                     output = self.model.base_model(**self._arguments(batch)).last_hidden_state
                 states = batch.tokens.pack(output.float())[batch.read]
-            return batch.reads.pad(states).sum(1) / batch.reads.real.sum(1, keepdim=True)
+            ranks = batch.reads.pad(batch.positions[batch.read, None] + 1)
+            return torch.cat([POOLINGS[x](batch.reads.pad(states), ranks) for x in poolings], 1)
 
         if not inputs:
-            return np.empty((0, self.model.config.hidden_size), np.float32)
-        return self.each_of([len(tokens) for tokens in inputs], means, advance)
+            return np.empty((0, self.model.config.hidden_size * len(poolings)), np.float32)
+        return self.each_of([len(tokens) for tokens in inputs], pooled, advance)
 
     def _arguments(self, batch: Batch) -> dict[str, Tensor]:
         arguments = batch.padded(self.model.config.pad_token_id or 0)

@@ -5,31 +5,41 @@ from numpy.typing import NDArray
 
 Right = NDArray[np.bool_]
 """Whether each test row's answer is right."""
-_DRAWS = 10_000
-
-
-def _interval(values: NDArray[np.int_]) -> tuple[float, float]:
-    """The central 95% of the means of resampled rows. Only each value's count matters."""
-    kinds, counts = np.unique(values, return_counts=True)
-    drawn = np.random.default_rng(0).multinomial(len(values), counts / len(values), _DRAWS)
-    low, high = np.quantile(drawn @ kinds / len(values), [0.025, 0.975])
-    return float(low), float(high)
+_Z = 1.959964  # The normal distribution's quantile for a 95% interval.
 
 
 def accuracy_interval(right: Right) -> tuple[float, float]:
-    return _interval(right.astype(int))
+    """Return Wilson's 95% interval, which keeps its width when every answer is right."""
+    from scipy.stats import binomtest  # It takes half a second to import.
+
+    low, high = binomtest(int(right.sum()), len(right)).proportion_ci(method="wilson")
+    return float(low), float(high)
+
+
+def _discordant(before: Right, after: Right) -> tuple[int, int]:
+    return int((after & ~before).sum()), int((before & ~after).sum())
 
 
 def gain(before: Right, after: Right) -> dict[str, float]:
-    """The rise in accuracy on the same rows, with its paired interval."""
-    changes = after.astype(int) - before
-    low, high = _interval(changes)
-    return {"gain": float(changes.mean()), "gain_low": low, "gain_high": high}
+    """Return the rise in accuracy on the same rows, with its 95% interval.
+
+    The interval is that of Agresti and Min (2005) for matched pairs, which adds half a row to each
+    cell of the two-by-two table.
+    """
+    won, lost = _discordant(before, after)
+    rows = len(before) + 2
+    centre = (won - lost) / rows
+    margin = _Z * ((won + lost + 1) / rows - centre**2) ** 0.5 / rows**0.5
+    return {
+        "gain": (won - lost) / len(before),
+        "gain_low": max(centre - margin, -1.0),
+        "gain_high": min(centre + margin, 1.0),
+    }
 
 
 def mcnemar(before: Right, after: Right) -> float:
-    """The exact two-sided chance of so uneven a split of the rows on which the two differ."""
-    won, lost = int((after & ~before).sum()), int((before & ~after).sum())
-    rows, steps = won + lost, np.arange(min(won, lost))
-    log_counts = np.append(0, np.log((rows - steps) / (steps + 1)).cumsum())
-    return float(min(1, 2 * np.exp(log_counts - rows * np.log(2)).sum()))
+    """Return the two-sided p-value of McNemar's exact test."""
+    from scipy.stats import binomtest
+
+    won, lost = _discordant(before, after)
+    return float(binomtest(won, won + lost).pvalue) if won + lost else 1.0

@@ -130,11 +130,10 @@ def attach(inputs: Sequence[Tokens], frozen: Callable[[slice], ArrayLike]) -> li
 
 
 def fingerprint_tokens(inputs: Iterable[Tokens]) -> str:
-    """A digest of what goes into the network."""
+    """A digest of what goes into the network, wherever its outputs are read."""
     digest = hashlib.sha256()
     for tokens in inputs:
-        parts = [np.array([len(tokens), len(tokens.read)]), tokens.ids, tokens.types, tokens.read]
-        digest.update(np.concatenate(parts).astype("<i4").tobytes())
+        digest.update(np.concatenate([[len(tokens)], tokens.ids, tokens.types]).astype("<i4"))
         digest.update(tokens.tail.digest if tokens.tail else b"")
     return digest.hexdigest()
 
@@ -144,5 +143,6 @@ def fingerprint_views(examples: Sequence[Views]) -> str:
     inputs = flat(examples)
     digest = hashlib.sha256(fingerprint_tokens(inputs).encode())
     digest.update(_digest(np.array([len(views) for views in examples])))
+    digest.update(b"".join(_digest(tokens.read) for tokens in inputs))
     digest.update(b"".join(tokens.words.digest for tokens in inputs if tokens.words))
     return digest.hexdigest()

@@ -6,7 +6,6 @@ from typing import Any, Generic, Literal, TypeVar
 from uuid import uuid4
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from pet.neural import packed
@@ -143,8 +142,7 @@ def sequence_classifier(
     kept = whole if depth == "all" else min(depth, whole)
 
     def build(source: Checkpoint, runtime: Runtime) -> SequenceClassifier:
-        torch.manual_seed(seed)  # The new head's weights are drawn as the model loads.
-        model = source.classifier(schema.outputs(labels), schema.multi_label)
+        model = source.classifier(schema.outputs(labels), schema.multi_label, seed)
         if kept < whole:
             del model.base_model.encoder.layer[kept:]
             model.config.num_hidden_layers = kept

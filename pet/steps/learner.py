@@ -85,7 +85,7 @@ class _Seat:
         return self.holding(member).score(block, advance)
 
     def states(self, block: Sequence[Views], advance: Advance) -> Floats:
-        return self.holding(None).network.mean_states([views[0] for views in block], advance)
+        return self.holding(None).network.pooled_states([views[0] for views in block], advance)
 
 
 class Learner:

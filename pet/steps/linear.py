@@ -1,7 +1,6 @@
 """Members that are a linear head: on a sentence encoder's embeddings, or on a text's words."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from time import perf_counter
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from pet.neural.checkpoint import Checkpoint
 from pet.neural.network import Advance, Network
+from pet.neural.sentence import SentenceModules
 from pet.numeric.evidence import hits
 from pet.numeric.linear import LinearHead, indicators
 from pet.numeric.tokens import Tokens, flat, token_count
@@ -83,9 +83,10 @@ class LinearMembers:
         )
 
 
-def _means(backbone: Backbone[Network], block: Sequence[Tokens], advance: Advance) -> Floats:
-    everywhere = [replace(tokens, read=np.arange(len(tokens))) for tokens in block]
-    return backbone.network.mean_states(everywhere, advance)
+def _pooled(
+    backbone: Backbone[Network], poolings: list[str], block: Sequence[Tokens], advance: Advance
+) -> Floats:
+    return backbone.network.pooled_states(block, advance, poolings)
 
 
 def _embedded(
@@ -95,18 +96,22 @@ def _embedded(
     observer: Observer,
     what: str,
 ) -> Floats:
-    """[rows, hidden]: the mean of the last layer's outputs, with length 1."""
-    title = f"Reading the {what} with {backbone.checkpoint.public_name}"
+    """[rows, size]: the sentence encoder's embeddings, with length 1."""
+    checkpoint, length = backbone.checkpoint, backbone.encoder.max_length
+    title = f"Reading the {what} with {checkpoint.public_name}"
+    modules = SentenceModules.load(checkpoint.source)
+    texts = [joined(segments, row.fields)[0] for row in rows]
 
     def compute() -> Floats:
-        examples = backbone.encoder.encode_joined(segments, rows)
+        encoder = checkpoint.encoder(min(length, modules.max_length or length))
+        examples = [(tokens,) for tokens in modules.encode(texts, encoder)]
         inputs = flat(with_frozen(examples, backbone, observer, title))
         with observer.progress(title, token_count(examples)) as advance:
-            width = backbone.checkpoint.config.hidden_size
-            return unit_rows(backbone.rows(partial(_means, backbone), inputs, width, advance))
+            width = checkpoint.config.hidden_size * len(modules.poolings)
+            work = partial(_pooled, backbone, modules.poolings)
+            return modules.finish(backbone.rows(work, inputs, width, advance))
 
-    texts = [joined(segments, row.fields) for row in rows]
-    key = fingerprint(backbone.fingerprint, backbone.encoder.max_length, texts)
+    key = fingerprint(backbone.fingerprint, length, modules.prompt, texts)
     return Cache().array("embeddings", key, compute)
 
 

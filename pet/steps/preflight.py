@@ -48,7 +48,7 @@ def check_members(
 def preflight(workspace: Workspace, params: Params, observer: Observer) -> list[PatternEncoder]:
     """This reads every setting but writes nothing, so no stage's output depends on it."""
     planned_sizes(workspace, params)
-    Runtime.choose(params.precision)
+    Runtime.choose(params.precision).report(observer)
     if len(alphas(params)) > 1:
         halves(workspace.examples("gold"))
     if params.distill.model == NO_STUDENT and params.distill.repetitions > 1:
@@ -70,6 +70,8 @@ def preflight(workspace: Workspace, params: Params, observer: Observer) -> list[
         require_readable(checkpoint, sample_texts(rows))
     if params.distill.model != NO_STUDENT:
         student = student_checkpoints(workspace, params)[0]
+        if params.distill.model not in ("auto", "same"):
+            student.bare()  # No member loads its weights, so nothing else would refuse them in time.
         if student.name == MULTILINGUAL and params.model == ENGLISH_CLOZE and not own:
             observer.note(
                 f"The texts do not look English, and {params.model} knows only English. If they "

@@ -99,7 +99,7 @@ class Pupil:
         """Its accuracy on held-out pool rows, if the teacher's probabilities are right."""
         if pooled and self.pool:
             network = self.backbone.network
-            head = HeadStart(network.mean_states(flat(self.pool + self.gold)), course.logits())
+            head = HeadStart(network.pooled_states(flat(self.pool + self.gold)), course.logits())
             head.apply(network)
             answers = head.held_out[: len(self.pool)].argmax(axis=1)
             self.promise = float(teacher.probabilities[np.arange(len(answers)), answers].mean())

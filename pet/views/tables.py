@@ -36,7 +36,7 @@ def verdict(metrics: dict[str, Any]) -> str:
     """Whether the classifier beats the best baseline."""
     compared, rows = metrics["comparison"], f"On {metrics['rows']['monitor']} test texts"
     if not (baselines := [key for key in ("zero_shot", "supervised") if key in compared]):
-        return f"{rows}, with bootstrap intervals. No baseline was run."
+        return f"{rows}, with 95% intervals. No baseline was run."
     best = max(baselines, key=lambda key: compared[key]["accuracy"])
     entry, name = compared[best], f"the {model_name(best).lower()} baseline"
     if entry["gain_low"] > 0 or entry["gain_high"] < 0:
