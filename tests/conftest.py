@@ -4,6 +4,7 @@ import json
 import os
 import random
 import sys
+import tempfile
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
@@ -17,6 +18,7 @@ from pet.values.observer import Observer
 from pet.values.params import Params, flatten, preset_values
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["XDG_STATE_HOME"] = tempfile.mkdtemp()  # Where the digests of our outputs are noted.
 settings.register_profile("quick", max_examples=60, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 
@@ -54,6 +56,7 @@ EVERY_STAGE = {
 
 def pytest_addoption(parser):
     parser.addoption("--kills", type=int, default=2, help="How often to kill `dvc repro`.")
+    parser.addoption("--record", action="store_true", help="Renew tests' recorded.json.")
 
 
 def pytest_collection_modifyitems(items):

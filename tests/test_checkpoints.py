@@ -93,13 +93,16 @@ def hub(tmp_path, monkeypatch, tiny_model):
             path = tmp_path / "hub" / (commit := commits.get(revision, revision)) / name
             content = path.read_bytes() if path.is_file() else b""
             status, code = (200, "") if content else (404, "EntryNotFound")
-            if self.path.startswith("/api/"):  # transformers lists the files, and needs none.
+            if self.path.startswith(
+                "/api/models/"
+            ):  # transformers lists the files, and needs none.
                 status, code, content = 200, "", b"[]"
             elif model != "model":
                 status, code = (401, "GatedRepo") if model == "gated" else (404, "RepoNotFound")
             elif not path.parent.exists():
                 code = "RevisionNotFound"
             self.send_response(status)
+            code = "" if name == "absent.json" else code  # A mirror does not say why.
             headers = {"X-Error-Code": code, "X-Repo-Commit": commit, "ETag": f'"{hash(content)}"'}
             for header, value in (headers | {"Content-Length": len(content)}).items():
                 self.send_header(header, value)
@@ -120,6 +123,7 @@ def hub(tmp_path, monkeypatch, tiny_model):
         monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
         monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "downloads"))
         monkeypatch.setattr(hf_api.api, "endpoint", address)
+        monkeypatch.setattr("transformers.utils.hub._hf_api", hf_api.api)
         yield tmp_path / "downloads/models--some--model"
         server.shutdown()
 
@@ -151,3 +155,10 @@ def test_a_half_downloaded_model_says_how_to_mend_it(hub):
     weights.write_bytes(weights.read_bytes()[:5000])
     with pytest.raises(PetError, match=r"incomplete .* `hf download some/model --force-download`"):
         Checkpoint("some/model", "model").bare()
+
+
+def test_a_file_that_a_model_lacks_is_asked_for_once(hub, monkeypatch):
+    source = Checkpoint("some/model", "model").source
+    assert source.file("absent.json") is None
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    assert source.file("absent.json") is None

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from http import HTTPStatus
 from pathlib import Path
 
 from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
@@ -20,6 +21,16 @@ from pet.values.hashing import fingerprint, sha256
 def _digest(path: Path, *status: int) -> str:
     """The file's status is part of the key, so a file that changed is read again."""
     return sha256(path)
+
+
+def _causes(error: BaseException | None) -> list[BaseException]:
+    """Return the error and all that led to it, as each library wraps the last one's errors."""
+    return [error, *_causes(error.__cause__ or error.__context__)] if error else []
+
+
+def _http_status(error: Exception) -> int | None:
+    answers = (each for each in _causes(error) if isinstance(each, errors.HfHubHTTPError))
+    return next((each.response.status_code for each in answers), None)
 
 
 @dataclass(frozen=True)
@@ -88,7 +99,9 @@ class ModelSource:
             with self.loading():
                 try:
                     found = hf_hub_download(self.location, name, revision=self.revision())
-                except errors.RemoteEntryNotFoundError:
+                except OSError as error:
+                    if _http_status(error) != HTTPStatus.NOT_FOUND:
+                        raise
                     self._note_absent(name)
         return Path(found) if isinstance(found, str) else None
 
@@ -111,11 +124,7 @@ class ModelSource:
             ) from None
 
     def _explain(self, error: Exception) -> str:
-        kinds = []
-        cause: BaseException | None = error
-        while cause:  # transformers wraps the hub's errors in its own.
-            kinds.append(type(cause))
-            cause = cause.__cause__ or cause.__context__
+        kinds = set(map(type, _causes(error)))
         detail = str(error).strip().partition("\n")[0].rstrip(".")
         if self.is_local:
             return f"{detail}. Its folder is incomplete or damaged, so copy it again whole."
@@ -126,14 +135,15 @@ class ModelSource:
             )
         if errors.RevisionNotFoundError in kinds:
             return "the model has no such revision. After the @, give a branch, a tag or a commit."
-        if errors.RepositoryNotFoundError in kinds or errors.HFValidationError in kinds:
-            return (
-                "there is no such folder, and no such model on huggingface.co. Check the "
-                "spelling, or run `hf auth login` if the model is private."
-            )
-        if isinstance(self._cached("config.json"), str):
+        invalid = errors.HFValidationError in kinds
+        if not invalid and isinstance(self._cached("config.json"), str):
             return (
                 f"its download is incomplete or damaged ({detail}). With a connection, run "
                 f"`hf download {self.location} --force-download`."
+            )
+        if invalid or _http_status(error) in (401, 403, 404):
+            return (
+                "there is no such folder, and no such model on huggingface.co. Check the "
+                "spelling, or run `hf auth login` if the model is private."
             )
         return f"{detail}. It is not downloaded yet, so check the connection."
