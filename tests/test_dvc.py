@@ -200,7 +200,9 @@ def test_mlflow_holds_the_run(project):
     assert parent.data.tags["mlflow.source.git.commit"] == project.start
     assert sha256(project.root / "data/toy/pool.jsonl") in parent.data.tags["pet.data"]
     assert "torch" in json.loads(parent.data.tags["pet.libraries"])
-    assert list(json.loads(parent.data.tags["pet.models"])) == [project.settings["model"]]
+    assert list(json.loads(parent.data.tags["pet.models"])) == [
+        Path(project.settings["model"]).name
+    ]
     files = {
         x.path for each in (None, "plots") for x in client.list_artifacts(parent.info.run_id, each)
     }
