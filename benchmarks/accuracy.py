@@ -18,7 +18,7 @@ from unittest.mock import patch
 
 import typer
 
-from pet.values.params import Params
+from pet.config.params import Params
 
 from . import ours, peers
 from .cases import CASES, SIX, Draw, draw

@@ -16,21 +16,21 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 import torch
 
-from pet.neural import dense
-from pet.neural.cloze import Cloze
-from pet.neural.device import HALF, Runtime
-from pet.neural.loop import train
-from pet.neural.network import MaskedLm
-from pet.neural.objectives import Term, label_loss, mlm_loss
-from pet.numeric.encoding import Encoder
-from pet.numeric.masking import Masker
-from pet.numeric.tokens import token_count
-from pet.numeric.verbalizer import PatternEncoder, spell
-from pet.values.choices import Precision
-from pet.values.example import Example
-from pet.values.logits import Floats
-from pet.values.observer import Observer, Training
-from pet.values.pattern import Pattern
+from pet.arrays import Floats
+from pet.config.choices import Precision
+from pet.config.patterns import Pattern
+from pet.data.example import Example
+from pet.models import dense
+from pet.models.device import HALF, Runtime
+from pet.models.network import MaskedLm
+from pet.models.scorers.cloze import Cloze
+from pet.runtime.observer import Observer, Training
+from pet.text.encoding import Encoder
+from pet.text.masking import Masker
+from pet.text.tokens import token_count
+from pet.text.verbalizer import PatternEncoder, spell
+from pet.training.loop import train
+from pet.training.objectives import Term, label_loss, mlm_loss
 
 from .original import ALPHA, LENGTH, MICRO_BATCH, Original
 

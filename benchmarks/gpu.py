@@ -15,9 +15,9 @@ import numpy as np
 import torch
 from transformers import RobertaConfig, RobertaForMaskedLM
 
-from pet.neural.device import Runtime
-from pet.values.example import Example
-from pet.values.pattern import Pattern
+from pet.config.patterns import Pattern
+from pet.data.example import Example
+from pet.models.device import Runtime
 
 from .cloze import Workload, compare
 from .synthetic import ONE_TOKEN, demo_tokenizer, demo_words

@@ -9,17 +9,17 @@ from pathlib import Path
 import numpy as np
 
 from pet import Classifier
+from pet.arrays import Floats, Logits
+from pet.config.params import Params
+from pet.config.task import Task
 from pet.data.dataset import Dataset, Role, Source, load_dataset
+from pet.runtime.observer import Observer
 from pet.steps.distill import distill
 from pet.steps.pipeline import run_members
 from pet.steps.prepare import prepare
 from pet.steps.suggest import suggest
 from pet.steps.supervised import train_supervised
 from pet.steps.workspace import Workspace
-from pet.values.logits import Floats, Logits
-from pet.values.observer import Observer
-from pet.values.params import Params
-from pet.values.task import Task
 
 from .cases import Case, Draw, Row
 from .scoring import Answers, Predictor

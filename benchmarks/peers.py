@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pet.values.logits import Floats
+from pet.arrays import Floats
 
 from .cases import Draw, text_of
 from .scoring import Answers, Predictor

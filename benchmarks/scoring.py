@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import f1_score, matthews_corrcoef
 
-from pet.numeric.calibration import calibration_error
-from pet.values.logits import Floats
+from pet.arrays import Floats
+from pet.ensemble.calibration import calibration_error
 
 from .cases import CASES, Draw, Row
 

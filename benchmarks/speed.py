@@ -18,16 +18,16 @@ import torch
 import typer
 
 from pet import Classifier
+from pet.config.choices import Precision
+from pet.config.params import Params
+from pet.config.task import Task
 from pet.data.dataset import load_dataset
-from pet.neural.checkpoint import Checkpoint
-from pet.neural.device import Runtime
-from pet.values.choices import Precision
-from pet.values.errors import PetError
-from pet.values.example import Example
-from pet.values.files import read_json
-from pet.values.observer import Observer
-from pet.values.params import Params
-from pet.values.task import Task
+from pet.data.example import Example
+from pet.errors import PetError
+from pet.models.checkpoint import Checkpoint
+from pet.models.device import Runtime
+from pet.runtime.files import read_json
+from pet.runtime.observer import Observer
 
 from . import peers
 from .cases import Draw, Row

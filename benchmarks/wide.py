@@ -26,8 +26,8 @@ import typer
 from transformers import RobertaConfig, RobertaForMaskedLM
 
 from pet.data.writing import write_predictions
-from pet.neural.checkpoint import quiet
-from pet.values.files import write_json
+from pet.models.checkpoint import quiet
+from pet.runtime.files import write_json
 
 from .cloze import seconds
 from .commands import forget, options, project, timed

@@ -3,16 +3,16 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from pet.values.errors import PetError
+from pet.errors import PetError
 
 if TYPE_CHECKING:
     from pet.api import fit
-    from pet.neural.classifier import Classifier
+    from pet.classifier import Classifier
     from pet.sklearn import PetClassifier
 
 __all__ = ["Classifier", "PetClassifier", "PetError", "fit"]
 
-_HOMES = {"fit": "pet.api", "Classifier": "pet.neural.classifier", "PetClassifier": "pet.sklearn"}
+_HOMES = {"fit": "pet.api", "Classifier": "pet.classifier", "PetClassifier": "pet.sklearn"}
 
 
 def __getattr__(name: str) -> object:

@@ -5,8 +5,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pet.config.params import Params, flatten
+from pet.config.task import Task
 from pet.data import cells
 from pet.data.dataset import Role, Source, load_dataset
+from pet.data.formats.grid import Record
 from pet.data.frames import (
     Rows,
     indicated,
@@ -15,20 +18,17 @@ from pet.data.frames import (
     python_records,
     python_rows,
 )
-from pet.data.grid import Record
+from pet.errors import PetError
+from pet.reporting.lines import Lines
+from pet.reporting.results import ResultsFolder
+from pet.runtime.files import read_json, scratch, sweep_scratch
+from pet.runtime.observer import Observer
 from pet.steps.pipeline import run_steps
 from pet.steps.report import load_result, report
-from pet.steps.results import ResultsFolder
 from pet.steps.workspace import Workspace
-from pet.values.errors import PetError
-from pet.values.files import read_json, scratch, sweep_scratch
-from pet.values.lines import Lines
-from pet.values.observer import Observer
-from pet.values.params import Params, flatten
-from pet.values.task import Task
 
 if TYPE_CHECKING:
-    from pet.neural.classifier import Classifier
+    from pet.classifier import Classifier
 
 
 def fit_task(
@@ -186,7 +186,7 @@ def fit(
         workspace = Workspace(Path(folder))
         run_steps(data, workspace, params, observer)
         report(workspace, params, observer)
-        from pet.neural.classifier import Classifier
+        from pet.classifier import Classifier
 
         classifier = Classifier.load(workspace.classifier)
         classifier.metrics = read_json(workspace.metrics)

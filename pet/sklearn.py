@@ -9,10 +9,10 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from pet.api import fit
+from pet.arrays import Floats
 from pet.data import cells
 from pet.data.frames import Rows, indicated, indicator_columns, python_labels, python_rows
-from pet.values.errors import PetError
-from pet.values.logits import Floats
+from pet.errors import PetError
 
 
 class InputError(PetError, ValueError):

@@ -5,11 +5,11 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from pet.values.files import write_json
-from pet.values.observer import Result
-from pet.views.pages import report_page
-from pet.views.plots import plots
-from pet.views.tables import comparison, verdict
+from pet.reporting.pages import report_page
+from pet.reporting.plots import plots
+from pet.reporting.tables import comparison, verdict
+from pet.runtime.files import write_json
+from pet.runtime.observer import Result
 
 
 def log_views(client: Any, run: str, result: Result) -> None:

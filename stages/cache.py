@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from pet.steps.cache import Cache
+from pet.runtime.cache import Cache
 
 
 def cache(

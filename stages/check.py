@@ -4,13 +4,13 @@ from typing import Annotated, Any
 
 import typer
 
+from pet.config.task import Task
 from pet.data.dataset import load_dataset
 from pet.data.writing import json_line
+from pet.reporting.dataset_report import survey_patterns, survey_rows, survey_zero_shot
+from pet.reporting.lines import printable
 from pet.steps.prepare import prepare
-from pet.steps.survey import survey_patterns, survey_rows, survey_zero_shot
 from pet.steps.workspace import Workspace
-from pet.values.lines import printable
-from pet.values.task import Task
 
 from .options import Overrides, Preset
 from .project import PARAMS, import_torch, params_of

@@ -9,9 +9,9 @@ from typing import Annotated
 
 import typer
 
-from pet.values.errors import PetError
-from pet.values.files import explained
-from pet.values.lines import printable
+from pet.errors import PetError
+from pet.reporting.lines import printable
+from pet.runtime.files import explained
 
 from .cache import cache
 from .check import check

@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from pet.data.writing import json_line
-from pet.views.comparing import conclusion, differences, paired
+from pet.reporting.comparing import conclusion, differences, paired
 
 from .runs import find_run
 from .terminal import show

@@ -3,8 +3,8 @@
 import os
 from typing import Any
 
-from pet.steps.cache import project_root
-from pet.values.errors import PetError
+from pet.errors import PetError
+from pet.runtime.cache import project_root
 
 from .origin import project_id
 

@@ -5,13 +5,13 @@ from typing import Annotated
 
 import typer
 
-from pet.data.grid import Layout
-from pet.data.reading import read_records
-from pet.values.errors import PetError
-from pet.values.example import Example
-from pet.values.lines import printable
-from pet.values.ownership import replacing, require_replaceable
-from pet.values.schema import Schema
+from pet.config.schema import Schema
+from pet.data.example import Example
+from pet.data.formats.grid import Layout
+from pet.data.formats.reading import read_records
+from pet.errors import PetError
+from pet.reporting.lines import printable
+from pet.runtime.ownership import replacing, require_replaceable
 
 _CHECKED_ROWS = 200
 
@@ -38,8 +38,8 @@ def export(
     """Write the classifier as ONNX, in fp32 and int8, and check both against it."""
     require_replaceable(out, force, "onnx")
     from pet import Classifier
-    from pet.neural import export as onnx
-    from pet.neural.student import Student
+    from pet.models import export as onnx
+    from pet.models.student import Student
 
     # The exporter warns of much that does not concern a user, such as a missing torchvision.
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from pet.api import fit_task
-from pet.values.task import Task
+from pet.config.task import Task
 
 from .observer import RunObserver
 from .options import Overrides, params_for

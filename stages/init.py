@@ -9,17 +9,17 @@ from typing import Annotated
 
 import typer
 
-from pet.data import starter
+from pet.config.params import Params
+from pet.config.task import Task
+from pet.data import detection as starter
 from pet.data.dataset import ROLES, load_dataset
-from pet.data.grid import SAMPLE_ROWS, Layout
-from pet.data.reading import format_suffix
+from pet.data.formats.grid import SAMPLE_ROWS, Layout
+from pet.data.formats.reading import format_suffix
 from pet.data.sources import file_source
-from pet.numeric.split import split
-from pet.values.errors import PetError, listing
-from pet.values.files import require_writable_folder
-from pet.values.lines import printable
-from pet.values.params import Params
-from pet.values.task import Task
+from pet.data.splits import split
+from pet.errors import PetError, listing
+from pet.reporting.lines import printable
+from pet.runtime.files import require_writable_folder
 
 from .origin import PROJECT_ID, project_id
 from .originals import copy_in

@@ -2,8 +2,8 @@ from typing import Annotated
 
 import typer
 
+from pet.config.params import MAX_GENERATIONS
 from pet.steps.generation import train_generation
-from pet.values.params import MAX_GENERATIONS
 
 from .project import stage
 

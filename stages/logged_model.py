@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import pet
-from pet.values.files import read_json
-from pet.values.schema import Schema as RowSchema
+from pet.config.schema import Schema as RowSchema
+from pet.runtime.files import read_json
 
 from .origin import without_folders
 

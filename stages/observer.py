@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 
-from pet.values.observer import Result, Training
+from pet.runtime.observer import Result, Training
 
 from .origin import current_origin
 from .terminal import Terminal

@@ -8,8 +8,8 @@ import typer
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from pet.values.errors import PetError
-from pet.values.params import Params
+from pet.config.params import Params
+from pet.errors import PetError
 
 Preset = Annotated[str | None, typer.Option(help="quick, fast or paper.")]
 Overrides = Annotated[

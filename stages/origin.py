@@ -4,7 +4,7 @@ import os
 import socket
 from pathlib import Path
 
-from pet.values.hashing import fingerprint
+from pet.runtime.hashing import fingerprint
 
 from .tracked import git
 

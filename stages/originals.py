@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TypedDict
 
 from pet.data.sources import digest, file_source
-from pet.values.errors import PetError
-from pet.values.files import publishing, read_json, write_json
+from pet.errors import PetError
+from pet.runtime.files import atomic_write, read_json, write_json
 
 from .project import current_task, data_folder, task_file
 from .terminal import Terminal
@@ -42,7 +42,7 @@ def copy_in(source: Path, copy: Path, root: Path = Path(), text: str | None = No
     # A path within the project stays right when the project is moved.
     path, project = source.parent.resolve() / source.name, root.resolve()
     path = path.relative_to(project) if path.is_relative_to(project) else path
-    with publishing(target) as draft:
+    with atomic_write(target) as draft:
         if text is None:
             copy_data(source, draft)
         else:

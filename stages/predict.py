@@ -8,10 +8,16 @@ from typing import Annotated
 
 import typer
 
+from pet.arrays import Floats
+from pet.config.choices import Precision
+from pet.config.schema import Schema
+from pet.config.task import Task
 from pet.data.dataset import load_dataset, places
-from pet.data.examples import read_examples
-from pet.data.grid import Layout, Record, Records, blank
-from pet.data.reading import STDIN, read_records, source_name
+from pet.data.example import Example
+from pet.data.formats.grid import Layout, Record, Records, blank
+from pet.data.formats.reading import STDIN, read_records, source_name
+from pet.data.reshaping import read_examples
+from pet.data.splits import shuffled
 from pet.data.writing import (
     checked_threshold,
     json_line,
@@ -19,15 +25,9 @@ from pet.data.writing import (
     require_writable,
     write_predictions,
 )
-from pet.numeric.split import shuffled
-from pet.values.choices import Precision
-from pet.values.errors import PetError
-from pet.values.example import Example
-from pet.values.logits import Floats
-from pet.values.observer import Observer
-from pet.values.ownership import replacing, require_replaceable
-from pet.values.schema import Schema
-from pet.values.task import Task
+from pet.errors import PetError
+from pet.runtime.observer import Observer
+from pet.runtime.ownership import replacing, require_replaceable
 
 from .options import Overrides, params_for
 from .terminal import Terminal

@@ -2,10 +2,10 @@
 
 import os
 
+from pet.config.task import Task
 from pet.data.dataset import load_dataset
+from pet.errors import PetError
 from pet.steps import prepare as step
-from pet.values.errors import PetError
-from pet.values.task import Task
 
 from .project import data_folder, stage, task_file, watched
 

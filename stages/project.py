@@ -10,13 +10,13 @@ from typing import Annotated
 
 import typer
 
+from pet.config.documents import read_yaml, validated
+from pet.config.params import NO_STUDENT, Choose, Embedding, Params, assign
+from pet.errors import PetError
+from pet.runtime.files import atomic_write, sweep_scratch
+from pet.runtime.observer import Observer, Result
 from pet.steps.report import load_result
 from pet.steps.workspace import Workspace
-from pet.values.documents import read_yaml, validated
-from pet.values.errors import PetError
-from pet.values.files import publishing, sweep_scratch
-from pet.values.observer import Observer, Result
-from pet.values.params import NO_STUDENT, Choose, Embedding, Params, assign
 
 from .observer import RunObserver
 from .options import params_for, parse_overrides
@@ -36,7 +36,7 @@ def task_file(name: str) -> Path:
 
 def write_task(path: Path, text: str) -> None:
     """Replace the text of a task file, keeping its permissions and any link to it."""
-    with publishing(path.resolve()) as draft:
+    with atomic_write(path.resolve()) as draft:
         draft.write_text(text, encoding="utf-8")
         shutil.copymode(path, draft)
 
@@ -87,7 +87,7 @@ def last_result() -> Result:
 def import_torch() -> float:
     """Import torch, and return the seconds that each stage that trains will spend on that."""
     start = time.perf_counter()
-    importlib.import_module("pet.neural.checkpoint")
+    importlib.import_module("pet.models.checkpoint")
     return time.perf_counter() - start
 
 

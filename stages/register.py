@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from pet.values.errors import PetError
+from pet.errors import PetError
 
 from .origin import locked_origin
 from .project import last_result

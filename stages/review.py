@@ -6,14 +6,14 @@ from typing import Annotated
 
 import typer
 
+from pet.config.documents import with_values
+from pet.config.task import Task
 from pet.data.dataset import load_dataset, read_sheet, with_reviews
-from pet.data.reading import format_suffix
-from pet.values.documents import with_values
-from pet.values.errors import PetError
-from pet.values.files import publishing
-from pet.values.lines import printable
-from pet.values.observer import Observer
-from pet.values.task import Task
+from pet.data.formats.reading import format_suffix
+from pet.errors import PetError
+from pet.reporting.lines import printable
+from pet.runtime.files import atomic_write
+from pet.runtime.observer import Observer
 
 from .project import OptionalTask, current_task, write_task
 from .terminal import Terminal
@@ -40,7 +40,7 @@ def review(
     folder, suffix = description.data.paths[0].parent, format_suffix(sheet).lower()
     names = (folder / f"reviewed-{number}{suffix}" for number in count(1))
     target = next(name for name in names if not name.exists())
-    with publishing(target) as draft:
+    with atomic_write(target) as draft:
         copy_data(sheet, draft)
     sheets = [path.as_posix() for path in (*earlier, target)]
     write_task(source, with_values(source, "data", {"reviewed": sheets}))

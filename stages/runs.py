@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
-from pet.values.errors import PetError
-from pet.values.observer import Result
+from pet.errors import PetError
+from pet.runtime.observer import Result
 
 from .project import WORKSPACE
 from .store import stored_report

@@ -5,9 +5,9 @@ import sys
 from json import dumps
 from pathlib import Path
 
-from pet.data.starter import general_patterns
-from pet.values.params import packaged
-from pet.values.task import Task
+from pet.config.params import packaged
+from pet.config.task import Task
+from pet.data.detection import general_patterns
 
 _VERSION_STAGE = """\
 stages:

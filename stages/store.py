@@ -11,9 +11,9 @@ from typing import Any
 
 from filelock import FileLock
 
-from pet.steps.cache import project_root
-from pet.values.errors import PetError
-from pet.values.files import publishing
+from pet.errors import PetError
+from pet.runtime.cache import project_root
+from pet.runtime.files import atomic_write
 
 _SHORT_WAITS = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_TIMEOUT": "20"}
 
@@ -47,7 +47,7 @@ def open_client() -> Any:
     logging.getLogger("mlflow").setLevel(logging.WARNING)
     database = project_root() / "mlflow.db"
     if not (os.environ.get("MLFLOW_TRACKING_URI") or database.exists()):
-        with publishing(database) as draft:  # One that a kill left half made would never open.
+        with atomic_write(database) as draft:  # One that a kill left half made would never open.
             MlflowClient(f"sqlite:///{draft}").search_experiments()
     return MlflowClient(tracking_uri())
 

@@ -7,14 +7,14 @@ from typing import Annotated
 
 import typer
 
+from pet.config.task import Task
 from pet.data.dataset import load_dataset
 from pet.data.writing import require_writable, write_rows
+from pet.errors import PetError
+from pet.reporting.lines import printable
+from pet.runtime.ownership import replacing, require_replaceable
 from pet.steps.pipeline import run_members
 from pet.steps.workspace import Workspace
-from pet.values.errors import PetError
-from pet.values.lines import printable
-from pet.values.ownership import replacing, require_replaceable
-from pet.values.task import Task
 
 from .options import Overrides, Preset
 from .originals import note_edited_originals

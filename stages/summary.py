@@ -5,8 +5,8 @@ import shutil
 import sys
 from pathlib import Path
 
-from pet.values.lines import headline, printable
-from pet.values.task import Task
+from pet.config.task import Task
+from pet.reporting.lines import headline, printable
 
 from .originals import note_edited_originals
 from .project import WORKSPACE, last_result, task_file

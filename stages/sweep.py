@@ -8,14 +8,14 @@ from typing import Annotated, Any
 
 import typer
 
-from pet.values.documents import read_yaml, validated
-from pet.values.errors import PetError, listing
-from pet.values.files import publishing, write_json
-from pet.values.lines import printable
-from pet.values.observer import Result
-from pet.values.params import Params, assign
-from pet.views import pages
-from pet.views.comparing import Point, learning_curve, summary
+from pet.config.documents import read_yaml, validated
+from pet.config.params import Params, assign
+from pet.errors import PetError, listing
+from pet.reporting import pages
+from pet.reporting.comparing import Point, learning_curve, summary
+from pet.reporting.lines import printable
+from pet.runtime.files import atomic_write, write_json
+from pet.runtime.observer import Result
 
 from .options import parse_overrides
 from .project import PARAMS, WORKSPACE
@@ -94,7 +94,7 @@ def sweep(
         write_json(path.with_suffix(".json"), each)
         listed = [[*each[0]], *([*map(str, row.values())] for row in each)]
         parts = [pages.table(table), pages.figure(curve), pages.table(listed)]
-        with publishing(path) as draft:
+        with atomic_write(path) as draft:
             draft.write_text(pages.page(name, parts), encoding="utf-8")
         show(table)
         print(

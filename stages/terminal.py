@@ -8,10 +8,10 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from rich.table import Column, Table
 from rich.text import Text
 
-from pet.values.errors import listing
-from pet.values.lines import Lines, headline, printable
-from pet.values.observer import Result
-from pet.views.tables import comparison, verdict
+from pet.errors import listing
+from pet.reporting.lines import Lines, headline, printable
+from pet.reporting.tables import comparison, verdict
+from pet.runtime.observer import Result
 
 _MOST_LABELS_SHOWN = 20
 

@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from pet.data.reading import folder_files
-from pet.values.errors import PetError
+from pet.data.formats.reading import folder_files
+from pet.errors import PetError
 
 IGNORED = (
     *("/outputs/", "/onnx/", "/dvc_plots/", "/mlflow.db*", "/mlruns/", "/mlartifacts/"),

@@ -9,9 +9,9 @@ from typing import Any
 
 import psutil
 
-from pet.values.hashing import fingerprint
-from pet.values.observer import Result, Training
-from pet.values.params import Params, flatten
+from pet.config.params import Params, flatten
+from pet.runtime.hashing import fingerprint
+from pet.runtime.observer import Result, Training
 
 from .artifacts import log_views
 from .experiment import open_experiment

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from pet.values.errors import PetError
+from pet.errors import PetError
 
 from .origin import locked_origin
 from .project import WORKSPACE, last_result

@@ -5,8 +5,8 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from pet.values.documents import read_yaml
-from pet.values.params import Params, assign, flatten
+from pet.config.documents import read_yaml
+from pet.config.params import Params, assign, flatten
 
 from .scaffold import pipeline
 

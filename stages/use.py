@@ -6,13 +6,13 @@ from typing import Annotated
 import typer
 from ruamel.yaml import YAML
 
+from pet.config.documents import read_yaml, validated, with_values
+from pet.config.params import Params, assign, flatten, preset_values
+from pet.config.task import Task
 from pet.data.dataset import ROLES
-from pet.values.documents import read_yaml, validated, with_values
-from pet.values.errors import PetError
-from pet.values.files import publishing
-from pet.values.lines import printable
-from pet.values.params import Params, assign, flatten, preset_values
-from pet.values.task import Task
+from pet.errors import PetError
+from pet.reporting.lines import printable
+from pet.runtime.files import atomic_write
 
 from .options import Overrides, Preset, parse_overrides
 from .originals import copy_in, edited_originals
@@ -61,7 +61,7 @@ def dump(document: object, path: Path) -> None:
     """Write a document that was read with its comments."""
     yaml = YAML()
     yaml.width = 1000
-    with publishing(path) as draft:
+    with atomic_write(path) as draft:
         yaml.dump(document, draft)
 
 

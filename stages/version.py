@@ -1,8 +1,9 @@
 from pathlib import Path
 
-from pet.steps.cache import fingerprint_code
-from pet.values.files import write_json
-from pet.values.hashing import fingerprint_files
+import pet
+from pet.runtime.code import library_versions
+from pet.runtime.files import write_json
+from pet.runtime.hashing import fingerprint_files
 
 from .originals import note_edited_originals
 from .project import WORKSPACE
@@ -10,7 +11,6 @@ from .project import WORKSPACE
 
 def version() -> None:
     """Fingerprint the installed code, for a project that holds no source files of its own."""
-    commands = fingerprint_files(Path(__file__).parent.glob("*.py"))
-    library = fingerprint_code("values", "data", "numeric", "neural", "views", "steps")
-    write_json(WORKSPACE.outputs / "version.json", [library, commands])
+    sources = [*Path(__file__).parent.rglob("*.py"), *Path(pet.__file__).parent.rglob("*.py")]
+    write_json(WORKSPACE.outputs / "version.json", [fingerprint_files(sources), library_versions()])
     note_edited_originals()

@@ -14,8 +14,8 @@ import torch
 import transformers
 from hypothesis import settings
 
-from pet.values.observer import Observer
-from pet.values.params import Params, flatten, preset_values
+from pet.config.params import Params, flatten, preset_values
+from pet.runtime.observer import Observer
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["XDG_STATE_HOME"] = tempfile.mkdtemp()  # Where the digests of our outputs are noted.
@@ -173,7 +173,8 @@ class Recorder(Observer):
 
 @pytest.fixture(autouse=True)
 def _own_environment(monkeypatch):
-    for name in ("PET_CACHE_DIR", "PET_CACHE_GB", "MLFLOW_TRACKING_URI", "DVC_ROOT", "DVC_STAGE"):
+    names = ["PET_CACHE_DIR", "PET_CACHE_GB", "PET_DEVICE", "DVC_ROOT", "DVC_STAGE"]
+    for name in [*names, "MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_NAME", "MLFLOW_EXPERIMENT_ID"]:
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
 
@@ -207,7 +208,7 @@ def pet(toy, monkeypatch, capsys):
 def fit(toy, tiny_model):
     """Runs the toy task with some settings changed, and returns what the run reported."""
     from pet.api import fit_task
-    from pet.values.task import Task
+    from pet.config.task import Task
 
     def run(changes=None, out="out", observer=None):
         observer = observer or Recorder()

@@ -18,7 +18,7 @@ from sklearn.model_selection import cross_val_score
 from test_encoding import BERT, ROBERTA, encoder
 
 import pet
-from pet.values.example import Example
+from pet.data.example import Example
 
 FRAME = pandas.DataFrame(toy_rows(90))
 TEXTS, LABELS = FRAME.text.tolist(), FRAME.label.tolist()

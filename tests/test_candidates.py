@@ -16,14 +16,14 @@ from typer.testing import CliRunner
 
 from pet import Classifier, PetError
 from pet import fit as fit_rows
+from pet.arrays import Logits
+from pet.config.schema import Schema
+from pet.config.task import Task
 from pet.data.dataset import load_dataset
-from pet.data.examples import read_examples
-from pet.numeric.metrics import full_report, token_f1
-from pet.numeric.split import whole_groups
-from pet.values.example import Example
-from pet.values.logits import Logits
-from pet.values.schema import Schema
-from pet.values.task import Task
+from pet.data.example import Example
+from pet.data.reshaping import read_examples
+from pet.data.splits import whole_groups
+from pet.reporting.metrics import full_report, token_f1
 
 FILES = "data:\n" + "".join(
     f"  {role}: data/toy/{name}.jsonl\n"

@@ -14,7 +14,7 @@ from huggingface_hub import constants, hf_api
 from safetensors.torch import load_file, save_file
 
 from pet import Classifier, PetError
-from pet.neural.checkpoint import Checkpoint
+from pet.models.checkpoint import Checkpoint
 
 PLAIN_PET = {"ipet.generations": 0}
 

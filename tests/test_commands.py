@@ -12,9 +12,9 @@ from conftest import edit, read_rows, write_rows
 from transformers import AutoTokenizer
 
 from pet import Classifier
-from pet.values.logits import softmax
-from pet.values.params import Params
-from pet.values.task import Task
+from pet.arrays import softmax
+from pet.config.params import Params
+from pet.config.task import Task
 
 LABELED, TEST = Path("data/toy/labeled.jsonl"), Path("data/toy/test.jsonl")
 SHEET = "My tickets;;\nNr;Anfrage;Team\n" + "".join(

@@ -9,16 +9,16 @@ import torch
 from conftest import tiny_tokenizer
 from test_networks import CPU, FP32, assert_same_with_gradients, build
 
-from pet.neural.batch import Batch
-from pet.neural.device import Runtime
-from pet.neural.kinds import scorer_for
-from pet.neural.network import MaskedLm
-from pet.numeric.encoding import Encoder
-from pet.numeric.tokens import attach, flat, regroup
-from pet.numeric.verbalizer import PatternEncoder, matches
-from pet.values.example import Example
-from pet.values.logits import ABSENT, answered
-from pet.values.pattern import Pattern
+from pet.arrays import ABSENT, answered
+from pet.config.patterns import Pattern
+from pet.data.example import Example
+from pet.models.batch import Batch
+from pet.models.device import Runtime
+from pet.models.network import MaskedLm
+from pet.models.scorers.kinds import scorer_for
+from pet.text.encoding import Encoder
+from pet.text.tokens import attach, flat, regroup
+from pet.text.verbalizer import PatternEncoder, matches
 
 TOKENIZER = tiny_tokenizer()
 MASK, SEP = TOKENIZER.mask_token_id, TOKENIZER.sep_token_id

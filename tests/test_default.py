@@ -17,10 +17,10 @@ from test_fit import contents
 from test_methods import other_model
 
 import pet as library
+from pet.config.task import Task
 from pet.data.dataset import load_dataset
 from pet.data.writing import label_cell
-from pet.values.observer import Observer
-from pet.values.task import Task
+from pet.runtime.observer import Observer
 
 TASK = Path("tasks/toy.yaml")
 

@@ -15,8 +15,8 @@ from torch.overrides import TorchFunctionMode
 from torch.utils import _foreach_utils
 
 import pet
-from pet.neural.device import Runtime
-from pet.neural.network import Network
+from pet.models.device import Runtime
+from pet.models.network import Network
 
 ROWS = toy_rows(90)
 

@@ -20,7 +20,7 @@ from conftest import ROOT, tiny_config
 from ruamel.yaml import YAML
 
 from pet import Classifier
-from pet.values.params import assign
+from pet.config.params import assign
 
 
 def blocks(page, language):
@@ -128,7 +128,7 @@ def test_the_tutorial(environment):
         return re.findall(r"Running stage '(.+)'", shell(dvc, project, variables))
 
     assert pending() == ["version"]
-    source = site / "pet/numeric/split.py"
+    source = site / "pet/data/splits.py"
     installed = source.read_text()
     source.write_text(installed + "# An upgrade.\n")
     assert pending() == ["version", "prepare"]

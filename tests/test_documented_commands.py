@@ -20,7 +20,7 @@ from dvc.cli import main as dvc
 from pet.stages import ui
 from pet.stages.cli import app
 
-from pet.values.documents import read_yaml
+from pet.config.documents import read_yaml
 
 COMMANDS = typer.main.get_command(app).commands
 STAGES = {name for name, command in COMMANDS.items() if command.rich_help_panel}
@@ -105,7 +105,7 @@ def test_a_command_runs_with_only_its_required_arguments(name, finished, pet, to
     monkeypatch.chdir(shutil.copytree(finished, toy / "project"))
     if name == "fit":  # It starts from the preset, which is made the project's tiny one.
         tiny = read_yaml(Path("params.yaml"))
-        monkeypatch.setattr("pet.values.params.preset_values", lambda _: tiny)
+        monkeypatch.setattr("pet.config.params.preset_values", lambda _: tiny)
     if name == "review":
         pet("suggest", "-o", "sheet.csv")
         with open("sheet.csv", encoding="utf-8-sig") as sheet:

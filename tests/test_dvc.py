@@ -20,7 +20,7 @@ from pet.stages.lock_guard import mended
 from ruamel.yaml import YAML
 from test_fit import contents
 
-from pet.values.hashing import sha256
+from pet.runtime.hashing import sha256
 
 BIN = Path(sys.executable).parent
 DOWNSTREAM = {"merge", "ensemble", "distill", "evaluate", "report"}

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from transformers import AutoTokenizer
 
-from pet.numeric.encoding import Encoder, shorten
-from pet.numeric.verbalizer import by_width, spell
-from pet.values.errors import PetError
-from pet.values.pattern import Field, Marker, Template, Text, classifier_input
+from pet.config.patterns import Field, Marker, Template, Text, classifier_input
+from pet.errors import PetError
+from pet.text.encoding import Encoder, shorten
+from pet.text.verbalizer import by_width, spell
 
 ROBERTA, BERT = "FacebookAI/roberta-base", "google-bert/bert-base-uncased"
 XLMR, CHINESE = "FacebookAI/xlm-roberta-base", "google-bert/bert-base-chinese"
@@ -154,8 +154,8 @@ def test_shortcuts_give_the_tokens_of_the_long_way(monkeypatch, name, source):
     ]
     short, template = Encoder(encoder(name).tokenizer, 24), Template.parse(source)
     quick = short.encode(template, rows)
-    monkeypatch.setattr("pet.numeric.encoding._CHARACTERS_IF_SHORT", -1)
-    monkeypatch.setattr("pet.numeric.encoding._clipped", lambda texts, _: texts)
+    monkeypatch.setattr("pet.text.encoding._CHARACTERS_IF_SHORT", -1)
+    monkeypatch.setattr("pet.text.encoding._clipped", lambda texts, _: texts)
     assert {tokens.truncated for tokens in quick} == {True, False}
     for ours, plain in zip(quick, short.encode(template, rows), strict=True):
         for part in ("ids", "types", "read", "truncated"):

@@ -6,13 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import f1_score
 
-from pet.numeric.bias import estimate_bias, without
-from pet.numeric.ensemble import merge
-from pet.numeric.metrics import classification_report
-from pet.steps.member import Member
+from pet.arrays import Logits
+from pet.config.params import Merge
+from pet.ensemble.bias import estimate_bias, without
+from pet.ensemble.combiner import merge
+from pet.members.base import Member
+from pet.reporting.metrics import classification_report
 from pet.steps.merged import Ensemble
-from pet.values.logits import Logits
-from pet.values.params import Merge
 
 TABLES = [Logits(["x"], ["a", "b"], np.array([row])) for row in ([1.0, 4.0], [3.0, -2.0])]
 

@@ -6,18 +6,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.linear_model import Ridge as StockRidge
 
-from pet.numeric.calibration import calibration_error, cut_for, sharpness_for, shift_for
-from pet.numeric.ipet import surest
-from pet.numeric.linear import LinearHead, Ridge
-from pet.numeric.petal import best_words
-from pet.numeric.suggest import suspects, worth_labelling
-from pet.numeric.words import unit_rows, words_in
-from pet.steps.member import Member
+from pet.arrays import Logits, centred, sigmoid, softmax, spread
+from pet.config.params import Params
+from pet.config.patterns import are_codes
+from pet.ensemble.calibration import calibration_error, cut_for, sharpness_for, shift_for
+from pet.ensemble.ipet import surest
+from pet.ensemble.suggestions import suspects, worth_labelling
+from pet.members.base import Member
+from pet.members.ridge import LinearHead, Ridge
+from pet.members.words import unit_rows, words_in
 from pet.steps.merge import Teacher
 from pet.steps.merged import Ensemble
-from pet.values.logits import Logits, centred, sigmoid, softmax, spread
-from pet.values.params import Params
-from pet.values.pattern import are_codes
+from pet.text.petal import best_words
 
 MERGE = Params.from_preset("quick").merge
 TRUTH, GOLD = np.arange(1200) % 4, np.arange(32) % 4

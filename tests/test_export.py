@@ -76,7 +76,7 @@ def test_int8_is_small_and_answers_each_row_by_itself(pet, fit):
 
 def test_telemetry_is_off_before_onnxruntime_is_imported():
     # Importing onnxruntime is made to fail, so that nothing is sent if it comes too early.
-    code = "import os, sys; sys.modules['onnxruntime'] = None; import pet.neural.export; "
+    code = "import os, sys; sys.modules['onnxruntime'] = None; import pet.models.export; "
     code += "print(os.environ['ORT_DISABLE_TELEMETRY'])"
     variables = {k: v for k, v in os.environ.items() if k != "ORT_DISABLE_TELEMETRY"}
     assert subprocess.check_output([sys.executable, "-c", code], env=variables) == b"1\n"

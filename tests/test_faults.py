@@ -16,10 +16,10 @@ from safetensors.torch import save_file
 from test_fit import PLAIN_PET, contents
 
 from pet import PetError
-from pet.neural.checkpoint import Checkpoint
-from pet.steps.cache import Cache
-from pet.steps.students import ENGLISH
-from pet.values.files import publishing, scratch, sweep_scratch
+from pet.models.checkpoint import Checkpoint
+from pet.models.defaults import ENGLISH
+from pet.runtime.cache import Cache
+from pet.runtime.files import atomic_write, scratch, sweep_scratch
 
 
 def closed_port():
@@ -52,7 +52,7 @@ def test_a_full_disk_is_named_and_leaves_the_old_file(tmp_path, write):
     (path := tmp_path / "kept").write_text("old")
     with (
         pytest.raises(PetError, match="The disk is full"),
-        publishing(path),
+        atomic_write(path),
         open("/dev/full", "wb") as file,
     ):
         write(file)
@@ -70,7 +70,7 @@ def test_a_disk_that_fills_up_loses_no_finished_member(fit, monkeypatch):
         save_file(weights, path)
 
     with monkeypatch.context() as patch:
-        patch.setattr("pet.steps.learner.save_file", save)
+        patch.setattr("pet.members.runner.save_file", save)
         with pytest.raises(PetError, match="The disk is full"):
             fit(PLAIN_PET)
     assert fit(PLAIN_PET).trained == ["generation 0, topic-0", "student"]
@@ -102,7 +102,7 @@ def test_a_long_training_resumes_to_the_same_bytes(fit, monkeypatch, name):
     changes |= {"pretrain.dropout": True, "distill.dropout": True}
     fit(changes, out="whole")
     shutil.rmtree(".pet-cache")
-    monkeypatch.setattr("pet.steps.resumption.CachedResumption.due", lambda _: True)
+    monkeypatch.setattr("pet.training.resumption.CachedResumption.due", lambda _: True)
     with pytest.raises(KeyboardInterrupt):
         fit(changes, observer=Interrupting())
     assert fit(changes).said("after step 3.")
@@ -117,7 +117,7 @@ import sys
 asked = []
 sys.addaudithook(lambda event, given: event == "socket.getaddrinfo" and asked.append(given))
 from pet import PetError
-from pet.neural.checkpoint import Checkpoint
+from pet.models.checkpoint import Checkpoint
 Checkpoint({ENGLISH!r}, "model").bare()
 assert not asked, asked
 import time; time.sleep = lambda seconds: None
@@ -166,7 +166,7 @@ def test_what_a_killed_run_left_is_deleted_and_a_live_ones_is_not(tmp_path):
 
 def test_the_cache_keeps_to_its_limit_and_clears_only_its_own_files(pet, monkeypatch):
     monkeypatch.setenv("PET_CACHE_GB", "0.001")
-    monkeypatch.setattr("pet.steps.cache._ROOM_FOR_SMALL", 0)
+    monkeypatch.setattr("pet.runtime.cache._ROOM_FOR_SMALL", 0)
     for number, kind in enumerate(["logits", "frozen", "weights", "frozen", "frozen"]):
         with Cache().adding(kind, f"{number:032}") as draft:
             draft.write_bytes(bytes(400_000))
@@ -182,7 +182,7 @@ def test_a_pool_too_large_to_keep_gives_nearly_the_same_logits(fit, monkeypatch)
     changes = PLAIN_PET | {"precision": "fp32"}
     kept = fit(changes).result.trainings[-1].history
     shutil.rmtree(".pet-cache")
-    monkeypatch.setattr("pet.steps.frozen.MOST_KEPT", 0)
+    monkeypatch.setattr("pet.models.frozen.MOST_KEPT", 0)
     streamed = fit(changes).result.trainings[-1].history
     assert Cache().sizes()["frozen"] == 0
     assert [x["loss"] for x in streamed] == pytest.approx([x["loss"] for x in kept], rel=0.02)

@@ -19,14 +19,14 @@ from conftest import Recorder, read_rows
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
+from pet.config.task import Task, label_words
 from pet.data import limits
 from pet.data.dataset import load_dataset
-from pet.data.delimited import read_delimited
-from pet.data.grid import Layout
-from pet.data.reading import read_records
+from pet.data.formats.delimited import read_delimited
+from pet.data.formats.grid import Layout
+from pet.data.formats.reading import read_records
 from pet.data.writing import write_predictions
-from pet.values.errors import PetError
-from pet.values.task import Task, label_words
+from pet.errors import PetError
 
 CLEAN = (
     'body,topic\n"late, again",ship\n"two\nlines",bill\ncafé; bar,bill\nno label yet,\nlost,ship\n'

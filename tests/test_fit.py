@@ -11,10 +11,10 @@ from conftest import Recorder, edit, read_rows, tiny_config, tiny_tokenizer, toy
 from test_encoding import CHINESE, ROBERTA, XLMR
 
 from pet import Classifier, PetError
-from pet.neural.checkpoint import Checkpoint
-from pet.steps.students import ENGLISH, MULTILINGUAL, suited
-from pet.values.example import Example
-from pet.values.params import Params, flatten, preset_values
+from pet.config.params import Params, flatten, preset_values
+from pet.data.example import Example
+from pet.models.checkpoint import Checkpoint
+from pet.models.defaults import ENGLISH, MULTILINGUAL, suited
 
 PLAIN_PET = {"ipet.generations": 0}
 TOPIC = '  topic: "topic {mask} {sep} {text}"\n'
@@ -112,7 +112,7 @@ def test_a_half_written_member_is_never_used(fit, monkeypatch):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr("pet.steps.learner.save_file", cut_short)
+        patch.setattr("pet.members.runner.save_file", cut_short)
         with pytest.raises(KeyboardInterrupt):
             fit(PLAIN_PET)
     assert not list(Path(".pet-cache/weights").iterdir())

@@ -12,13 +12,13 @@ from conftest import ROOT, Recorder
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pet.data import json_files, reading
+from pet.config.task import Task
 from pet.data.dataset import load_dataset
-from pet.data.delimited import read_delimited
-from pet.data.grid import Layout
-from pet.data.reading import read_records
-from pet.values.errors import PetError
-from pet.values.task import Task
+from pet.data.formats import json_files, reading
+from pet.data.formats.delimited import read_delimited
+from pet.data.formats.grid import Layout
+from pet.data.formats.reading import read_records
+from pet.errors import PetError
 
 CASES = ROOT / "tests/cases"
 ROWS = [

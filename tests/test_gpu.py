@@ -17,16 +17,16 @@ import torch
 import transformers
 from torch.nn.attention import varlen
 
-from pet.neural.batch import Batch
-from pet.neural.cloze import Cloze
-from pet.neural.device import Runtime
-from pet.neural.loop import train
-from pet.neural.network import MaskedLm, Network
-from pet.neural.objectives import Term, label_loss, mlm_loss
-from pet.numeric.masking import Masker
-from pet.numeric.tokens import Tokens, Words, attach, flat, regroup
-from pet.values.errors import PetError
-from pet.values.observer import Observer, Training
+from pet.errors import PetError
+from pet.models.batch import Batch
+from pet.models.device import Runtime
+from pet.models.network import MaskedLm, Network
+from pet.models.scorers.cloze import Cloze
+from pet.runtime.observer import Observer, Training
+from pet.text.masking import Masker
+from pet.text.tokens import Tokens, Words, attach, flat, regroup
+from pet.training.loop import train
+from pet.training.objectives import Term, label_loss, mlm_loss
 
 CPU, CUDA = torch.device("cpu"), torch.device("cuda")
 WORDS = Words.at_masks(np.array([[5], [6]]), np.eye(2, dtype=np.float32))

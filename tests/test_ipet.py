@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pet.numeric.ipet import draw_teachers, generation_sizes, quotas, select
+from pet.arrays import Logits, softmax
+from pet.config.params import Params
+from pet.ensemble.ipet import draw_teachers, generation_sizes, quotas, select
+from pet.members.base import Member
 from pet.steps.generation import Teaching
-from pet.steps.member import Member
-from pet.values.logits import Logits, softmax
-from pet.values.params import Params
 
 EIGHTEEN = [(pattern, repetition) for pattern in "abcdef" for repetition in range(3)]
 

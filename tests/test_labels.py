@@ -11,14 +11,14 @@ from conftest import ROOT, Recorder, toy_rows, write_rows
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pet.config.params import Params
+from pet.config.task import Task
 from pet.data.dataset import load_dataset
 from pet.data.labels import LabelReader
 from pet.data.writing import label_cell
+from pet.errors import PetError
 from pet.steps.prepare import prepare
 from pet.steps.workspace import Workspace
-from pet.values.errors import PetError
-from pet.values.params import Params
-from pet.values.task import Task
 
 CASES = ROOT / "tests/cases"
 TEAMS = ["account", "billing", "shipping"]

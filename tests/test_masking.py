@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from test_encoding import BERT, CHINESE, ROBERTA, XLMR, encoder
 
-from pet.numeric.masking import Masker
-from pet.values.pattern import Template
+from pet.config.patterns import Template
+from pet.text.masking import Masker
 
 KINDS = ["token", "whole_word", "span"]
 

@@ -12,8 +12,8 @@ from conftest import edit, read_rows, tiny_config, tiny_tokenizer, write_rows
 from test_fit import PLAIN_PET, contents
 
 from pet import Classifier, PetError
-from pet.neural.checkpoint import Checkpoint
-from pet.values.params import flatten, preset_values
+from pet.config.params import flatten, preset_values
+from pet.models.checkpoint import Checkpoint
 
 PATTERNS = Path("tasks/toy.yaml")
 LONG_WORDS = "verbalizer:\n  tool: [very big tool, axe]\n  animal: [my animal]\npatterns:"

@@ -10,14 +10,14 @@ from conftest import tiny_config
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AutoModelForMaskedLM, AutoModelForSequenceClassification
 
-from pet.neural.batch import Batch
-from pet.neural.cloze import Cloze
-from pet.neural.dense import Int8Dense
-from pet.neural.device import Runtime
-from pet.neural.network import MaskedLm, Network, SequenceClassifier
-from pet.neural.pooling import add_pooling_layer
-from pet.neural.scorer import Head
-from pet.numeric.tokens import Tokens, Words
+from pet.models.batch import Batch
+from pet.models.dense import Int8Dense
+from pet.models.device import Runtime
+from pet.models.network import MaskedLm, Network, SequenceClassifier
+from pet.models.pooling import add_pooling_layer
+from pet.models.scorers.base import Head
+from pet.models.scorers.cloze import Cloze
+from pet.text.tokens import Tokens, Words
 
 CPU = torch.device("cpu")
 FP32 = Runtime(CPU, "fp32")
@@ -168,7 +168,7 @@ def test_the_largest_int8_levels_overflow_no_sum(width, signs):
 @needs_int8
 @pytest.mark.parametrize("layers", [1, "all"])
 def test_fp32_through_onednn_gives_the_stock_outputs_and_gradients(monkeypatch, layers):
-    monkeypatch.setattr("pet.neural.dense.ONEDNN_FP32", True)
+    monkeypatch.setattr("pet.models.dense.ONEDNN_FP32", True)
     test_masked_lm_outputs_and_gradients("bert", layers)
 
 

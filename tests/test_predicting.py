@@ -22,10 +22,10 @@ from conftest import (
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pet.data.grid import Layout
-from pet.data.reading import read_records
-from pet.values.params import Params
-from pet.values.task import Task
+from pet.config.params import Params
+from pet.config.task import Task
+from pet.data.formats.grid import Layout
+from pet.data.formats.reading import read_records
 
 CASES = ROOT / "tests/cases"
 
@@ -144,7 +144,7 @@ def test_a_text_is_no_formula_where_semicolons_split_it(pet, model):
 
 @given(st.text("=+-@';\t\n \"a1,", max_size=10))
 def test_the_guard_leaves_no_formula_and_can_be_undone(text):
-    from pet.data.formulas import guard, unguard
+    from pet.data.formats.formulas import guard, unguard
 
     assert unguard(guard(text)) == text
     for cell in re.split("[;\t\r\n]", guard(text)):
@@ -184,14 +184,14 @@ def test_workbook_cells_look_as_they_did(pet, model):
     ],
 )
 def test_a_number_format_is_rendered_as_a_spreadsheet_shows_it(value, number_format, shown):
-    from pet.data.formatted import formatted
+    from pet.data.formats.formatted import formatted
 
     assert formatted(value, number_format).shown == shown
 
 
 @given(st.integers(0, 10**12), st.text('0#?.,%;"\\[]_* -hms', max_size=8))
 def test_no_number_format_fails(number, number_format):
-    from pet.data.formatted import formatted
+    from pet.data.formats.formatted import formatted
 
     for value in (number, -number / 8, timedelta(seconds=number % 10**7), time(number % 24)):
         assert formatted(value, number_format).value == value

@@ -9,14 +9,14 @@ from conftest import ROOT, Recorder, edit, read_rows, toy_rows, write_rows
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pet.config.params import Params, Split, flatten
+from pet.config.task import Task
 from pet.data.dataset import load_dataset
-from pet.numeric.split import split
+from pet.data.example import Example
+from pet.data.splits import split
+from pet.errors import PetError
 from pet.steps.prepare import prepare
 from pet.steps.workspace import Workspace
-from pet.values.errors import PetError
-from pet.values.example import Example
-from pet.values.params import Params, Split, flatten
-from pet.values.task import Task
 
 LABELED, POOL, TEST = (Path(f"data/toy/{name}.jsonl") for name in ("labeled", "pool", "test"))
 

@@ -11,14 +11,14 @@ from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer import modules
 
 from pet import PetError
-from pet.neural.checkpoint import Checkpoint
-from pet.neural.device import Runtime
-from pet.neural.kinds import scorer_for
-from pet.neural.network import MaskedLm, Network
-from pet.neural.sentence import SentenceModules
-from pet.numeric.verbalizer import PatternEncoder
-from pet.values.example import Example
-from pet.values.pattern import Pattern
+from pet.config.patterns import Pattern
+from pet.data.example import Example
+from pet.models.checkpoint import Checkpoint
+from pet.models.device import Runtime
+from pet.models.network import MaskedLm, Network
+from pet.models.scorers.kinds import scorer_for
+from pet.models.sentence import SentenceModules
+from pet.text.verbalizer import PatternEncoder
 
 FP32 = Runtime(torch.device("cpu"), "fp32")
 TICKETS = read_rows(ROOT / "data/demo/test.jsonl")

@@ -11,12 +11,12 @@ from conftest import ROOT, Recorder, edit, read_rows, write_rows
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pet.config.documents import read_yaml, with_values
+from pet.config.task import Task
 from pet.data import dataset
 from pet.data.dataset import load_dataset
-from pet.values.documents import read_yaml, with_values
-from pet.values.example import Example
-from pet.values.files import read_json
-from pet.values.task import Task
+from pet.data.example import Example
+from pet.runtime.files import read_json
 
 CASES = ROOT / "tests/cases"
 TABLE = "text,label\nmy cat,animal\nthe dog,animal\nold saw,tool\nbig axe,tool\nthe goat,\n"

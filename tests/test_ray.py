@@ -13,7 +13,7 @@ from conftest import default_recipe, edit, toy_rows, write_rows
 from test_fit import PLAIN_PET, contents
 
 from pet import PetError
-from pet.steps.cluster import cluster
+from pet.runtime.cluster import cluster
 
 RAY = {"ray.enabled": True, "ray.threads": 1}
 # Every process that Ray starts imports this.
@@ -39,7 +39,7 @@ def die_if_named(record):
 
 sys.addaudithook(watch)
 if any(Path(each).name == "default_worker.py" for each in sys.orig_argv[:2]):
-    from pet.values.observer import Observer
+    from pet.runtime.observer import Observer
     training = Observer.training
     Observer.training = lambda self, record: die_if_named(record) or training(self, record)
 """

@@ -13,8 +13,8 @@ from conftest import TOPICS, Recorder, toy_rows, write_rows
 
 from pet import Classifier
 from pet.api import fit_task
-from pet.values.params import Params
-from pet.values.task import Task
+from pet.config.params import Params
+from pet.config.task import Task
 
 RECORDED = Path(__file__).with_name("recorded.json")
 FILES = {"labeled": "labeled.jsonl", "unlabeled": "pool.jsonl", "test": "test.jsonl"}

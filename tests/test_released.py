@@ -13,8 +13,8 @@ from pet.stages.use import use
 from ruamel.yaml import YAML
 
 from pet import Classifier, PetError
-from pet.values.documents import read_yaml
-from pet.values.params import Params, flatten
+from pet.config.documents import read_yaml
+from pet.config.params import Params, flatten
 
 RELEASED = ROOT / "tests/released"
 

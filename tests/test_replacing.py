@@ -13,7 +13,7 @@ import pytest
 from conftest import ROOT, Recorder, edit, read_rows, toy_rows, toy_settings, write_rows
 
 from pet import PetError
-from pet.values.documents import read_yaml
+from pet.config.documents import read_yaml
 
 POOL_LABELS = Path("out/pool_labels.csv")
 
@@ -32,7 +32,7 @@ def type_a_label(path):
 
 
 def write(path, text, **options):
-    from pet.values.ownership import replacing
+    from pet.runtime.ownership import replacing
 
     with replacing(Path(path), **options) as draft:
         draft.write_text(text)
@@ -101,7 +101,7 @@ def test_permissions_and_links_stay(toy):
 
 
 def test_an_edit_made_while_we_write_is_kept(toy):
-    from pet.values.ownership import replacing
+    from pet.runtime.ownership import replacing
 
     def write_while_the_user_saves():
         with replacing(Path("a.csv")) as draft:
@@ -211,12 +211,12 @@ def test_a_text_column_named_like_ours_survives_a_review(pet, flags, name):
 def test_the_merge_stage_keeps_an_edited_table_and_no_other(toy, tiny_model, state):
     from hashlib import md5
 
+    from pet.config.params import Params
+    from pet.config.task import Task
     from pet.data.dataset import load_dataset
     from pet.steps.merge import merge
     from pet.steps.pipeline import run_members
     from pet.steps.workspace import Workspace
-    from pet.values.params import Params
-    from pet.values.task import Task
 
     Path("dvc.yaml").touch()
     params = Params.from_preset("quick", toy_settings(tiny_model) | {"ipet.generations": 0})

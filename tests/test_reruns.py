@@ -25,15 +25,15 @@ from dvc.repo import Repo
 from pydantic import BaseModel
 
 from pet.api import fit_task
+from pet.config.documents import read_yaml
+from pet.config.params import Params, assign, flatten
+from pet.config.task import DataFiles, PatternEntry, Task
 from pet.data.dataset import load_dataset
+from pet.data.example import Example
 from pet.steps.generation import train_generation
 from pet.steps.prepare import prepare
 from pet.steps.report import load_result
 from pet.steps.workspace import Workspace
-from pet.values.documents import read_yaml
-from pet.values.example import Example
-from pet.values.params import Params, assign, flatten
-from pet.values.task import DataFiles, PatternEntry, Task
 
 
 class Spy:

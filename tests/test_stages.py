@@ -18,10 +18,10 @@ from pet.stages.terminal import Terminal
 from pet.stages.tracking import Tracker
 from test_reruns import declared_stages, run_step
 
+from pet.config.params import Params
+from pet.errors import PetError
+from pet.runtime.observer import Result, Training
 from pet.steps.workspace import Workspace
-from pet.values.errors import PetError
-from pet.values.observer import Result, Training
-from pet.values.params import Params
 
 PET = Path(sys.executable).with_name("pet")
 
@@ -73,7 +73,7 @@ def test_labels_stay_text_in_the_terminal_and_in_mlflow(toy, capsys):
 
 def test_progress_is_plain_lines_off_a_terminal(monkeypatch, capsys):
     clock = iter(range(0, 100, 20))
-    monkeypatch.setattr("pet.values.lines.monotonic", lambda: next(clock))
+    monkeypatch.setattr("pet.reporting.lines.monotonic", lambda: next(clock))
     with Terminal().progress("Work", 4) as advance:
         advance(1)
         advance(3)

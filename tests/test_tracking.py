@@ -20,8 +20,8 @@ from pet.stages.store import tracking_uri
 from pet.stages.tracking import Tracker
 
 from pet import Classifier, PetError
-from pet.values.observer import Result, Training
-from pet.values.params import Params
+from pet.config.params import Params
+from pet.runtime.observer import Result, Training
 
 UNTAUGHT = {"ipet.generations": 0, "train.steps": 1, "distill.steps": 1}
 LIMITS = ("MLFLOW_HTTP_REQUEST_TIMEOUT", "MLFLOW_HTTP_REQUEST_MAX_RETRIES")

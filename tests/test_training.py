@@ -11,17 +11,17 @@ import torch
 from conftest import tiny_tokenizer
 from test_networks import FP32, build, inputs, plain
 
-from pet.neural.cloze import Cloze
-from pet.neural.device import Runtime
-from pet.neural.loop import learning_rate, train
-from pet.neural.network import MaskedLm
-from pet.neural.objectives import Term, distillation, label_loss, mlm_loss
-from pet.neural.scorer import cross_entropy
-from pet.numeric.masking import Masker
-from pet.numeric.tokens import Words
-from pet.values.errors import PetError
-from pet.values.observer import Observer, Training
-from pet.values.params import Params
+from pet.config.params import Params
+from pet.errors import PetError
+from pet.models.device import Runtime
+from pet.models.network import MaskedLm
+from pet.models.scorers.base import cross_entropy
+from pet.models.scorers.cloze import Cloze
+from pet.runtime.observer import Observer, Training
+from pet.text.masking import Masker
+from pet.text.tokens import Words
+from pet.training.loop import learning_rate, train
+from pet.training.objectives import Term, distillation, label_loss, mlm_loss
 
 WORDS = Words.at_masks(np.array([[5], [6]]), np.eye(2, dtype=np.float32))
 BATCH, TRUTH = inputs((19, 24, 37, 29), (1, 1, 1, 1)), torch.tensor([0, 1, 1, 0])

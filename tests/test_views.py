@@ -12,12 +12,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from pet.numeric.resampling import accuracy_interval, gain, mcnemar
-from pet.values.observer import Result
-from pet.views import charts
-from pet.views.comparing import learning_curve, summary
-from pet.views.plots import plots
-from pet.views.tables import verdict
+from pet.reporting import charts
+from pet.reporting.comparing import learning_curve, summary
+from pet.reporting.intervals import accuracy_interval, gain, mcnemar
+from pet.reporting.plots import plots
+from pet.reporting.tables import verdict
+from pet.runtime.observer import Result
 
 HOSTILE = '</script><img src=x onerror="alert(1)">[red]体育\x1b'
 

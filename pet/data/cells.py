@@ -5,9 +5,9 @@ import re
 from collections.abc import Collection, Sequence
 from typing import Any, TypeGuard
 
-from pet.data.grid import Record, fold
+from pet.data.formats.grid import Record, fold
 from pet.data.limits import MAX_TEXT_CHARACTERS
-from pet.values.errors import PetError, listing
+from pet.errors import PetError, listing
 
 _HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
 

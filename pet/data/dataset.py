@@ -7,18 +7,19 @@ from itertools import chain
 from pathlib import Path
 from typing import Literal
 
-from pet.data import cells, starter
-from pet.data.examples import read_examples, with_answers
-from pet.data.grid import SAMPLE_ROWS, Layout, Record, fold
+from pet.config.task import Task
+from pet.data import cells
+from pet.data import detection as starter
+from pet.data.example import Example
+from pet.data.formats.grid import SAMPLE_ROWS, Layout, Record, fold
 from pet.data.labels import Cell, LabelReader, Spelling, labelled, note_single_examples
 from pet.data.limits import MAX_FILE_BYTES, MAX_LABELS, MAX_ROWS
+from pet.data.reshaping import read_examples, with_answers
 from pet.data.sources import Source as Source
 from pet.data.sources import digest, file_source, too_large, with_indicators
 from pet.data.writing import cell_text, our_column
-from pet.values.errors import PetError, listing
-from pet.values.example import Example
-from pet.values.observer import Observer
-from pet.values.task import Task
+from pet.errors import PetError, listing
+from pet.runtime.observer import Observer
 
 Role = Literal["labeled", "unlabeled", "test"]
 ROLES: tuple[Role, ...] = ("labeled", "unlabeled", "test")

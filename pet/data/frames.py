@@ -9,8 +9,8 @@ from narwhals.dependencies import get_pandas
 from narwhals.exceptions import DuplicateError
 from narwhals.typing import IntoFrame, IntoSeries
 
-from pet.data.grid import Records
-from pet.values.errors import PetError
+from pet.data.formats.grid import Records
+from pet.errors import PetError
 
 Rows = Iterable[Any] | IntoFrame | IntoSeries
 """One item for each row, as a list, an array, a series or a dataframe."""

@@ -5,13 +5,13 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
+from pet.config.task import Task
 from pet.data import cells
-from pet.data.grid import fold
+from pet.data.example import Example
+from pet.data.formats.grid import fold
 from pet.data.limits import MAX_LABEL_CHARACTERS
-from pet.values.errors import PetError, listing
-from pet.values.example import Example
-from pet.values.observer import Observer
-from pet.values.task import Task
+from pet.errors import PetError, listing
+from pet.runtime.observer import Observer
 
 Cell = str | tuple[str, ...]
 """A cell of a label column, which holds a text or a list."""

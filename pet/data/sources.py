@@ -4,14 +4,15 @@ from collections.abc import Callable, Sequence
 from itertools import chain, islice
 from pathlib import Path
 
-from pet.data import cells, starter
-from pet.data.grid import SAMPLE_ROWS, Layout, Record, Records, fold
+from pet.data import cells
+from pet.data import detection as starter
+from pet.data.formats.grid import SAMPLE_ROWS, Layout, Record, Records, fold
+from pet.data.formats.reading import data_size, folder_files, read_records
 from pet.data.labels import MISSING_MARKS
 from pet.data.limits import MAX_FILE_BYTES, MAX_ROWS
-from pet.data.reading import data_size, folder_files, read_records
-from pet.values.errors import PetError
-from pet.values.files import reading
-from pet.values.hashing import fingerprint, sha256
+from pet.errors import PetError
+from pet.runtime.files import reading
+from pet.runtime.hashing import fingerprint, sha256
 
 Source = tuple[str, Callable[[Layout], Records]]
 """A name for messages, and the way to read the rows."""

@@ -14,12 +14,12 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from pet.data.formatted import Formatted
-from pet.data.formulas import guard
-from pet.data.grid import Record, fold
-from pet.values.errors import PetError, listing
-from pet.values.files import publishing
-from pet.values.logits import Floats, answered
+from pet.arrays import Floats, answered
+from pet.data.formats.formatted import Formatted
+from pet.data.formats.formulas import guard
+from pet.data.formats.grid import Record, fold
+from pet.errors import PetError, listing
+from pet.runtime.files import atomic_write
 
 _TABLES, _JSON = (".csv", ".tsv", ".xlsx"), (".jsonl", ".ndjson", ".json")
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_576, 16_384, 32_767
@@ -147,7 +147,7 @@ def write_rows(
     theirs: dict[str, None] = {}
     ours: dict[str, None] = {}
     # Any row may bring a new column, so rows wait in a private file until all are known.
-    with publishing(path) as draft, tempfile.TemporaryFile(dir=draft.parent) as spool:
+    with atomic_write(path) as draft, tempfile.TemporaryFile(dir=draft.parent) as spool:
         count, only_ascii = 0, True
         for record, added in rows:
             theirs |= dict.fromkeys(record)

@@ -1,11 +1,11 @@
 """What PET is compared with: the untrained patterns, and a classifier that has only the labels."""
 
-from pet.numeric.tokens import BLOCK
-from pet.steps.member import Member
+from pet.config.params import Params
+from pet.members.base import Member
+from pet.runtime.files import atomic_write
+from pet.runtime.observer import Observer
 from pet.steps.workspace import Workspace
-from pet.values.files import publishing
-from pet.values.observer import Observer
-from pet.values.params import Params
+from pet.text.tokens import BLOCK
 
 
 def zero_shot(workspace: Workspace, params: Params, observer: Observer) -> None:
@@ -13,8 +13,8 @@ def zero_shot(workspace: Workspace, params: Params, observer: Observer) -> None:
     members: list[Member] = []
     if params.zero_shot.enabled and (monitor := workspace.examples("monitor")):
         # Imported here so that a stage that is off is quick.
-        from pet.steps.executor import executor_for
-        from pet.steps.members import makers
+        from pet.members.cloze import makers
+        from pet.runtime.executor import executor_for
 
         sets = {"gold": [], "pool": workspace.pool()[:BLOCK], "monitor": monitor}
         chosen, multi_label = (
@@ -25,13 +25,13 @@ def zero_shot(workspace: Workspace, params: Params, observer: Observer) -> None:
         executor = executor_for(params)
         found = makers(patterns, sets, params, observer, multi_label=multi_label, executor=executor)
         members = [maker.untrained() for maker in found]
-    with publishing(workspace.zero_shot) as folder:
+    with atomic_write(workspace.zero_shot) as folder:
         workspace.write_members(folder, members)
 
 
 def supervised(workspace: Workspace, params: Params, observer: Observer) -> None:
     wanted = params.supervised.enabled and workspace.examples("gold")
-    with publishing(workspace.supervised) as folder:
+    with atomic_write(workspace.supervised) as folder:
         records = []
         if wanted and workspace.examples("monitor"):
             from pet.steps.supervised import train_supervised

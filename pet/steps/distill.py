@@ -6,21 +6,21 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from pet.neural.classifier import Classifier
-from pet.neural.loop import train
-from pet.neural.objectives import Term, distillation, gold_loss, label_loss
-from pet.neural.scorer import Head
-from pet.neural.student import Student
-from pet.numeric.calibration import cut_for, sharpness_for, shift_for
-from pet.numeric.tokens import Views, fingerprint_views, shortened
-from pet.steps.pupil import Course, Pupil, best_pupil
-from pet.steps.resumption import CachedResumption
+from pet.arrays import Logits, sigmoid
+from pet.classifier import Classifier
+from pet.config.params import NO_STUDENT, Params
+from pet.ensemble.calibration import cut_for, sharpness_for, shift_for
+from pet.models.scorers.base import Head
+from pet.models.student import Student
+from pet.runtime.files import atomic_write, require_classifier_slot, write_json
+from pet.runtime.hashing import derive_seed, fingerprint, fingerprint_files
+from pet.runtime.observer import Observer, Training
 from pet.steps.workspace import Workspace
-from pet.values.files import publishing, require_classifier_slot, write_json
-from pet.values.hashing import derive_seed, fingerprint, fingerprint_files
-from pet.values.logits import Logits, sigmoid
-from pet.values.observer import Observer, Training
-from pet.values.params import NO_STUDENT, Params
+from pet.text.tokens import Views, fingerprint_views, shortened
+from pet.training.distillation import Course, Pupil, best_pupil
+from pet.training.loop import train
+from pet.training.objectives import Term, distillation, gold_loss, label_loss
+from pet.training.resumption import CachedResumption
 
 _CALIBRATION_ROWS = 1000
 
@@ -91,10 +91,10 @@ def _student(
 def distill(workspace: Workspace, params: Params, observer: Observer) -> None:
     """The first student is the classifier. Any others only show the spread over seeds."""
     records = []
-    with publishing(workspace.students) as folder:
+    with atomic_write(workspace.students) as folder:
         if params.distill.model == NO_STUDENT:
             require_classifier_slot(workspace.classifier)
-            with publishing(workspace.classifier) as draft:
+            with atomic_write(workspace.classifier) as draft:
                 shutil.copytree(workspace.ensemble, draft)
         else:
             course = Course.of(workspace, params)

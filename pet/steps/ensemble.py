@@ -4,24 +4,24 @@ from collections import defaultdict
 
 import numpy as np
 
+from pet.config.params import NO_STUDENT, Params
+from pet.runtime.files import atomic_write, read_json, write_json
+from pet.runtime.observer import Observer
 from pet.steps.merge import Teacher
 from pet.steps.tune import chosen_alpha
 from pet.steps.workspace import Workspace
-from pet.values.files import publishing, read_json, write_json
-from pet.values.observer import Observer
-from pet.values.params import NO_STUDENT, Params
 
 
 def ensemble(workspace: Workspace, params: Params, observer: Observer) -> None:
     if params.distill.model != NO_STUDENT:
-        with publishing(workspace.ensemble) as folder:
+        with atomic_write(workspace.ensemble) as folder:
             write_json(folder / "config.json", {"pet": None})
         return
     # Imported here so that a run with a student does not wait for torch.
-    from pet.neural.classifier import Classifier
-    from pet.neural.committee import Committee, Panel
-    from pet.neural.network import snapshot
-    from pet.steps.members import makers
+    from pet.classifier import Classifier
+    from pet.members.cloze import makers
+    from pet.models.committee import Committee, Panel
+    from pet.models.network import snapshot
 
     # Linear members have taught these, but stay behind; so does the projection on a scale.
     patterns, schema = workspace.chosen(), workspace.schema()

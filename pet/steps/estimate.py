@@ -7,27 +7,28 @@ from time import perf_counter
 import numpy as np
 import torch
 
-from pet.neural.checkpoint import Checkpoint
-from pet.neural.device import Runtime
-from pet.neural.objectives import Term, distillation, label_loss
-from pet.neural.probe import PROBE_ROWS, Rates, measure
-from pet.neural.scorer import Head
-from pet.numeric.tokens import BLOCK, Views, token_count
-from pet.steps import audition
-from pet.steps.cache import Cache, fingerprint_code
+from pet.config.params import NO_STUDENT, Params
+from pet.data.example import Example
+from pet.members import selection as audition
+from pet.members.cloze import PatternMembers, makers
+from pet.models.checkpoint import Checkpoint
+from pet.models.defaults import embedding_checkpoints, sample_texts, student_checkpoints
+from pet.models.device import Runtime
+from pet.models.probe import PROBE_ROWS, Rates, measure
+from pet.models.scorers.base import Head
+from pet.runtime.cache import Cache
+from pet.runtime.code import fingerprint_code
+from pet.runtime.hashing import fingerprint
+from pet.runtime.observer import Observer
 from pet.steps.lineup import candidates, has_a_choice
-from pet.steps.members import PatternMembers, makers
 from pet.steps.preflight import preflight
 from pet.steps.pretrain import pretrained_models
-from pet.steps.pupil import student_backbone
 from pet.steps.schedule import planned_sizes
-from pet.steps.students import embedding_checkpoints, sample_texts, student_checkpoints
 from pet.steps.tune import alphas
 from pet.steps.workspace import Workspace
-from pet.values.example import Example
-from pet.values.hashing import fingerprint
-from pet.values.observer import Observer
-from pet.values.params import NO_STUDENT, Params
+from pet.text.tokens import BLOCK, Views, token_count
+from pet.training.distillation import student_backbone
+from pet.training.objectives import Term, distillation, label_loss
 
 _SAMPLE_ROWS = 200
 _TRACKER_MIB = 200  # MLflow and its store, which the probes do not load.
@@ -184,7 +185,7 @@ def announce(workspace: Workspace, params: Params, observer: Observer, startup: 
     sizes = [(len(x), f"{sum(map(len, sample_texts(x))):.1g}") for x in sets.values()]
     machine = [platform.node(), torch.get_num_threads(), str(Runtime.choose(params.precision))]
     patterns = [(each.source, each.words) for each in workspace.patterns()]
-    code = fingerprint_code("numeric", "neural", "steps")
+    code = fingerprint_code(__name__)
     key = fingerprint(params.model_dump(exclude={"seed"}), sizes, machine, patterns, code)
     cost = Cache().array(
         "estimates", key, lambda: np.array(astuple(estimate(workspace, params, startup)))

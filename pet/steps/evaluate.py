@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from pet.neural.classifier import Classifier
-from pet.numeric.metrics import full_report, reliability, rightness
-from pet.numeric.resampling import accuracy_interval, gain
-from pet.steps.answers import answers_of
-from pet.steps.member import Member
+from pet.arrays import ABSENT, Logits
+from pet.classifier import Classifier
+from pet.config.params import Params, flatten
+from pet.data.example import Example
+from pet.members.base import Member
+from pet.reporting.answers import answers_of
+from pet.reporting.intervals import accuracy_interval, gain
+from pet.reporting.metrics import full_report, reliability, rightness
+from pet.runtime.files import read_json, write_json
+from pet.runtime.observer import Observer
 from pet.steps.merge import Teacher
 from pet.steps.merged import Ensemble
 from pet.steps.workspace import Workspace
-from pet.values.example import Example
-from pet.values.files import read_json, write_json
-from pet.values.logits import ABSENT, Logits
-from pet.values.observer import Observer
-from pet.values.params import Params, flatten
 
 _AGREEMENT_ROWS = 500
 

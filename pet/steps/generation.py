@@ -4,17 +4,17 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pet.numeric.ipet import SHORTLIST, draw_teachers, quotas, select, surest
-from pet.steps.member import Lessons, Member
+from pet.arrays import answered, softmax
+from pet.config.params import Params
+from pet.config.patterns import Pattern
+from pet.ensemble.ipet import SHORTLIST, draw_teachers, quotas, select, surest
+from pet.members.base import Lessons, Member
+from pet.runtime.files import atomic_write, read_json, write_json
+from pet.runtime.hashing import derive_seed
+from pet.runtime.observer import Observer
 from pet.steps.merged import Ensemble
 from pet.steps.tune import chosen_alpha
 from pet.steps.workspace import Workspace
-from pet.values.files import publishing, read_json, write_json
-from pet.values.hashing import derive_seed
-from pet.values.logits import answered, softmax
-from pet.values.observer import Observer
-from pet.values.params import Params
-from pet.values.pattern import Pattern
 
 
 class Teaching:
@@ -71,14 +71,14 @@ def train_generation(
 ) -> None:
     size = read_json(workspace.schedule / f"{generation}.json") if generation else 0
     if size is None:
-        with publishing(workspace.generation(generation)) as folder:
+        with atomic_write(workspace.generation(generation)) as folder:
             workspace.write_members(folder, [])
         return
     # Imported here so that a generation which the schedule leaves out does not wait for torch.
-    from pet.steps.executor import executor_for
-    from pet.steps.learner import learn_all
-    from pet.steps.linear import linear_makers
-    from pet.steps.members import by_model, makers
+    from pet.members.cloze import by_model, makers
+    from pet.members.linear import linear_makers
+    from pet.members.runner import learn_all
+    from pet.runtime.executor import executor_for
 
     sets, labels, schema = workspace.member_sets(), workspace.labels(), workspace.schema()
     previous = workspace.members(workspace.generation(generation - 1)) if generation else []
@@ -127,6 +127,6 @@ def train_generation(
         for row, own in extra.items()
         for label in own
     ]
-    with publishing(workspace.generation(generation)) as folder:
+    with atomic_write(workspace.generation(generation)) as folder:
         workspace.write_members(folder, [member for member, _ in taught])
         write_json(folder / "added.json", added)

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from pet.neural.loop import train
-from pet.neural.network import MaskedLm
-from pet.neural.objectives import Term, label_loss, mlm_loss
-from pet.neural.scorer import Scorer
-from pet.numeric.masking import Masker
-from pet.numeric.tokens import Views
-from pet.numeric.verbalizer import PatternEncoder
-from pet.values.example import Example
-from pet.values.observer import Observer, Training
-from pet.values.params import Train
+from pet.config.params import Train
+from pet.data.example import Example
+from pet.models.network import MaskedLm
+from pet.models.scorers.base import Scorer
+from pet.runtime.observer import Observer, Training
+from pet.text.masking import Masker
+from pet.text.tokens import Views
+from pet.text.verbalizer import PatternEncoder
+from pet.training.loop import train
+from pet.training.objectives import Term, label_loss, mlm_loss
 
 
 @dataclass(frozen=True)

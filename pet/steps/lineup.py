@@ -1,8 +1,8 @@
 """Which members a run will have, known before any model loads."""
 
+from pet.config.params import Params
+from pet.config.patterns import Pattern, are_codes
 from pet.steps.workspace import Workspace
-from pet.values.params import Params
-from pet.values.pattern import Pattern, are_codes
 
 MANY_LABELS = 20
 """Beyond this, a general pattern tells the labels apart far worse than an embedding does."""

@@ -5,16 +5,16 @@ from itertools import pairwise
 
 import numpy as np
 
-from pet.numeric.bias import MIN_ROWS_PER_LABEL
-from pet.numeric.calibration import expected_accuracy, sharpness_for, shift_for, slope_for
-from pet.numeric.evidence import degraded, mostly_wrong
-from pet.steps.member import Member
+from pet.arrays import Logits, sigmoid, spread
+from pet.config.params import Merge, Params
+from pet.ensemble.bias import MIN_ROWS_PER_LABEL
+from pet.ensemble.calibration import expected_accuracy, sharpness_for, shift_for, slope_for
+from pet.ensemble.evidence import degraded, mostly_wrong
+from pet.members.base import Member
+from pet.reporting.pool_labels import write_pool_labels
+from pet.runtime.observer import Observer
 from pet.steps.merged import Ensemble
-from pet.steps.pool_labels import write_pool_labels
 from pet.steps.workspace import Workspace
-from pet.values.logits import Logits, sigmoid, spread
-from pet.values.observer import Observer
-from pet.values.params import Merge, Params
 
 _GROWN = 1.05
 

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from pet.numeric import ensemble
-from pet.numeric.bias import estimate_bias, without
-from pet.numeric.calibration import cut_for
-from pet.numeric.evidence import evidence, scale_of, weigh
-from pet.steps.member import Member
-from pet.values.logits import Floats, Logits, spread
-from pet.values.params import Merge
+from pet.arrays import Floats, Logits, spread
+from pet.config.params import Merge
+from pet.ensemble import combiner as ensemble
+from pet.ensemble.bias import estimate_bias, without
+from pet.ensemble.calibration import cut_for
+from pet.ensemble.evidence import evidence, scale_of, weigh
+from pet.members.base import Member
 
 SHARPNESS = 2.0
 """The spread of logits that were merged by evidence, as their members' own units are lost."""

@@ -1,6 +1,8 @@
 """All the steps in one process, in the order of dvc.yaml."""
 
+from pet.config.params import MAX_GENERATIONS, Params
 from pet.data.dataset import Dataset
+from pet.runtime.observer import Observer
 from pet.steps.baselines import supervised, zero_shot
 from pet.steps.choose import choose
 from pet.steps.ensemble import ensemble
@@ -11,8 +13,6 @@ from pet.steps.pretrain import pretrain
 from pet.steps.schedule import schedule
 from pet.steps.tune import tune
 from pet.steps.workspace import Workspace
-from pet.values.observer import Observer
-from pet.values.params import MAX_GENERATIONS, Params
 
 
 def run_members(

@@ -1,13 +1,13 @@
 """Refuse what cannot work, from configs and tokenizers alone, before any weights load."""
 
-from pet.neural import packed
-from pet.neural.checkpoint import Checkpoint
-from pet.neural.device import Runtime
-from pet.numeric.verbalizer import PatternEncoder
-from pet.steps.lineup import candidates
-from pet.steps.members import by_model
-from pet.steps.schedule import planned_sizes
-from pet.steps.students import (
+from pet.config.params import NO_STUDENT, Params
+from pet.config.patterns import Pattern
+from pet.data.example import Example
+from pet.errors import PetError
+from pet.members.cloze import by_model
+from pet.models import packed
+from pet.models.checkpoint import Checkpoint
+from pet.models.defaults import (
     ENGLISH_CLOZE,
     MULTILINGUAL,
     embedding_checkpoints,
@@ -15,13 +15,13 @@ from pet.steps.students import (
     sample_texts,
     student_checkpoints,
 )
+from pet.models.device import Runtime
+from pet.runtime.observer import Observer
+from pet.steps.lineup import candidates
+from pet.steps.schedule import planned_sizes
 from pet.steps.tune import alphas, halves
 from pet.steps.workspace import Workspace
-from pet.values.errors import PetError
-from pet.values.example import Example
-from pet.values.observer import Observer
-from pet.values.params import NO_STUDENT, Params
-from pet.values.pattern import Pattern
+from pet.text.verbalizer import PatternEncoder
 
 
 def check_members(
@@ -71,7 +71,7 @@ def preflight(workspace: Workspace, params: Params, observer: Observer) -> list[
     if params.distill.model != NO_STUDENT:
         student = student_checkpoints(workspace, params)[0]
         if params.distill.model not in ("auto", "same"):
-            student.bare()  # No member loads its weights, so nothing else would refuse them in time.
+            student.bare()  # No member loads these weights.
         if student.name == MULTILINGUAL and params.model == ENGLISH_CLOZE and not own:
             observer.note(
                 f"The texts do not look English, and {params.model} knows only English. If they "

@@ -6,17 +6,17 @@ from dataclasses import asdict
 from itertools import chain
 from pathlib import Path
 
+from pet.config.params import Params
+from pet.config.patterns import Pattern, classifier_input
+from pet.config.task import Task
 from pet.data.dataset import Dataset, other_columns
+from pet.data.example import Example
 from pet.data.sources import digest
-from pet.numeric.split import Splits, split, whole_groups
+from pet.data.splits import Splits, split, whole_groups
+from pet.errors import PetError, listing
+from pet.runtime.files import atomic_write, write_json
+from pet.runtime.observer import Observer
 from pet.steps.workspace import Workspace
-from pet.values.errors import PetError, listing
-from pet.values.example import Example
-from pet.values.files import publishing, write_json
-from pet.values.observer import Observer
-from pet.values.params import Params
-from pet.values.pattern import Pattern, classifier_input
-from pet.values.task import Task
 
 
 def _note_words(sets: Splits, patterns: list[Pattern], observer: Observer) -> None:
@@ -94,7 +94,7 @@ def prepare(data: Dataset, workspace: Workspace, params: Params, observer: Obser
     # Members see the monitor texts but never their labels, which only `evaluate` reads.
     monitor = [row.unlabeled() for row in whole_groups(sets.test, params.split.monitor, group_by)]
     roles = {"gold": sets.gold, "pool": sets.pool, "test": sets.test, "monitor": monitor}
-    with publishing(workspace.prepared) as folder:
+    with atomic_write(workspace.prepared) as folder:
         for role, rows in roles.items():
             write_json(folder / f"{role}.json", [asdict(row) for row in rows])
         write_json(folder / "sources.json", data.digests)

@@ -5,27 +5,27 @@ from pathlib import Path
 
 import numpy as np
 
-from pet.numeric.masking import Masker
-from pet.numeric.tokens import Tokens, flat
+from pet.config.params import Params
+from pet.data.example import Example
+from pet.runtime.files import atomic_write
+from pet.runtime.hashing import derive_seed, fingerprint
+from pet.runtime.observer import Observer, Training
 from pet.steps.workspace import Workspace
-from pet.values.example import Example
-from pet.values.files import publishing
-from pet.values.hashing import derive_seed, fingerprint
-from pet.values.observer import Observer, Training
-from pet.values.params import Params
+from pet.text.masking import Masker
+from pet.text.tokens import Tokens, flat
 
 
 def _continue(
     model: str, folder: Path, workspace: Workspace, params: Params, observer: Observer
 ) -> Training:
     # Imported here so that the stage does not wait for torch when it is off.
-    from pet.neural.checkpoint import Checkpoint
-    from pet.neural.loop import train
-    from pet.neural.network import snapshot
-    from pet.neural.objectives import Term, mlm_loss
-    from pet.steps.backbone import masked_lm
-    from pet.steps.learner import recall, remember, stored_weights
-    from pet.steps.resumption import CachedResumption
+    from pet.members.runner import recall, remember, stored_weights
+    from pet.models.backbone import masked_lm
+    from pet.models.checkpoint import Checkpoint
+    from pet.models.network import snapshot
+    from pet.training.loop import train
+    from pet.training.objectives import Term, mlm_loss
+    from pet.training.resumption import CachedResumption
 
     settings, seed = params.pretrain, derive_seed(params.seed, "pretrain")
     pool, segments = workspace.pool(), list(filter(None, workspace.segments()))
@@ -65,7 +65,7 @@ def pretrained_models(workspace: Workspace, params: Params) -> list[str]:
 
 
 def pretrain(workspace: Workspace, params: Params, observer: Observer) -> None:
-    with publishing(workspace.pretrained) as folder:
+    with atomic_write(workspace.pretrained) as folder:
         models = pretrained_models(workspace, params)
         records = [_continue(model, folder, workspace, params, observer) for model in models]
         workspace.write_trainings(folder, records)

@@ -4,15 +4,15 @@ import platform
 from dataclasses import asdict, replace
 from typing import Any
 
-from pet.steps.cache import library_versions
-from pet.steps.member import Member
+from pet.config.params import Params
+from pet.members.base import Member
+from pet.reporting.pages import report_page
+from pet.reporting.plots import plots
+from pet.runtime.code import library_versions
+from pet.runtime.files import atomic_write, read_json, write_json
+from pet.runtime.hashing import fingerprint_files
+from pet.runtime.observer import Observer, Result
 from pet.steps.workspace import Workspace
-from pet.values.files import publishing, read_json, write_json
-from pet.values.hashing import fingerprint_files
-from pet.values.observer import Observer, Result
-from pet.values.params import Params
-from pet.views.pages import report_page
-from pet.views.plots import plots
 
 _NEW_TEXTS_SHOWN = 2
 
@@ -74,10 +74,10 @@ def report(workspace: Workspace, params: Params, observer: Observer) -> None:
     write_json(workspace.report, stored)
     result = load_result(workspace)
     drawn = plots(result)
-    with publishing(workspace.plots) as folder:
+    with atomic_write(workspace.plots) as folder:
         for plot in drawn:
             write_json(folder / f"{plot.name}.json", plot.rows)
-    with publishing(workspace.page) as draft:
+    with atomic_write(workspace.page) as draft:
         draft.write_text(report_page(result, drawn), encoding="utf-8")
     observer.finished(result)
 

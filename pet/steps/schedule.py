@@ -1,12 +1,12 @@
 """Decide each generation's size, in a file of its own so that one more reruns no other."""
 
-from pet.numeric.ipet import generation_sizes
+from pet.config.params import MAX_GENERATIONS, Params
+from pet.ensemble.ipet import generation_sizes
+from pet.errors import PetError
+from pet.runtime.files import atomic_write, write_json
+from pet.runtime.observer import Observer
 from pet.steps.lineup import has_embeddings
 from pet.steps.workspace import Workspace
-from pet.values.errors import PetError
-from pet.values.files import publishing, write_json
-from pet.values.observer import Observer
-from pet.values.params import MAX_GENERATIONS, Params
 
 
 def planned_sizes(workspace: Workspace, params: Params) -> list[int]:
@@ -39,7 +39,7 @@ def schedule(workspace: Workspace, params: Params, observer: Observer) -> None:
     for number, size in enumerate(sizes, 1):
         capped = f", capped from {size} by the pool's size" if size > most else ""
         observer.note(f"Generation {number} trains on {min(size, most)} examples{capped}.")
-    with publishing(workspace.schedule) as folder:
+    with atomic_write(workspace.schedule) as folder:
         for index in range(MAX_GENERATIONS):
             planned = min(sizes[index], most) if index < len(sizes) else None
             write_json(folder / f"{index + 1}.json", planned)

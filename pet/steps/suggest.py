@@ -2,18 +2,18 @@
 
 import numpy as np
 
+from pet.arrays import Floats, centred, spread
+from pet.config.params import Params
 from pet.data.dataset import REVIEW_KEY, REVIEW_LABEL
-from pet.data.grid import Record
+from pet.data.example import Example
+from pet.data.formats.grid import Record
 from pet.data.writing import decide, label_cell
-from pet.numeric.suggest import suspects, worth_labelling
-from pet.numeric.words import unit_rows
-from pet.steps.linear import linear_makers
+from pet.ensemble.suggestions import suspects, worth_labelling
+from pet.members.linear import linear_makers
+from pet.members.words import unit_rows
+from pet.runtime.observer import Observer
 from pet.steps.merge import Teacher
 from pet.steps.workspace import Workspace
-from pet.values.example import Example
-from pet.values.logits import Floats, centred, spread
-from pet.values.observer import Observer
-from pet.values.params import Params
 
 
 def _features(workspace: Workspace, params: Params, observer: Observer) -> list[Floats]:

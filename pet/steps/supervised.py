@@ -4,18 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from pet.neural.checkpoint import Checkpoint
-from pet.neural.loop import train
-from pet.neural.objectives import Term, gold_loss, label_loss
-from pet.neural.scorer import Head, Scorer
-from pet.numeric.calibration import cut_for
-from pet.steps.backbone import sequence_classifier
-from pet.steps.learner import Learner, Plan
+from pet.arrays import Logits
+from pet.config.params import Params
+from pet.ensemble.calibration import cut_for
+from pet.members.runner import Learner, Plan
+from pet.models.backbone import sequence_classifier
+from pet.models.checkpoint import Checkpoint
+from pet.models.scorers.base import Head, Scorer
+from pet.runtime.hashing import derive_seed, fingerprint
+from pet.runtime.observer import Observer, Training
 from pet.steps.workspace import Workspace
-from pet.values.hashing import derive_seed, fingerprint
-from pet.values.logits import Logits
-from pet.values.observer import Observer, Training
-from pet.values.params import Params
+from pet.training.loop import train
+from pet.training.objectives import Term, gold_loss, label_loss
 
 
 def train_supervised(

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from pet.numeric.ensemble import merge
-from pet.numeric.metrics import accuracy, truth_for
+from pet.arrays import Logits
+from pet.config.params import Params
+from pet.data.example import Example
+from pet.ensemble.combiner import merge
+from pet.errors import PetError
+from pet.reporting.metrics import accuracy, truth_for
+from pet.runtime.files import atomic_write, read_json, write_json
+from pet.runtime.observer import Observer, Training
 from pet.steps.workspace import Workspace
-from pet.values.errors import PetError
-from pet.values.example import Example
-from pet.values.files import publishing, read_json, write_json
-from pet.values.logits import Logits
-from pet.values.observer import Observer, Training
-from pet.values.params import Params
 
 
 def alphas(params: Params) -> list[float]:
@@ -52,8 +52,8 @@ def _trials(
     workspace: Workspace, params: Params, observer: Observer
 ) -> tuple[dict[float, dict[str, float]], list[Training]]:
     # Imported here so that one alpha does not wait for torch.
-    from pet.steps.executor import executor_for
-    from pet.steps.members import makers
+    from pet.members.cloze import makers
+    from pet.runtime.executor import executor_for
 
     training, held_out = halves(workspace.examples("gold"))
     sets = {"gold": training, "pool": workspace.pool(), "held-out": held_out}
@@ -81,6 +81,6 @@ def tune(workspace: Workspace, params: Params, observer: Observer) -> None:
         found = {"chosen": best, "trials": {str(alpha): each for alpha, each in trials.items()}}
         scores = ", ".join(f"{alpha}: {each['accuracy']:.1%}" for alpha, each in trials.items())
         observer.note(f"Chose alpha {best} on held-out labelled examples ({scores}).")
-    with publishing(workspace.tuning) as folder:
+    with atomic_write(workspace.tuning) as folder:
         write_json(folder / "alpha.json", found)
         workspace.write_trainings(folder, records)

@@ -4,15 +4,15 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from pet.steps.member import TABLES, Member, Sets
-from pet.values.example import Example
-from pet.values.files import read_json, write_json
-from pet.values.hashing import fingerprint
-from pet.values.logits import Logits
-from pet.values.observer import Training
-from pet.values.params import MAX_GENERATIONS
-from pet.values.pattern import Pattern
-from pet.values.schema import Schema
+from pet.arrays import Logits
+from pet.config.params import MAX_GENERATIONS
+from pet.config.patterns import Pattern
+from pet.config.schema import Schema
+from pet.data.example import Example
+from pet.members.base import TABLES, Member, Sets
+from pet.runtime.files import read_json, write_json
+from pet.runtime.hashing import fingerprint
+from pet.runtime.observer import Training
 
 Role = Literal["gold", "pool", "monitor", "test"]
 

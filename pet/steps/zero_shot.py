@@ -4,15 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pet.neural.committee import Committee, Panel
-from pet.steps.members import makers
+from pet.arrays import Floats
+from pet.config.params import Params
+from pet.config.patterns import Pattern
+from pet.data.example import Example
+from pet.members.cloze import makers
+from pet.models.committee import Committee, Panel
+from pet.runtime.observer import Observer
 from pet.steps.merged import Ensemble
 from pet.steps.preflight import check_members
-from pet.values.example import Example
-from pet.values.logits import Floats
-from pet.values.observer import Observer
-from pet.values.params import Params
-from pet.values.pattern import Pattern
 
 
 def _content(row: Example) -> tuple[str, ...]:

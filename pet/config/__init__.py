@@ -1,0 +1,1 @@
+"""The task file, its patterns and the settings of a run."""

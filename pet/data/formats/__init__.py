@@ -1,0 +1,1 @@
+"""Readers for each file format, which all yield plain records."""

@@ -1,0 +1,136 @@
+"""Dividing the user's rows into gold examples, the unlabelled pool and the test set."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, chain, zip_longest
+from typing import Literal
+
+from pet.config.params import Split
+from pet.data.example import Example
+from pet.errors import PetError
+
+
+@dataclass(frozen=True)
+class Splits:
+    """The three sets of a run, with notes for the user on what was left out."""
+
+    gold: list[Example]
+    pool: list[Example]
+    test: list[Example]
+    notes: list[str]
+
+
+def shuffled(rows: Iterable[Example], seed: int) -> list[Example]:
+    """Order rows by a hash of their text, so sorting a file or removing a row moves no other."""
+    salt = str(seed).encode()
+    return sorted(rows, key=lambda row: hashlib.blake2b(salt + row.identity).digest()[:8])
+
+
+def at_most(rows: list[Example], limit: int | Literal["all"]) -> list[Example]:
+    """Return the first `limit` rows."""
+    return rows if limit == "all" else rows[:limit]
+
+
+def whole_groups(
+    rows: list[Example], limit: int | Literal["all"], group_by: Sequence[str]
+) -> list[Example]:
+    """Return as many of the first groups as fit into `limit` rows, without dividing any."""
+    if not group_by:
+        return at_most(rows, limit)
+    groups: dict[tuple[str, ...], list[Example]] = defaultdict(list)
+    for row in rows:
+        groups[row.group(group_by)].append(row)
+    ends = accumulate(map(len, groups.values()))
+    fitting = (
+        g for g, end in zip(groups.values(), ends, strict=True) if limit == "all" or end <= limit
+    )
+    return list(chain(*fitting))
+
+
+def _unique(rows: list[Example], taken: set[bytes]) -> list[Example]:
+    first: dict[bytes, Example] = {}
+    for row in rows:
+        first.setdefault(row.identity, row)
+    return [row for identity, row in first.items() if identity not in taken]
+
+
+def _evenly(rows: list[Example], labels: list[str]) -> list[Example]:
+    """Order the rows in rounds of one for each label, so that every prefix is balanced."""
+    by_label: dict[str | None, list[Example]] = defaultdict(list)
+    counts = Counter(label for row in rows for label in row.own_labels)
+    for row in rows:  # A row with several labels stands for the rarest.
+        by_label[min(row.own_labels, key=counts.__getitem__, default=None)].append(row)
+    rounds = zip_longest(*(by_label[label] for label in [*labels, None]))
+    return [row for group in rounds for row in group if row]
+
+
+def _refuse_conflicts(gold: list[Example], labeled: list[Example]) -> None:
+    drawn = {row.identity: row for row in gold}
+    for row in labeled:
+        if (twin := drawn.get(row.identity)) and twin.label != row.label:
+            raise PetError(
+                f"Rows {twin.line} and {row.line} of the labelled file hold the same text, as "
+                f"{twin.label!r} and as {row.label!r}. Keep one. A text with several labels "
+                "lists them in one row, in a multi-label task (data.multi_label)."
+            )
+
+
+def split(
+    labeled: list[Example],
+    unlabeled: list[Example] | None,
+    test: list[Example] | None,
+    labels: list[str],
+    sizes: Split,
+    seed: int,
+    group_by: Sequence[str] = (),
+    reviewed: Sequence[Example] = (),
+) -> Splits:
+    """Draw the three sets, with no text in two of them.
+
+    `unlabeled` and `test` are None where the task names no such file. They then come from the
+    labelled rows that were not drawn; if both do, the test set gets at most half. The `reviewed`
+    rows join the gold ones, however many of those are drawn.
+    """
+    notes = []
+    held_out = {row.identity for row in test or []}
+    if leaks := [row for row in labeled + (unlabeled or []) if row.identity in held_out]:
+        notes.append(
+            f"Left out of training: {len(leaks)} row(s) whose text is also in the test file "
+            f"(the first is {leaks[0].id})."
+        )
+    usable = shuffled(_unique(labeled, held_out), seed)
+    if sizes.labeled != "all" and sizes.labeled > len(usable) + len(reviewed):
+        raise PetError(
+            f"split.labeled is {sizes.labeled}, but the data has only {len(usable)} usable "
+            "labelled rows. Lower it, or set it to all."
+        )
+    listed = any(row.answers for row in usable)  # Places in a list are no classes to balance.
+    gold = at_most(usable if listed else _evenly(usable, labels), sizes.labeled)
+    _refuse_conflicts(gold, labeled)
+    drawn = {row.id for row in gold}
+    rest = [row for row in usable if row.id not in drawn]
+    offered = len(labeled) + len(unlabeled or []) - len(leaks) - len(usable)
+
+    if test is None:
+        if group_by and rest and sizes.test:
+            raise PetError(
+                "Test rows drawn from the labelled file would divide the groups of data.group_by "
+                "between training and testing. Give data.test, or set split.test to 0."
+            )
+        test = at_most(rest[::-1][: len(rest) // 2] if unlabeled is None else rest, sizes.test)
+        held_out = {row.identity for row in test}
+        if test:
+            notes.append(f"The test set is {len(test)} labelled rows that were not drawn.")
+    else:
+        test = whole_groups(shuffled(test, seed), sizes.test, group_by)
+    taken = held_out | {row.identity for row in gold}
+    pool = _unique(rest if unlabeled is None else unlabeled, taken)
+    if repeats := offered - (0 if unlabeled is None else len(pool)):
+        notes.append(f"Left out of training: {repeats} row(s) that repeat another row's text.")
+    sample = at_most(shuffled(pool, seed), sizes.unlabeled)
+    if len(sample) < len(pool):
+        notes.append(f"The pool is {len(sample)} of {len(pool)} texts (split.unlabeled).")
+    gold += [row for row in reviewed if row.identity not in held_out]
+    return Splits(gold, [row.unlabeled() for row in sample], test, notes)

@@ -1,0 +1,1 @@
+"""Combining members' logits, and pseudo-labelling with them. This needs no torch."""

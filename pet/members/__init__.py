@@ -1,0 +1,1 @@
+"""The members of the ensemble, with one module for each kind."""

@@ -1,0 +1,121 @@
+"""Matrix products, each through the library that is fastest at it on this machine."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from pet.models.device import HALF, Runtime
+
+Dense = Callable[[Tensor], Tensor]
+
+_CPU = torch.cpu.get_capabilities()
+ONEDNN_FP32 = (
+    bool(_CPU.get("avx512_f"))
+    and "AMD" in _CPU.get("cpu_name", "")
+    and torch.backends.mkldnn.is_available()
+)
+"""MKL, torch's default, leaves an AMD processor's AVX-512 unused. With AVX2 alone it is faster."""
+
+
+def _onednn(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    product: Tensor = torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+    return product
+
+
+class _OneDnnLinear(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        context.save_for_backward(x, weight)
+        return _onednn(x, weight, bias)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        (x, weight), wanted = context.saved_tensors, context.needs_input_grad
+        return (
+            _onednn(gradient, weight.T) if wanted[0] else None,
+            _onednn(gradient.T, x.contiguous().T) if wanted[1] else None,
+            gradient.sum(0) if wanted[2] else None,
+        )
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """`functional.linear` on [rows, inputs]."""
+    if ONEDNN_FP32 and x.is_cpu and not torch.is_autocast_enabled("cpu"):
+        product: Tensor = _OneDnnLinear.apply(x, weight, bias)  # type: ignore[no-untyped-call]
+        return product
+    return functional.linear(x, weight, bias)
+
+
+def stacked(linears: Sequence[nn.Linear]) -> tuple[Tensor, Tensor]:
+    """The weight and bias of one product that gives the outputs of all `linears` side by side."""
+    if len(linears) == 1:
+        return linears[0].weight, linears[0].bias
+    return torch.cat([x.weight for x in linears]), torch.cat([x.bias for x in linears])
+
+
+def trained_dense(linears: Sequence[nn.Linear]) -> Dense:
+    return lambda x: linear(x, *stacked(linears))
+
+
+def frozen_dense(linears: Sequence[nn.Linear], runtime: Runtime) -> Dense:
+    """For weights that never change, prepared once in the runtime's precision."""
+    weight, bias = (each.detach() for each in stacked(linears))
+    if runtime.precision == "int8":
+        return Int8Dense(weight, bias)
+    if half := HALF.get(runtime.precision):
+        weight, bias = weight.to(half), bias.to(half)
+        return lambda x: functional.linear(x.to(half), weight, bias)
+    return lambda x: linear(x, weight, bias)
+
+
+class Int8Dense:
+    """An integer product through oneDNN: twice as fast as fp32 with AVX2, and more with VNNI.
+
+    Each token has its own range, so its result does not depend on the rest of the batch.
+    With `x ≈ step * q + low`, the product is `step * (q @ W) + low * sum(W) + bias`.
+    A few input channels are far larger than the rest (RoBERTa's reach 80x), and stay in fp32:
+    those that are largest in the first input, which must therefore always be the same.
+    """
+
+    EXACT_CHANNELS = 14
+
+    def __init__(self, weight: Tensor, bias: Tensor) -> None:
+        self._unprepared: tuple[Tensor, Tensor] | None = weight, bias
+
+    def _prepare(self, weight: Tensor, bias: Tensor, sample: Tensor) -> None:
+        self._exact = sample.square().sum(0).topk(min(self.EXACT_CHANNELS, len(sample.T))).indices
+        rest = weight.index_fill(1, self._exact, 0)
+        # Without VNNI, the products of two neighbouring channels are summed in 16 bits, which
+        # hold 255 * 128. So each weight, and each such pair's sum, stays within 127 levels.
+        pairs = functional.pad(rest[:, 1::2], (0, len(rest.T) % 2)).add_(rest[:, ::2])
+        largest = torch.maximum(rest.abs().amax(1), pairs.abs_().amax(1))
+        self._scales = largest.clamp_min(1e-12) / 127
+        levels = rest.div_(self._scales[:, None]).round_()
+        self._packed = torch.ops.onednn.qlinear_prepack(levels.to(torch.int8), None)
+        self._zeros = torch.zeros(len(weight), dtype=torch.long)
+        sums = levels.sum(1) * self._scales
+        self._correction = torch.cat([bias[None], sums[None], weight[:, self._exact].T])
+        self._unprepared = None
+
+    def __call__(self, x: Tensor) -> Tensor:
+        if self._unprepared:
+            self._prepare(*self._unprepared, x)
+        exact = x.index_select(1, self._exact)
+        x.index_fill_(1, self._exact, 0)  # Put back below, which is cheaper than a copy of x.
+        low, high = x.amin(1, keepdim=True), x.amax(1, keepdim=True)
+        step = (high - low).clamp_min_(1e-12) / 255
+        # Casting truncates, so adding a half rounds.
+        levels = (x - (low - step / 2)).div_(step).to(torch.uint8)
+        x.index_copy_(1, self._exact, exact)
+        terms = torch.cat([torch.ones_like(low), low, exact], dim=1)
+        return self.product(levels).mul_(step).addmm_(terms, self._correction)
+
+    def product(self, levels: Tensor) -> Tensor:
+        product: Tensor = torch.ops.onednn.qlinear_pointwise(
+            levels, 1.0, 0, self._packed, self._scales, self._zeros, None,
+            1.0, 0, torch.float32, "none", [], "",
+        )  # fmt: skip
+        return product

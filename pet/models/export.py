@@ -1,0 +1,153 @@
+"""The classifier as ONNX, in fp32 and int8, checked against torch under onnxruntime."""
+
+import os
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import torch
+from onnx import helper, numpy_helper
+
+from pet.arrays import ABSENT, Floats
+from pet.config.schema import Schema
+from pet.data.example import Example
+from pet.data.writing import decide
+from pet.errors import PetError
+from pet.models.batch import Batch
+from pet.models.checkpoint import quiet
+from pet.models.student import Student
+from pet.text.tokens import Tokens, Views, flat
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # onnxruntime reads it as it is imported.
+
+FP32, INT8 = "model.onnx", "model.int8.onnx"
+_FP32_TOLERANCE = 1e-3
+_INT8_MEAN_TOLERANCE = 0.1
+_CPU = torch.device("cpu")
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """How often an ONNX model gives torch's answer, and how far their probabilities differ."""
+
+    same_label: float
+    largest_gap: float
+    mean_gap: float
+
+
+class _Logits(torch.nn.Module):
+    def __init__(self, model: Any, names: list[str]) -> None:
+        super().__init__()
+        self.model, self.names = model, names
+
+    def forward(self, *inputs: torch.Tensor) -> Any:
+        return self.model(**dict(zip(self.names, inputs, strict=True))).logits
+
+
+def _feed(student: Student, inputs: Sequence[Tokens]) -> dict[str, torch.Tensor]:
+    """Return the inputs that the saved tokenizer gives."""
+    tokenizer = student.encoder.tokenizer
+    padded = Batch(inputs, _CPU).padded(tokenizer.pad_token_id)
+    return {name: padded[name] for name in tokenizer.model_input_names}
+
+
+def _trace(student: Student) -> onnx.ModelProto:
+    texts = [dict.fromkeys(student.fields, "a " * length) for length in (2, 3, 5)]
+    traced = flat(student.encode([Example("", each, candidates=["a"]) for each in texts]))
+    feed, free = _feed(student, traced), {0: "batch", 1: "tokens"}
+    with warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(
+            _Logits(student.model.cpu(), list(feed)).eval(),
+            tuple(feed.values()),
+            input_names=list(feed),
+            output_names=["logits"],
+            dynamic_shapes=((free,) * len(feed),),
+            verbose=False,
+        )
+    assert program
+    model = program.model_proto
+    for node in model.graph.node:
+        del node.metadata_props[:]  # Stack traces, with this machine's paths.
+    return model
+
+
+def quantize_weights(graph: onnx.GraphProto) -> None:
+    """Store each weight matrix in int8, with a scale for each output channel or embedding.
+
+    Activations stay in fp32. onnxruntime's dynamic quantization takes their range over the whole
+    batch, so a row's answer would depend on its neighbours. Even with a range for each token,
+    rounding would magnify any last digit that changes with the amount of padding.
+
+    The weights are restored by Cast and Mul, which a runtime computes once as it loads the model.
+    onnxruntime would run a DequantizeLinear again in every call.
+    """
+    multiplied = {node.input[1] for node in graph.node if node.op_type == "MatMul"}
+    for tensor in list(graph.initializer):
+        if tensor.data_type != onnx.TensorProto.FLOAT or len(tensor.dims) != 2:
+            continue
+        name, weight = tensor.name, numpy_helper.to_array(tensor)
+        largest = np.abs(weight).max(axis=0 if name in multiplied else 1, keepdims=True)
+        scale = np.maximum(largest, 1e-12) / 127
+        levels = np.rint(weight / scale).astype(np.int8)
+        tensor.CopyFrom(numpy_helper.from_array(levels, f"{name}.int8"))
+        graph.initializer.append(numpy_helper.from_array(scale, f"{name}.scale"))
+        cast = helper.make_node("Cast", [tensor.name], [f"{name}.cast"], to=onnx.TensorProto.FLOAT)
+        graph.node.insert(0, cast)
+        graph.node.insert(1, helper.make_node("Mul", [f"{name}.cast", f"{name}.scale"], [name]))
+
+
+def _logits(path: Path, student: Student, examples: Sequence[Views], labels: int) -> Floats:
+    import onnxruntime  # Only now, when its telemetry is off.
+
+    session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+    logits = np.full((len(examples), labels), ABSENT)
+    for row, views in zip(logits, examples, strict=True):
+        # Either one input gives every label's logit, or each candidate's input gives its own.
+        feed = {name: value.numpy() for name, value in _feed(student, views).items()}
+        found = session.run(None, feed)[0].ravel()
+        row[: len(found)] = found
+    return logits
+
+
+def export(
+    student: Student,
+    folder: Path,
+    rows: Sequence[Example],
+    schema: Schema,
+    labels: list[str],
+    threshold: float,
+) -> dict[str, Agreement]:
+    """Write both models, the tokenizer and the config, and compare each model with torch's."""
+    width, examples = schema.width(rows, labels), student.encode(rows)
+    expected = schema.probabilities(student.score(rows, width)[0])
+    with quiet():
+        model = _trace(student)
+        student.model.config.save_pretrained(folder)
+        student.encoder.tokenizer.save_pretrained(folder)
+    onnx.save(model, folder / FP32)
+    quantize_weights(model.graph)
+    onnx.save(model, folder / INT8)
+
+    def answer(probabilities: Floats) -> Any:
+        decided = decide(range(width), probabilities, threshold, schema.multi_label)
+        return set(decided) if schema.multi_label else decided
+
+    found = {}
+    for name in (FP32, INT8):
+        actual = schema.probabilities(_logits(folder / name, student, examples, width))
+        gaps = np.abs(actual - expected).max(axis=1)
+        same = np.mean([answer(x) == answer(y) for x, y in zip(actual, expected, strict=True)])
+        found[name] = Agreement(float(same), float(gaps.max()), float(gaps.mean()))
+    if not (
+        found[FP32].largest_gap < _FP32_TOLERANCE and found[INT8].mean_gap < _INT8_MEAN_TOLERANCE
+    ):
+        raise PetError(
+            "The ONNX models do not match the classifier, so nothing was written: probabilities "
+            f"differ by up to {found[FP32].largest_gap:.2g} in fp32, and by "
+            f"{found[INT8].mean_gap:.2g} on average in int8. Try another distill.model."
+        )
+    return found

@@ -1,0 +1,1 @@
+"""The ways of turning a network's outputs into label logits."""

@@ -1,8 +1,0 @@
-"""Everything that runs on torch: networks, loss terms and the training loop."""
-
-import os
-
-# The hub is asked for a model's files and nothing else: by default, transformers would also ask a
-# service there to convert a model that has no safetensors.
-os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")

@@ -1,1 +1,0 @@
-"""The parts of PET that need only NumPy and a tokenizer."""

@@ -1,0 +1,95 @@
+"""Two runs side by side, and many runs as means over their seeds."""
+
+from collections.abc import Sequence
+from statistics import fmean, stdev
+from typing import Any
+
+import numpy as np
+
+from pet.config.params import flatten
+from pet.reporting import charts
+from pet.reporting.intervals import gain, mcnemar
+from pet.reporting.tables import Table, points
+from pet.runtime.observer import Result
+
+LABELED = "split.labeled"
+Point = dict[str, Any]
+"""The settings that a sweep varies, by dotted key."""
+
+
+def differences(first: dict[str, Any], second: dict[str, Any]) -> dict[str, list[Any]]:
+    ours, theirs = flatten(first), flatten(second)
+    pairs = {key: [ours.get(key), theirs.get(key)] for key in ours | theirs}
+    return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
+
+
+def paired(first: Result, second: Result) -> dict[str, Any] | None:
+    """On the test rows that both have, with the same text and label; None if there are none."""
+    ours, theirs = (
+        {(row["key"], row["label"]): row["right"] for row in each.answers.get("rows", [])}
+        for each in (first, second)
+    )
+    if not (shared := [key for key in ours if key in theirs]):
+        return None
+    before, after = (np.array([each[key] for key in shared]) for each in (ours, theirs))
+    counts = {
+        "only_first": int((before & ~after).sum()),
+        "only_second": int((after & ~before).sum()),
+    }
+    return {"rows": len(shared), **counts, **gain(before, after), "p": mcnemar(before, after)}
+
+
+def conclusion(test: dict[str, Any] | None) -> list[str]:
+    if not test:
+        return ["The runs hold answers for no common test text, so there is no paired test."]
+    better = "B is better" if test["gain"] > 0 else "A is better"
+    return [
+        f"On the {test['rows']} test texts that they share, only A gets {test['only_first']} "
+        f"right, and only B {test['only_second']}.",
+        f"B less A is {points(test)} points, with p = {test['p']:.2g} by McNemar's exact test.",
+        f"{better} on these texts; `pet sweep` shows whether that holds for other seeds."
+        if test["p"] < 0.05
+        else "That difference may be chance.",
+    ]
+
+
+def _mean_and_sd(values: Sequence[float]) -> tuple[float, float]:
+    return fmean(values), stdev(values) if values[1:] else 0
+
+
+def _grouped(runs: Sequence[tuple[Point, Result]]) -> list[tuple[Point, list[Result]]]:
+    groups: dict[str, tuple[Point, list[Result]]] = {}
+    for point, result in runs:
+        shared = {key: value for key, value in point.items() if key != "seed"}
+        groups.setdefault(repr(shared), (shared, []))[1].append(result)
+    return list(groups.values())
+
+
+def summary(runs: Sequence[tuple[Point, Result]]) -> Table:
+    def cell(results: list[Result], metric: str) -> str:
+        values = [each.metrics[metric] for each in results]
+        if None in values:
+            return "not measured"
+        mean, sd = _mean_and_sd(values)
+        return f"{100 * mean:.1f}" + f" ± {100 * sd:.1f}" * (len(values) > 1)
+
+    groups = _grouped(runs)
+    return [[*groups[0][0], "Runs", "Accuracy", "Macro-F1"]] + [
+        [*map(str, point.values()), str(len(each)), cell(each, "accuracy"), cell(each, "macro_f1")]
+        for point, each in groups
+    ]
+
+
+def learning_curve(runs: Sequence[tuple[Point, Result]]) -> str | None:
+    """Accuracy by the number of labelled texts, with one sd either side, if that number varies."""
+    found: dict[str, list[tuple[float, float, float]]] = {}
+    for point, results in _grouped([x for x in runs if x[1].metrics["accuracy"] is not None]):
+        name = " ".join(f"{key}={value}" for key, value in point.items() if key != LABELED)
+        count = fmean(each.metrics["rows"]["labeled"] for each in results)
+        scores = _mean_and_sd([each.metrics["accuracy"] for each in results])
+        found.setdefault(name or "Classifier", []).append((count, *scores))
+    if not any(each[1:] for each in found.values()):
+        return None
+    series = {name: [(x, y) for x, y, _ in sorted(each)] for name, each in found.items()}
+    ranges = {name: [(y - sd, y + sd) for _, y, sd in sorted(each)] for name, each in found.items()}
+    return charts.lines("Learning curve", "Labelled texts", series, True, ranges, True)

@@ -1,0 +1,65 @@
+"""The table of the pool's texts with the ensemble's labels, in which people correct labels."""
+
+import hashlib
+import shutil
+from collections.abc import Iterator
+from itertools import chain, count
+from pathlib import Path
+
+from pet.arrays import Logits
+from pet.data.formats.grid import Record, fold
+from pet.data.writing import prediction, write_predictions
+from pet.runtime.files import atomic_write
+from pet.runtime.observer import Observer
+from pet.runtime.ownership import is_unedited, remember
+from pet.steps.workspace import Workspace
+
+
+def keep_edited(path: Path, observer: Observer) -> None:
+    """Copy the table at `path` to a new name, unless it is known to be as we wrote it."""
+    if not path.is_file() or not path.stat().st_size or is_unedited(path):
+        return
+    names = (path.with_stem(f"{path.stem}.edited-{number}") for number in count(1))
+    copy = next(name for name in names if not name.exists())
+    with atomic_write(copy) as draft:
+        shutil.copyfile(path, draft)
+    observer.note(
+        f"{path} may hold labels that you typed, so it was kept as {copy}. To train on them, "
+        "copy the rows that you checked into the task's labelled file, and run again."
+    )
+
+
+def _is_in_lock(path: Path, lock: Path) -> bool:
+    """Return whether DVC recorded this very file as a stage's output."""
+    if not (path.is_file() and lock.is_file()):
+        return False
+    digest = hashlib.md5(path.read_bytes(), usedforsecurity=False).hexdigest()
+    return digest.encode() in lock.read_bytes()
+
+
+def _rows(
+    workspace: Workspace, teacher: Logits, threshold: float
+) -> Iterator[tuple[Record, Record]]:
+    """Yield the user's columns and ours, for each row of the pool."""
+    schema, others = workspace.schema(), workspace.other_columns()
+    names = chain(schema.fields, schema.candidates, *others.values())
+    taken = "row" in map(fold, names)
+    for row, shares in zip(workspace.pool(), teacher.probabilities, strict=True):
+        cells = others.get(row.id, {}) | row.fields | schema.candidate_cells(row)
+        labels = schema.names(row, teacher.labels)
+        answer = prediction(labels, shares.round(4), threshold, schema.multi_label)
+        # Our `row` is the first column, unless the writer has to give it another name.
+        yield (cells, {"row": row.id} | answer) if taken else ({"row": row.id} | cells, answer)
+
+
+def write_pool_labels(
+    workspace: Workspace, teacher: Logits, threshold: float, observer: Observer
+) -> None:
+    """Write each pool row with its own columns, and with the teacher's label and probabilities."""
+    path, project = workspace.pool_labels, workspace.outputs.parent
+    with atomic_write(path) as draft:
+        write_predictions(draft, _rows(workspace, teacher, threshold), workspace.schema().listed)
+        if not _is_in_lock(path, project / "dvc.lock"):
+            keep_edited(path, observer)
+        if (project / "dvc.yaml").exists():  # Any other workspace is a temporary folder.
+            remember(path, draft)

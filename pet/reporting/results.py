@@ -1,0 +1,69 @@
+"""The folder into which `pet fit` copies a finished run's results."""
+
+import shutil
+from collections.abc import Iterable
+from contextlib import ExitStack
+from pathlib import Path
+
+from pet.errors import PetError
+from pet.reporting.pool_labels import keep_edited
+from pet.runtime.files import locked, read_json, require_writable_folder
+from pet.runtime.observer import Observer
+from pet.runtime.ownership import is_read_only, replacing, require_replaceable, written_digests
+from pet.steps.workspace import Workspace
+
+_CLASSIFIER, _POOL_LABELS = "classifier", "pool_labels.csv"
+_REPORTS = ("metrics.json", "report.json", "report.html")
+
+
+class ResultsFolder:
+    """Replaces an earlier run's results all together, and never a file of the user's."""
+
+    def __init__(self, path: Path, force: bool) -> None:
+        self._path, self._force = path, force
+
+    def require_replaceable(self, inputs: Iterable[Path]) -> None:
+        """Raise a `PetError` if publishing would replace one of `inputs`, or the user's work."""
+        require_writable_folder(self._path)
+        outputs = [(self._path / name).resolve() for name in (_CLASSIFIER, _POOL_LABELS, *_REPORTS)]
+        for path in inputs:
+            if any(path.resolve().is_relative_to(output) for output in outputs):
+                raise PetError(
+                    f"{path} is an input of this run, and its results would replace it. Give "
+                    f"another --out, or move it out of {self._path}."
+                )
+        require_replaceable(self._path / _CLASSIFIER, self._force, "classifier")
+        for name in (_POOL_LABELS, *_REPORTS):
+            require_replaceable(self._path / name, self._forced(name))
+
+    def publish(self, workspace: Workspace, observer: Observer) -> None:
+        """Copy every result beside its place first, and only then move them all in."""
+        # The lock makes two runs at once leave the files of one of them.
+        with locked(self._path), ExitStack() as drafts:
+            for source in (workspace.metrics, workspace.report, workspace.page):
+                draft = replacing(self._path / source.name, self._forced(source.name))
+                shutil.copyfile(source, drafts.enter_context(draft))
+            # Labels may have been typed in while the run trained.
+            keep_edited(self._path / _POOL_LABELS, observer)
+            draft = replacing(self._path / _POOL_LABELS, force=True)
+            shutil.copyfile(workspace.pool_labels, drafts.enter_context(draft))
+            draft = replacing(self._path / _CLASSIFIER, self._force, "classifier")
+            shutil.copytree(workspace.classifier, drafts.enter_context(draft))
+
+    def _forced(self, name: str) -> bool:
+        """Return whether the file may be replaced even if its digest is not on record.
+
+        There is no record of a result that was moved here, or that release 0.4.0 wrote.
+        """
+        path = self._path / name
+        unrecorded = path.exists() and not written_digests(path) and not is_read_only(path)
+        return self._force or (unrecorded and self._holds_a_result())
+
+    def _holds_a_result(self) -> bool:
+        """Return whether metrics.json is as the report beside it says that we wrote it."""
+        try:
+            report = read_json(self._path / "report.json")
+            metrics = read_json(self._path / "metrics.json")
+            return "trainings" in report and bool(report["metrics"] == metrics)
+        except (OSError, ValueError, TypeError, KeyError, RecursionError):
+            return False

@@ -1,0 +1,1 @@
+"""The cache, the executors, safe file writing and progress callbacks."""

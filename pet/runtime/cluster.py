@@ -1,0 +1,168 @@
+"""Work as Ray tasks. Code, local models and inputs travel through Ray, and results come back."""
+
+import logging
+import math
+import os
+import secrets
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
+from importlib import import_module
+from itertools import islice
+from os import PathLike
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+from pet.config.choices import Precision
+from pet.errors import PetError
+from pet.models.device import Runtime
+from pet.models.network import Advance, unobserved
+from pet.runtime.code import library_versions
+from pet.runtime.executor import Executor, Item, Result
+
+_OWN = "local"
+_RETRIES = 2
+_MOST_BLOCKS = 16
+_unpacked: dict[str, tempfile.TemporaryDirectory[str]] = {}
+
+
+class _Parcel(PathLike[str]):
+    """Files in Ray's object store, which a process writes out when it first needs their path."""
+
+    def __init__(self, files: Any, name: str) -> None:
+        self._files, self._name = files, name
+
+    def __fspath__(self) -> str:
+        if (key := self._files.hex()) not in _unpacked:
+            _unpacked[key] = folder = tempfile.TemporaryDirectory()
+            for name, content in import_module("ray").get(self._files).items():
+                Path(folder.name, name).write_bytes(content)
+        return os.path.join(_unpacked[key].name, self._name)
+
+
+def _task(work: Callable[[Item, Advance], Result], items: list[Item]) -> tuple[list[Result], int]:
+    done: list[int] = []
+    return [work(item, done.append) for item in items], sum(done)
+
+
+def _describe(precision: Precision, advance: Advance) -> tuple[Runtime, dict[str, str]]:
+    return Runtime.choose(precision), library_versions()
+
+
+def _connect(address: str, threads: int) -> Any:
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    if address == _OWN:  # Ray reads these as it is imported.
+        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # Listen on 127.0.0.1 alone.
+        if os.environ.setdefault("RAY_AUTH_MODE", "token") == "token":
+            os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex())
+    ray = import_module("ray")
+    if ray.is_initialized():
+        return ray
+    options: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
+    options["runtime_env"] = {
+        "py_modules": [str(Path(__file__).parents[1])],
+        "excludes": ["__pycache__"],
+        "env_vars": dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(threads)),
+    }
+    if address == _OWN:
+        options |= {"include_dashboard": False, "_node_ip_address": "127.0.0.1"}
+    try:
+        # Even with the dashboard and statistics off, that process asks clouds' metadata services.
+        with patch("ray._private.node.Node.start_api_server"):
+            ray.init(address, **options)
+    except (ConnectionError, ValueError, RuntimeError) as error:
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        raise PetError(
+            f"Cannot use Ray at ray.address {address!r}: {cause}. Check `ray status`, or set it "
+            f"to {_OWN}."
+        ) from None
+    return ray
+
+
+class _Cluster(Executor):
+    remote = True
+
+    def __init__(self, address: str, threads: int) -> None:
+        self._ray = ray = _connect(address, threads)
+        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+        gpus = int(max(node.get("GPU", 0) for node in nodes))
+        self._slots = int(
+            sum(min(x.get("CPU", 0) // threads, x.get("GPU", 0) if gpus else 1e9) for x in nodes)
+        )
+        if not self._slots:
+            raise PetError(f"No Ray node has the {threads} core(s) of ray.threads. Lower it.")
+        # A process stays with the first GPU that it used, so where a node has several, each
+        # task needs a new process, and should be long enough to be worth one.
+        self._fresh = gpus > 1
+        self._remote = ray.remote(
+            num_cpus=threads,
+            num_gpus=min(gpus, 1),
+            max_calls=int(self._fresh),
+            max_retries=_RETRIES,
+        )(_task)
+        self._runtimes: dict[Precision, Runtime] = {}
+
+    def runtime(self, precision: Precision) -> Runtime:
+        if precision not in self._runtimes:
+            [(_, (runtime, theirs))] = self.map(_describe, [precision])
+            if theirs != (ours := library_versions()):
+                raise PetError(f"Ray's workers have {theirs}, but this has {ours}. Install those.")
+            self._runtimes[precision] = runtime
+        return self._runtimes[precision]
+
+    def ship(self, path: Path) -> PathLike[str]:
+        paths, name = (path.iterdir(), "") if path.is_dir() else ([path], path.name)
+        return _Parcel(self._ray.put({x.name: x.read_bytes() for x in paths if x.is_file()}), name)
+
+    def map(
+        self,
+        work: Callable[[Item, Advance], Result],
+        items: Iterable[Item],
+        advance: Advance = unobserved,
+    ) -> Iterator[tuple[int, Result]]:
+        return self._map(work, iter(items), advance, 1)
+
+    def map_blocks(
+        self, work: Callable[[Item, Advance], Result], items: Sequence[Item], advance: Advance
+    ) -> Iterator[tuple[int, Result]]:
+        size = min(math.ceil(len(items) / self._slots), _MOST_BLOCKS) if self._fresh else 1
+        return self._map(work, iter(items), advance, size)
+
+    def _map(
+        self,
+        work: Callable[[Item, Advance], Result],
+        items: Iterator[Item],
+        advance: Advance,
+        size: int,
+    ) -> Iterator[tuple[int, Result]]:
+        """A task that fails for good stops no other, so that their results can be kept."""
+        ray, shared, taken = self._ray, self._ray.put(work), 0
+        running: dict[Any, int] = {}
+        failure: BaseException | None = None
+        while True:
+            # Enough to keep every worker busy, and few enough to bound the memory.
+            while len(running) < 2 * self._slots and (share := list(islice(items, size))):
+                running[self._remote.remote(shared, share)] = taken
+                taken += len(share)
+            if not running:
+                break
+            [task], _ = ray.wait(list(running))
+            first = running.pop(task)
+            try:
+                results, units = ray.get(task)
+            except ray.exceptions.RayTaskError as error:
+                failure = error.cause if isinstance(error.cause, PetError | OSError) else error
+            except ray.exceptions.RayError as error:
+                failure = PetError(
+                    f"A Ray task was lost, though it was tried again ({type(error).__name__}). "
+                    "Its worker may lack memory. Run again; finished members are kept."
+                )
+            else:
+                advance(units)
+                yield from enumerate(results, first)
+        if failure:
+            raise failure
+
+
+cluster = lru_cache(1)(_Cluster)

@@ -1,0 +1,1 @@
+"""Turning texts into token ids: templates, label words and masking."""

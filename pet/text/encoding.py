@@ -1,0 +1,290 @@
+"""Examples to token ids, through a template."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import chain, groupby, islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pet.arrays import Ints
+from pet.config.patterns import Field, Marker, Template, Text, joined
+from pet.data.example import Example
+from pet.errors import PetError
+from pet.text.tokens import Tokens, Views, flat
+
+_LITERAL = -1
+_CHARACTERS_PER_TOKEN = 64  # Far above any real text's: what lies beyond is not even tokenized.
+_CHARACTERS_IF_SHORT = 6  # A text with more for each token allowed is unlikely to fit.
+_PLAIN = {"add_special_tokens": False, "split_special_tokens": True, "verbose": False}
+_PLAIN |= {"return_attention_mask": False, "return_token_type_ids": False}
+_HAN = re.compile("[\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff]+")
+
+Triples = list[tuple[int, int, int]]
+"""Each token with its start and end in the text."""
+
+
+class _Run(NamedTuple):
+    """A filled template's text between two markers."""
+
+    text: str
+    parts: list[Text | Field]
+    pieces: list[str]
+    skipped: int
+    """The spaces that `text` lacks of the pieces' start."""
+
+    def owners(self, starts: Ints, ends: Ints) -> Ints:
+        """For each token, the number of its field; _LITERAL if it holds any of the pattern."""
+        names = [_LITERAL if isinstance(part, Text) else i for i, part in enumerate(self.parts)]
+        bounds = np.cumsum([len(piece) for piece in self.pieces]) - self.skipped
+        first, last = (bounds.searchsorted(x.clip(0), "right") for x in (starts, ends - 1))
+        owners: Ints = np.array(names, np.int32)[last]
+        for token in np.flatnonzero(first < last):  # Few tokens reach into a second part.
+            start, end = starts[token], ends[token]
+            start = min(end - len(self.text[start:end].lstrip()), end - 1)
+            within = range(bounds.searchsorted(start, "right"), last[token] + 1)
+            owners[token] = min(names[part] for part in within if self.pieces[part])
+        return owners
+
+
+def _clipped(texts: dict[str, str], max_length: int) -> dict[str, str]:
+    """The texts, with words left out of the longest that no input would keep.
+
+    It still has more tokens than fit, and than any other; and it ends as it did, since what
+    follows it may share a token with its end.
+    """
+    name = max(texts, key=lambda each: len(texts[each]))
+    if len(text := texts[name]) <= 4 * max_length:
+        return texts
+    others = (len(each.encode(errors="replace")) for key, each in texts.items() if key != name)
+    head = re.match(rf"(?:\W*+\w\S*+\s++){{{max([max_length, *others]) + 1}}}", text)
+    end = text.rstrip().rfind(" ")
+    return texts | {name: head[0] + text[end:]} if head and end > head.end() else texts
+
+
+def shorten(lengths: Sequence[int], budget: int) -> list[int]:
+    """The lengths left after taking tokens from the longest until the sum fits `budget`."""
+    kept = list(lengths)
+    for rank, index in enumerate(sorted(range(len(kept)), key=kept.__getitem__)):
+        kept[index] = min(kept[index], budget // (len(kept) - rank))
+        budget -= kept[index]
+    return kept
+
+
+class Encoder:
+    """Fills templates and tokenizes them, so that data can never add a special token."""
+
+    def __init__(self, tokenizer: Any, max_length: int) -> None:
+        self.tokenizer = tokenizer
+        self.max_length = max_length
+        self._structural = set(tokenizer.all_special_ids) - {tokenizer.unk_token_id}
+        self._mask = tokenizer.mask_token_id
+        self._frames = [self._frame("a"), self._frame("a", "a")]
+
+    def _frame(self, *segments: str) -> list[tuple[int | None, int]]:
+        """The tokenizer's layout as (special token, type) pairs, with None for each segment."""
+        probe = self.tokenizer(*segments, return_token_type_ids=True)
+        typed = "token_type_ids" in self.tokenizer.model_input_names
+        frame: list[tuple[int | None, int]] = []
+        columns = zip(probe.sequence_ids(), probe.input_ids, probe.token_type_ids, strict=True)
+        for segment, group in groupby(columns, key=lambda column: column[0]):
+            entries = [(token, kind if typed else 0) for _, token, kind in group]
+            frame += entries if segment is None else [(None, entries[0][1])]
+        return frame
+
+    def tokenize(self, texts: list[str]) -> list[Triples]:
+        """Each text as (token, start, end) triples, with special tokens spelt out as text."""
+        if not texts:
+            return []
+        batch = self.tokenizer(texts, return_offsets_mapping=True, **_PLAIN)
+        result = []
+        for text, ids, offsets in zip(texts, batch.input_ids, batch.offset_mapping, strict=True):
+            if ids and self._structural.isdisjoint(ids):
+                result.append(list(zip(ids, *zip(*offsets, strict=True), strict=True)))
+                continue
+            triples = []
+            for token, (start, end) in zip(ids, offsets, strict=True):
+                if token in self._structural and end > start:
+                    # Unigram vocabularies (XLM-R) hold `</s>` as an ordinary piece too.
+                    letters = self.tokenizer(list(text[start:end]), **_PLAIN).input_ids
+                    triples += [(piece, start, end) for letter in letters for piece in letter]
+                else:
+                    triples.append((token, start, end))
+            result.append(triples)
+        return result
+
+    def tokenize_words(self, words: list[str]) -> list[Triples]:
+        """Label words, each after a space, wherever the blank stands."""
+        spelt = self.tokenize([f" {word}" for word in words])
+        for word, triples in zip(words, spelt, strict=True):
+            # Chinese has no spaces, and SentencePiece would spend a mask on this one.
+            if (
+                _HAN.match(word)
+                and triples[1:]
+                and not self.tokenizer.decode(triples[0][0]).strip()
+            ):
+                del triples[0]
+        return spelt
+
+    def _word_starts(self, text: str) -> set[int]:
+        """Where words start: by the tokenizer, and among Chinese characters by a segmenter."""
+        from rjieba import tokenize as segment
+
+        found = self.tokenizer(text, **_PLAIN)
+        starts = {found.word_to_chars(word).start for word in set(found.word_ids())}
+        for run in _HAN.finditer(text):
+            starts -= set(range(*run.span()))
+            starts |= {run.end(), *(run.start() + start for _, start, _ in segment(run[0]))}
+        return starts
+
+    def encode(
+        self, template: Template, rows: Sequence[Mapping[str, str]], masks: int = 1
+    ) -> list[Tokens]:
+        """Each row through the template, with `masks` mask tokens for the blank."""
+        return [tokens for (tokens,) in self.encode_widths(template, rows, [[masks]] * len(rows))]
+
+    def encode_widths(
+        self,
+        template: Template,
+        rows: Sequence[Mapping[str, str]],
+        widths: Sequence[list[int]],
+        starts: bool = False,
+    ) -> list[Views]:
+        """Each row once for each of its widths of the blank; with `starts`, words are marked."""
+        runs: list[list[Text | Field]] = [[]]
+        markers = []
+        for part in template.parts:
+            if isinstance(part, Marker):
+                markers.append(part)
+                runs.append([])
+            else:
+                runs[-1].append(part)
+        sides = list(zip(runs, [None, *markers], [*markers, None], strict=True))
+        fields, most = template.fields, self.max_length * _CHARACTERS_PER_TOKEN
+        encoded: list[Views] = []
+        for start in range(0, len(rows), 512):  # Bounds the memory that long texts take.
+            filled = []
+            for row in rows[start : start + 512]:
+                texts = {name: row[name][:most] for name in fields}
+                texts = _clipped(texts, self.max_length)
+                filled.append([self._fill(*side, texts) for side in sides])
+            encoded += self._encode(filled, markers, widths[start : start + 512], starts)
+        return encoded
+
+    def _encode(
+        self,
+        rows: list[list[_Run]],
+        markers: list[Marker],
+        widths: Sequence[list[int]],
+        starts: bool,
+    ) -> list[Views]:
+        """Most rows fit and hold no special token, so nothing need be known of their tokens."""
+        found: dict[int, Views] = {}
+        most = self.max_length * _CHARACTERS_IF_SHORT
+        short = [i for i, runs in enumerate(rows) if sum(len(run.text) for run in runs) <= most]
+        if short and not starts:
+            texts = [run.text for index in short for run in rows[index]]
+            spelt = iter(self.tokenizer(texts, **_PLAIN).input_ids)
+            for index in short:
+                ids = list(islice(spelt, len(markers) + 1))
+                fits = self._added(markers, max(widths[index])) + sum(map(len, ids))
+                if fits <= self.max_length and all(map(self._structural.isdisjoint, ids)):
+                    found[index] = tuple(self._framed(ids, markers, x) for x in widths[index])
+        rest = [index for index in range(len(rows)) if index not in found]
+        traced = iter(self._trace([run for index in rest for run in rows[index]], starts))
+        for index in rest:
+            runs = list(islice(traced, len(markers) + 1))
+            found[index] = tuple(self._shortened(runs, markers, x, starts) for x in widths[index])
+        return [found[index] for index in range(len(rows))]
+
+    def encode_joined(
+        self, segments: list[list[str]], rows: Sequence[Example], starts: bool = False
+    ) -> list[Views]:
+        """A sequence classifier's input: what the tokenizer makes of one text, or of a pair.
+
+        An empty second segment stands for a candidate: the row is then encoded once for each.
+        """
+        template = Template.parse("{a}" if len(segments) == 1 else "{a}{sep}{b}")
+        texts: list[list[dict[str, str]]] = []
+        for row in rows:
+            pair = dict(zip("ab", joined(segments, row.fields), strict=False))
+            texts.append([pair] if segments[-1] else [pair | {"b": x} for x in row.candidates])
+        every = list(chain(*texts))
+        inputs = iter(flat(self.encode_widths(template, every, [[1]] * len(every), starts)))
+        return [tuple(islice(inputs, len(each))) for each in texts]
+
+    def _fill(
+        self,
+        run: list[Text | Field],
+        after: Marker | None,
+        before: Marker | None,
+        row: Mapping[str, str],
+    ) -> _Run:
+        """Neighbouring parts are joined first, as the model saw text in pretraining."""
+        pieces = [p.text if isinstance(p, Text) else row[p.name] for p in run]
+        text = "".join(pieces)
+        text = text if before is None else text.rstrip()  # A label word brings its own space.
+        skipped = 0 if after is Marker.MASK else len(text) - len(text.lstrip())
+        return _Run(text[skipped:], run, pieces, skipped)
+
+    def _trace(self, runs: list[_Run], starts: bool) -> list[Ints]:
+        """For each run, [3, tokens]: id, owning part, and whether it starts a word."""
+        result: list[Ints] = []
+        for run, triples in zip(runs, self.tokenize([run.text for run in runs]), strict=True):
+            ids, begins, ends = np.fromiter(chain(*triples), np.int32).reshape(-1, 3).T
+            opens = np.zeros_like(ids)
+            if starts:  # The bytes of one character all start where it does.
+                places, firsts = np.unique(begins, return_index=True)
+                opens[firsts] = np.isin(places, list(self._word_starts(run.text)))
+            result.append(np.stack([ids, run.owners(begins, ends), opens]))
+        return result
+
+    def _added(self, markers: list[Marker], masks: int) -> int:
+        """The number of special tokens in an input."""
+        frame = self._frames[Marker.SEP in markers]
+        return sum(token is not None for token, _ in frame) + masks * (Marker.MASK in markers)
+
+    def _shortened(
+        self, runs: Sequence[Ints], markers: list[Marker], masks: int, starts: bool
+    ) -> Tokens:
+        fields = [
+            (run, np.flatnonzero(owners == owner))
+            for run, (_, owners, _) in enumerate(runs)
+            for owner in sorted(set(owners.tolist()) - {_LITERAL})
+        ]
+        fixed = self._added(markers, masks)
+        fixed += sum(int((owners == _LITERAL).sum()) for _, owners, _ in runs)
+        if fixed + len(fields) > self.max_length:
+            raise PetError(
+                f"A pattern's own words take {fixed} tokens, which leaves no room for the text "
+                f"within {self.max_length}. Raise max_length or shorten the pattern."
+            )
+        lengths = [len(positions) for _, positions in fields]
+        kept = shorten(lengths, self.max_length - fixed)
+        keep = [np.ones(len(ids), bool) for ids, _, _ in runs]
+        for (run, positions), length in zip(fields, kept, strict=True):
+            keep[run][positions[length:]] = False
+        runs = [run[:, wanted] for run, wanted in zip(runs, keep, strict=True)]
+        tokens, opens = self._framed([run[0].tolist() for run in runs], markers, masks), None
+        if starts:
+            opens = np.ones(len(tokens), bool)
+            opens[~np.isin(tokens.ids, list(self._structural))] = np.hstack(runs)[2]
+        return replace(tokens, truncated=kept != lengths, starts=opens)
+
+    def _framed(self, runs: list[list[int]], markers: list[Marker], masks: int) -> Tokens:
+        segments: list[list[int]] = [[]]
+        for run, marker in zip(runs, [*markers, None], strict=True):
+            segments[-1] += run
+            if marker is Marker.MASK:
+                segments[-1] += [self._mask] * masks
+            elif marker is Marker.SEP:
+                segments.append([])
+        ids, types = [], []
+        for token, kind in self._frames[Marker.SEP in markers]:
+            piece = segments.pop(0) if token is None else [token]
+            ids += piece
+            types += [kind] * len(piece)
+        first = ids.index(self._mask) if Marker.MASK in markers else 0
+        read = np.arange(first, first + masks)
+        return Tokens(np.array(ids, np.int32), np.array(types, np.int8), read)

@@ -1,0 +1,148 @@
+"""The input of a network, and the label words that are read from it."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import accumulate
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from pet.arrays import Floats, Ints
+
+BLOCK = 512
+"""Rounding depends on which rows share a batch. A row is therefore always computed with the same
+block of neighbours, and its result is the same from a cache, a cluster or a fresh run."""
+Item = TypeVar("Item")
+
+
+def _digest(*arrays: NDArray[np.generic]) -> bytes:
+    parts = [repr(array.shape).encode() + array.astype("<f8").tobytes() for array in arrays]
+    return hashlib.sha256(b"".join(parts)).digest()
+
+
+@dataclass(frozen=True, eq=False)
+class Words:
+    """Label words that one pass scores together."""
+
+    tokens: Ints
+    """[words, width]"""
+    reads: Ints
+    """[words, width]: which of the input's reads predicts each token; -1 past a word's end."""
+    shares: Floats
+    """[words, labels]: each word's part in its label's mean."""
+
+    @classmethod
+    def at_masks(cls, tokens: Ints, shares: Floats) -> "Words":
+        """Words of one length, for a blank of that many masks."""
+        return cls(tokens, np.broadcast_to(np.arange(tokens.shape[1]), tokens.shape), shares)
+
+    @property
+    def width(self) -> int:
+        return int(self.tokens.shape[1])
+
+    @cached_property
+    def digest(self) -> bytes:
+        return _digest(self.tokens, self.reads, self.shares)
+
+
+@dataclass(frozen=True, eq=False)
+class Tail:
+    """Label tokens at an input's end, under the UniLM mask: they see the text, but it not them."""
+
+    depths: Ints
+    """[tail]: each token's position, counted from the end of the text."""
+    sees: NDArray[np.bool_]
+    """[tail, tail]: whether a row's token attends to a column's."""
+
+    @cached_property
+    def digest(self) -> bytes:
+        return _digest(self.depths, self.sees)
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Tokens:
+    """One input of a network."""
+
+    ids: Ints
+    types: Ints
+    """The segment of each token."""
+    read: Ints
+    """The positions whose outputs are needed: the blank's masks, or else the first token."""
+    truncated: bool = False
+    frozen: ArrayLike | None = None
+    """[tokens, hidden]: what the frozen layers make of this input, if it has been kept."""
+    words: Words | None = None
+    tail: Tail | None = None
+    starts: NDArray[np.bool_] | None = None
+    """Whether each token starts a word, if that was asked for."""
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @property
+    def positions(self) -> Ints:
+        if not self.tail:
+            return np.arange(len(self))
+        text = len(self) - len(self.tail.depths)
+        return np.concatenate([np.arange(text), text + self.tail.depths])
+
+
+Views = tuple[Tokens, ...]
+"""One example, encoded once for each pass that scores it."""
+
+
+def flat(examples: Iterable[Views]) -> list[Tokens]:
+    return [tokens for views in examples for tokens in views]
+
+
+def regroup(inputs: Iterable[Tokens], like: Sequence[Views]) -> list[Views]:
+    """The inverse of `flat`."""
+    stream = iter(inputs)
+    return [tuple(next(stream) for _ in views) for views in like]
+
+
+def in_blocks(items: Sequence[Item]) -> list[Sequence[Item]]:
+    return [items[start : start + BLOCK] for start in range(0, len(items), BLOCK)]
+
+
+def lengths_of(examples: Iterable[Views]) -> list[int]:
+    return [sum(len(tokens.ids) for tokens in views) for views in examples]
+
+
+def token_count(examples: Iterable[Views]) -> int:
+    return sum(lengths_of(examples))
+
+
+def shortened(views: Views) -> bool:
+    return any(tokens.truncated for tokens in views)
+
+
+def attach(inputs: Sequence[Tokens], frozen: Callable[[slice], ArrayLike]) -> list[Tokens]:
+    """The inputs, each with its own rows of the frozen layers' output for them all."""
+    ends = accumulate(map(len, inputs))
+    return [
+        replace(tokens, frozen=frozen(slice(end - len(tokens), end)))
+        for tokens, end in zip(inputs, ends, strict=True)
+    ]
+
+
+def fingerprint_tokens(inputs: Iterable[Tokens]) -> str:
+    """A digest of what goes into the network, wherever its outputs are read."""
+    digest = hashlib.sha256()
+    for tokens in inputs:
+        digest.update(np.concatenate([[len(tokens)], tokens.ids, tokens.types]).astype("<i4"))
+        digest.update(tokens.tail.digest if tokens.tail else b"")
+    return digest.hexdigest()
+
+
+def fingerprint_views(examples: Sequence[Views]) -> str:
+    """A digest of the inputs, of the example that each belongs to, and of the words read."""
+    inputs = flat(examples)
+    digest = hashlib.sha256(fingerprint_tokens(inputs).encode())
+    digest.update(_digest(np.array([len(views) for views in examples])))
+    digest.update(b"".join(_digest(tokens.read) for tokens in inputs))
+    digest.update(b"".join(tokens.words.digest for tokens in inputs if tokens.words))
+    return digest.hexdigest()

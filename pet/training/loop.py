@@ -1,0 +1,160 @@
+"""The one training loop."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor
+
+from pet.errors import PetError
+from pet.models.device import Arrival, seeded
+from pet.models.network import Network, enough_memory
+from pet.runtime.hashing import derive_seed
+from pet.runtime.observer import Observer, Training
+from pet.training.objectives import Losses, Term
+
+if TYPE_CHECKING:  # benchmarks/gpu.py runs without pydantic.
+    from pet.config.params import Optimization
+
+
+class Resumption:
+    """Where a training keeps its state, so that it can go on after a kill. This keeps nothing."""
+
+    def load(self) -> dict[str, Any] | None:
+        return None
+
+    def due(self) -> bool:
+        return False
+
+    def save(self, state: dict[str, Any]) -> None:
+        pass
+
+
+def learning_rate(settings: "Optimization", step: int, steps: int) -> float:
+    """Linear warm-up, then linear decay towards zero; `step` counts from 0."""
+    warmup = int(settings.warmup * steps)
+    share = (step + 1) / (warmup + 1) if step < warmup else (steps - step) / (steps - warmup)
+    return settings.learning_rate * share
+
+
+class _Optimizer:
+    """AdamW on the weighted sum of `terms`. Except in fp16, it never waits for the device."""
+
+    def __init__(self, network: Network, terms: Sequence[Term], settings: "Optimization") -> None:
+        self._network, self._terms, self._settings = network, terms, settings
+        self._weights = weights = [*network.weights.values(), *(w for t in terms for w in t.own)]
+        decay = settings.weight_decay
+        groups = [
+            {"params": [w for w in weights if w.ndim > 1], "weight_decay": decay},
+            {"params": [w for w in weights if w.ndim <= 1], "weight_decay": 0.0},
+        ]
+        self._adam = torch.optim.AdamW(groups, fused=True)
+        # Small gradients would vanish in fp16, so the loss is scaled up.
+        self._scaler = torch.amp.GradScaler(enabled=network.runtime.precision == "fp16")
+        self.tokens = 0
+
+    def step(self, rate: float, seed: int) -> dict[str, Tensor]:
+        """The losses of the next batch, and the gradient's `norm`, before the update."""
+        batches = [next(term.steps) for term in self._terms]
+        for group in self._adam.param_groups:
+            group["lr"] = rate
+        while found := self._network.fitting(partial(self._gradients, batches, seed)):
+            self._scaler.unscale_(self._adam)
+            norm = torch.nn.utils.clip_grad_norm_(self._weights, self._settings.max_grad_norm)
+            with enough_memory():
+                self._scaler.step(self._adam)
+            self._scaler.update()
+            self._adam.zero_grad()
+            # After an overflow the scaler has skipped the update and halved its scale. The batch
+            # is then repeated, which costs one wait for the device in each fp16 step.
+            if not self._scaler.is_enabled() or norm.isfinite() or self._scaler.get_scale() < 1:
+                return found | {"norm": norm}
+        return {"norm": torch.zeros(())}  # The texts had no token to mask.
+
+    def _gradients(self, batches: list[Callable[[], Losses]], seed: int) -> dict[str, Tensor]:
+        self._adam.zero_grad()  # Memory may have run out halfway through this step.
+        found: dict[str, Tensor] = {}
+        with (
+            seeded(seed, self._network.runtime.device) if self._settings.dropout else nullcontext()
+        ):
+            for term, losses in zip(self._terms, batches, strict=True):
+                for loss, tokens in losses():
+                    self._scaler.scale(term.weight * loss).backward()
+                    found[term.name] = found.get(term.name, 0) + loss.detach()
+                    self.tokens += tokens
+        return found
+
+    def state(self) -> dict[str, Any]:
+        weights = [weight.detach() for weight in self._weights]
+        parts = {"adam": self._adam.state_dict(), "scaler": self._scaler.state_dict()}
+        return parts | {"weights": weights}
+
+    @torch.no_grad()
+    def resume(self, state: dict[str, Any], done: int) -> None:
+        for weight, stored in zip(self._weights, state["weights"], strict=True):
+            weight.copy_(stored)
+        self._adam.load_state_dict(state["adam"])
+        self._scaler.load_state_dict(state["scaler"])
+        for term in self._terms:
+            for _ in range(done):
+                next(term.steps)
+
+
+def train(
+    network: Network,
+    terms: Sequence[Term],
+    settings: "Optimization",
+    steps: int,
+    seed: int,
+    record: Training,
+    observer: Observer,
+    resumption: Resumption | None = None,
+) -> None:
+    """Minimise the weighted sum of `terms` with AdamW, filling in `record` on the way."""
+    optimizer, resumption = _Optimizer(network, terms, settings), resumption or Resumption()
+    if state := resumption.load():
+        record.history = state["history"]
+        optimizer.resume(state, len(record.history))
+        observer.note(f"Resumed {record.name} after step {len(record.history)}.")
+    del state
+    network.runtime.reset_memory()
+    network.set_dropout(settings.dropout)
+    awaited: deque[tuple[list[str], Arrival]] = deque()
+    remaining, shares = range(len(record.history), steps), {t.name: t.weight for t in terms}
+
+    def write_down(everything: bool) -> None:
+        """Add the steps that the device has finished to the history."""
+        while awaited and (everything or awaited[0][1].ready()):
+            names, arrival = awaited.popleft()
+            losses = dict(zip(names, arrival.values(), strict=True))
+            norm, step = losses.pop("norm"), len(record.history)
+            total = sum(shares[name] * loss for name, loss in losses.items())
+            if not math.isfinite(total + norm):
+                raise PetError(
+                    f"The loss of {record.name} stopped being a number at step {step + 1}. "
+                    "Lower its learning_rate, or set precision to fp32."
+                )
+            row = {"loss": total} | {f"loss_{name}": loss for name, loss in losses.items()}
+            record.history.append(row | {"learning_rate": learning_rate(settings, step, steps)})
+            report()
+            advance(1)
+
+    title = f"Training {record.name}"
+    with observer.training(record) as report, observer.progress(title, len(remaining)) as advance:
+        start = time.perf_counter()
+        for step in remaining:
+            found = optimizer.step(learning_rate(settings, step, steps), derive_seed(seed, step))
+            awaited.append((list(found), Arrival(torch.stack([*found.values()]))))
+            write_down(due := resumption.due())
+            if due:
+                resumption.save(optimizer.state() | {"history": record.history})
+        write_down(True)
+        seconds = time.perf_counter() - start
+        record.usage = {"seconds": seconds, "tokens_per_second": optimizer.tokens / seconds}
+        record.usage |= network.runtime.memory()
+    network.set_dropout(False)

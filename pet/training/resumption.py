@@ -1,0 +1,36 @@
+"""The state of a long training, kept in the cache until that is finished."""
+
+from time import monotonic
+from typing import Any
+
+import torch
+
+from pet.runtime.cache import Cache
+from pet.runtime.observer import Training
+from pet.training.loop import Resumption
+
+_SECONDS_BETWEEN = 60
+_WORK_PER_SAVING = 20  # So that saving a large model takes at most a twentieth of the time.
+
+
+class CachedResumption(Resumption):
+    def __init__(self, record: Training) -> None:
+        self._cache, self._key = Cache(), record.fingerprint
+        self._next = monotonic() + _SECONDS_BETWEEN
+
+    def load(self) -> dict[str, Any] | None:
+        path = self._cache.find("unfinished", self._key)
+        return torch.load(path, "cpu", weights_only=True) if path else None
+
+    def due(self) -> bool:
+        return monotonic() >= self._next
+
+    def save(self, state: dict[str, Any]) -> None:
+        start = monotonic()
+        with self._cache.adding("unfinished", self._key) as draft, draft.open("wb") as file:
+            torch.save(state, file)
+        self._next = monotonic() + max(_SECONDS_BETWEEN, _WORK_PER_SAVING * (monotonic() - start))
+
+    def discard(self) -> None:
+        """Once the training's result is safely stored."""
+        self._cache.remove("unfinished", self._key)

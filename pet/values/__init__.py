@@ -1,1 +1,0 @@
-"""Plain, validated values: tasks, patterns, parameters and tables of logits."""

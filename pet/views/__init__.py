@@ -1,1 +1,0 @@
-"""A finished run as plots and pages."""
