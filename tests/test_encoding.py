@@ -129,8 +129,8 @@ def test_every_chinese_character_counts():
 
 def test_a_label_averages_its_words_across_lengths():
     one, two = words(BERT, good=["good", "very good"], bad=["bad"])
-    assert one.shares.tolist() == [[0.5, 0], [0, 1]]
-    assert two.shares.tolist() == [[0.5, 0]]
+    assert one.weights.tolist() == [[0.5, 0], [0, 1]]
+    assert two.weights.tolist() == [[0.5, 0]]
 
 
 def test_words_that_the_model_cannot_tell_apart_are_refused():

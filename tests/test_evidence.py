@@ -52,7 +52,7 @@ def test_held_out_predictions_are_those_of_refitting_without_the_row(rows, size,
         .predict(x)[i]
         for i in range(rows)
     ]
-    assert Ridge(x, 0.5).held_out(y) == pytest.approx(np.array(plain), abs=1e-8)
+    assert Ridge(x, 0.5).leave_one_out(y) == pytest.approx(np.array(plain), abs=1e-8)
 
 
 def test_a_head_starts_from_the_names_and_drops_them_if_they_mislead():

@@ -165,7 +165,9 @@ class OnAGpu(unittest.TestCase):
         with spare_memory(50):
             np.testing.assert_allclose(Cloze(roomy, 2, True).score(rows), scores, atol=1e-4)
         with self.assertRaisesRegex(PetError, "runs out of memory even with one text"):  # noqa: PT027
-            Network(model(), 1, runtime).fitting(lambda: torch.empty(2**42, device=CUDA))
+            Network(model(), 1, runtime).retry_on_out_of_memory(
+                lambda: torch.empty(2**42, device=CUDA)
+            )
 
     def test_a_stage_forked_from_the_warm_process_can_use_the_gpu(self):
         stage = (

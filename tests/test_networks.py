@@ -77,7 +77,7 @@ def assert_same_with_gradients(network, ours, reference, expected):
 def test_masked_lm_outputs_and_gradients(kind, layers):
     reference, batch = build(kind), inputs(typed=kind in ("bert", "albert", "electra"))
     network = MaskedLm(copy.deepcopy(reference), layers, FP32)
-    assert (network.tuned is not None) == (kind in TUNED)
+    assert (network.packed is not None) == (kind in TUNED)
     expected = torch.cat([plain(reference, tokens)[tokens.read] for tokens in batch])
     assert_same_with_gradients(network, network.word_logits(Batch(batch, CPU)), reference, expected)
 
@@ -185,7 +185,7 @@ def test_attention_without_padding_gets_each_input_alone(monkeypatch, kind):
     monkeypatch.setattr("torch.nn.attention.varlen.varlen_attn", attention)
     reference, batch = build(kind), inputs(typed=False)
     network = MaskedLm(copy.deepcopy(reference), 2, FP32)
-    network.tuned._varlen = True
+    network.packed._varlen = True
     expected = torch.cat([plain(reference, tokens)[tokens.read] for tokens in batch])
     assert_same_with_gradients(network, network.word_logits(Batch(batch, CPU)), reference, expected)
 

@@ -44,7 +44,7 @@ class Ridge:
     def residuals(self, targets: Floats) -> Floats:
         return targets - self._x @ self.weights(targets)
 
-    def held_out(self, targets: Floats) -> Floats:
+    def leave_one_out(self, targets: Floats) -> Floats:
         """What each row would get from a fit to all the others."""
         leverage: Floats = np.einsum("ij,ji->i", self._x, self._solver)
         return targets - self.residuals(targets) / (1 - leverage[:, None])
@@ -106,4 +106,4 @@ class LinearHead:
         rest = root * (wanted - trust * names)
         weights = ridge.weights(rest)
         scores = {role: x @ weights + trust * self._names[role] for role, x in self._x.items()}
-        return Fit(scores, ridge.held_out(rest) / root + trust * names)
+        return Fit(scores, ridge.leave_one_out(rest) / root + trust * names)

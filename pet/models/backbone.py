@@ -13,6 +13,7 @@ from pet.config.params import Params
 from pet.config.schema import Schema
 from pet.errors import PetError
 from pet.models import packed
+from pet.models.architectures import architecture_of, supported_names
 from pet.models.checkpoint import Checkpoint
 from pet.models.device import Runtime
 from pet.models.network import (
@@ -25,7 +26,7 @@ from pet.models.network import (
     snapshot,
     unobserved,
 )
-from pet.models.pooling import add_pooling_layer
+from pet.models.pooling import add_pooling_layer, keep_lowest_layers
 from pet.runtime.code import fingerprint_code
 from pet.runtime.executor import LOCAL, Executor, executor_for
 from pet.runtime.hashing import fingerprint
@@ -144,13 +145,12 @@ def sequence_classifier(
     def build(source: Checkpoint, runtime: Runtime) -> SequenceClassifier:
         model = source.classifier(schema.outputs(labels), schema.multi_label, seed)
         if kept < whole:
-            del model.base_model.encoder.layer[kept:]
-            model.config.num_hidden_layers = kept
+            keep_lowest_layers(model, kept)
         return SequenceClassifier(add_pooling_layer(model) if pooled else model, layers, runtime)
 
-    if kept < whole and not packed.supports(checkpoint.config):
+    if kept < whole and not architecture_of(checkpoint.config):
         raise PetError(
             f"distill.depth cannot shorten {checkpoint.name!r}. Set it to all, or choose a "
-            "BERT, RoBERTa, XLM-RoBERTa, CamemBERT or MPNet model."
+            f"{supported_names()} model."
         )
     return Backbone(checkpoint, layers, params, build, depth=kept + pooled)

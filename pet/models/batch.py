@@ -66,7 +66,7 @@ def _unilm_mask(inputs: Sequence[Tokens], longest: int) -> NDArray[np.bool_]:
         assert tokens.tail
         text = len(tokens) - len(tokens.tail.depths)
         mask[:, :text] = True
-        mask[text : len(tokens), text : len(tokens)] = tokens.tail.sees
+        mask[text : len(tokens), text : len(tokens)] = tokens.tail.attention_mask
     return sees
 
 
@@ -83,13 +83,13 @@ class Batch:
         self.read = join([tokens.read + at for tokens, at in zip(inputs, starts, strict=True)])
         self.tokens = Ragged(lengths, device)
         self.reads = Ragged(np.array([len(tokens.read) for tokens in inputs]), device)
-        self.sees: Tensor | None = None
+        self.attention_mask: Tensor | None = None
         """[sequences, queries or 1, keys]: which tokens attend to which; None if all to all."""
         self.generates = any(tokens.tail for tokens in inputs)
         if self.generates:
-            self.sees = put(_unilm_mask(inputs, self.tokens.shape[1]), device)
+            self.attention_mask = put(_unilm_mask(inputs, self.tokens.shape[1]), device)
         elif not self.tokens.even:
-            self.sees = self.tokens.real[:, None]
+            self.attention_mask = self.tokens.real[:, None]
         kept = [tokens.frozen for tokens in inputs if tokens.frozen is not None]
         whole = len(kept) == len(inputs)
         self.frozen = put(np.concatenate(kept), device) if whole else None

@@ -75,7 +75,7 @@ class Committee:
         for panel in self._panels if rows else []:
             examples, network = panel.encode(rows), panel.network
             cut |= np.array([shortened(views) for views in examples])
-            if len(panel.members) > 1 and network.tuned and network.tuned.frozen_layers:
+            if len(panel.members) > 1 and network.packed and network.packed.frozen_layers:
                 frozen = network.run_frozen(flat(examples))
                 examples = regroup(attach(flat(examples), frozen.__getitem__), examples)
             scorer = scorer_for(panel.encode, network, labels)

@@ -143,7 +143,7 @@ class Runtime:
         """Tokens in one forward pass: enough to fill a GPU, few enough for a CPU's cache."""
         if self.device.type == "cpu":
             return 1024
-        if self.device.type == "cuda":  # Where memory runs out, `Network.fitting` takes fewer.
+        if self.device.type == "cuda":  # Where memory runs out, `Network.groups` takes fewer.
             return 8192 if torch.is_grad_enabled() else 32768
         return 4096 if torch.is_grad_enabled() else 8192
 

@@ -11,10 +11,11 @@ from torch.nn import functional
 
 from pet.arrays import Floats
 from pet.errors import PetError
-from pet.models import packed
+from pet.models.architectures import architecture_of
 from pet.models.batch import Batch, by_length
 from pet.models.dense import linear
 from pet.models.device import Runtime, is_out_of_memory, put
+from pet.models.packed import PackedEncoder, frozen_layers
 from pet.text.tokens import Tokens
 
 Weights = dict[str, nn.Parameter]
@@ -64,7 +65,7 @@ def restore(weights: Weights, stored: dict[str, Tensor]) -> None:
 
 class Network:
     def __init__(
-        self, model: Any, layers: int | Literal["all"], runtime: Runtime, tuned: bool = True
+        self, model: Any, layers: int | Literal["all"], runtime: Runtime, packed: bool = True
     ) -> None:
         """Train the top `layers` and the head; `all` trains the embeddings too."""
         # Freeing one large block raises glibc's mmap and trim thresholds (see mallopt(3)), so
@@ -79,10 +80,10 @@ class Network:
         self.weights: Weights = {
             name: weight for name, weight in model.named_parameters() if weight.requires_grad
         }
-        self.tuned: packed.PackedEncoder | None = None
-        if tuned and packed.supports(model.config):
-            depth = packed.frozen_layers(model.config, layers)
-            self.tuned = packed.PackedEncoder(model.base_model, depth, runtime)
+        self.packed: PackedEncoder | None = None
+        if packed and architecture_of(model.config):
+            depth = frozen_layers(model.config, layers)
+            self.packed = PackedEncoder(model.base_model, depth, runtime)
 
     def _modules_under(self, layers: int) -> list[nn.Module]:
         base, depth = self.model.base_model, self.model.config.num_hidden_layers
@@ -108,7 +109,7 @@ class Network:
         """The indices of inputs of these lengths that go into each forward pass."""
         return by_length(lengths, self.runtime.token_budget >> self._halvings)
 
-    def fitting(self, work: Callable[[], Result]) -> Result:
+    def retry_on_out_of_memory(self, work: Callable[[], Result]) -> Result:
         """Do `work`; each time the GPU's memory runs out, again with `groups` of half the size."""
         while self.runtime.token_budget >> self._halvings:
             try:
@@ -139,7 +140,7 @@ class Network:
                 )
             return found[np.argsort(order)]
 
-        return self.fitting(work)
+        return self.retry_on_out_of_memory(work)
 
     @torch.no_grad()
     def run_frozen(self, inputs: Sequence[Tokens], advance: Advance = unobserved) -> Floats:
@@ -148,24 +149,24 @@ class Network:
         slots = np.split(np.arange(sum(lengths)), np.cumsum(lengths)[:-1])
 
         def work() -> Floats:
-            assert self.tuned
+            assert self.packed
             shape = sum(lengths), self.model.config.hidden_size
             output = torch.empty(shape, dtype=torch.float16, device=device)
             for group in self.groups(lengths):
                 with self.runtime.autocast():
-                    hidden = self.tuned.lower(Batch([inputs[index] for index in group], device))
+                    hidden = self.packed.lower(Batch([inputs[index] for index in group], device))
                 places = put(np.concatenate([slots[index] for index in group]), device)
                 output.index_copy_(0, places, hidden.half())
                 advance(len(places))
             return output.cpu().numpy()
 
-        return self.fitting(work)
+        return self.retry_on_out_of_memory(work)
 
     def hidden(self, batch: Batch) -> Tensor:
         """The tuned path's output at the read positions: [reads, hidden] in fp32."""
-        assert self.tuned
+        assert self.packed
         with self.runtime.autocast():
-            return self.tuned(batch).float()
+            return self.packed(batch).float()
 
     def pooled_states(
         self,
@@ -180,7 +181,7 @@ class Network:
 
         def pooled(group: list[int]) -> Tensor:
             batch = Batch([inputs[index] for index in group], self.runtime.device)
-            if self.tuned:
+            if self.packed:
                 states = self.hidden(batch)
             else:
                 with self.runtime.autocast():
@@ -207,7 +208,7 @@ class Network:
 class MaskedLm(Network):
     def word_logits(self, batch: Batch, words: Tensor | None = None) -> Tensor:
         """Logits at the read positions, in fp32: [reads, words], by default all the words."""
-        if self.tuned:
+        if self.packed:
             return self.predict_words(self.hidden(batch), words)
         with self.runtime.autocast():
             logits = self._stock_at_reads(batch)
@@ -251,7 +252,7 @@ class SequenceClassifier(Network):
 
     def label_logits(self, batch: Batch) -> Tensor:
         """[sequences, labels] in fp32."""
-        if not self.tuned:
+        if not self.packed:
             with self.runtime.autocast():
                 return self._stock(batch)
         features = self.hidden(batch)[:, None]

@@ -13,21 +13,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from pet.models.architectures import architecture_of
 from pet.models.batch import Batch
 from pet.models.dense import Dense, frozen_dense, trained_dense
 from pet.models.device import HALF, Runtime
 from pet.text.tokens import Tokens
 
-_FAMILY = {"bert", "roberta", "xlm-roberta", "camembert", "mpnet"}
-
-
-def supports(config: Any) -> bool:
-    return config.model_type in _FAMILY and not getattr(config, "is_decoder", False)
-
 
 def frozen_layers(config: Any, trained: int | Literal["all"], depth: int | None = None) -> int:
     """How many layers' output can be kept. `depth` replaces the config's number of layers."""
-    if trained == "all" or not supports(config):
+    if trained == "all" or not architecture_of(config):
         return 0
     return max(0, int(depth or config.num_hidden_layers) - trained)
 
@@ -151,7 +146,7 @@ class PackedEncoder:
 
     def _mask(self, batch: Batch) -> Tensor | None:
         """[sequences, heads or 1, queries or 1, keys]. MPNet's holds a bias for each distance."""
-        sees = None if batch.sees is None else batch.sees[:, None]
+        sees = None if batch.attention_mask is None else batch.attention_mask[:, None]
         if not self._relative:
             return sees
         places = batch.tokens.pad(batch.positions)

@@ -20,6 +20,12 @@ _LINEAR_RANGE = 0.25  # The deviation of what goes into the head's tanh, which i
 _PENALTY = 0.3
 
 
+def keep_lowest_layers(model: Any, depth: int) -> None:
+    """Delete all but the lowest `depth` layers of a model that has an adapter."""
+    del model.base_model.encoder.layer[depth:]
+    model.config.num_hidden_layers = depth
+
+
 @torch.no_grad()
 def add_pooling_layer(model: Any) -> Any:
     stack = model.base_model.encoder.layer
@@ -37,7 +43,7 @@ def add_pooling_layer(model: Any) -> Any:
     return model
 
 
-class HeadStart:
+class HeadInitialization:
     """The head that best gives `wanted` logits from the last layer's `states`, in closed form."""
 
     def __init__(self, states: Floats, wanted: Floats) -> None:
@@ -48,7 +54,7 @@ class HeadStart:
         ridge = Ridge((inner - inner.mean(axis=0)) / unit, _PENALTY)
         self._weights = ridge.weights(wanted - centre).T / unit
         self._bias = centre - self._weights @ inner.mean(axis=0)
-        self.held_out: Floats = ridge.held_out(wanted - centre) + centre
+        self.out_of_fold_logits: Floats = ridge.leave_one_out(wanted - centre) + centre
         """Each row's logits from a fit to the other rows."""
 
     @torch.no_grad()

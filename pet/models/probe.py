@@ -72,7 +72,11 @@ def measure(
     network, examples = scorer.network, _typical(sample)
     tokens, depth = token_count(examples), network.model.config.num_hidden_layers
     scorer.score(examples[:1])  # The first pass reads the weights from disk.
-    start, frozen, below = perf_counter(), 0.0, network.tuned.frozen_layers if network.tuned else 0
+    start, frozen, below = (
+        perf_counter(),
+        0.0,
+        network.packed.frozen_layers if network.packed else 0,
+    )
     if below:
         inputs = flat(examples)
         examples = regroup(attach(inputs, network.run_frozen(inputs).__getitem__), examples)

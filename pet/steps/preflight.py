@@ -5,7 +5,7 @@ from pet.config.patterns import Pattern
 from pet.data.example import Example
 from pet.errors import PetError
 from pet.members.cloze import by_model
-from pet.models import packed
+from pet.models.architectures import architecture_of, supported_names
 from pet.models.checkpoint import Checkpoint
 from pet.models.defaults import (
     ENGLISH_CLOZE,
@@ -34,11 +34,11 @@ def check_members(
         checkpoint.require_masked_lm()
         require_readable(checkpoint, texts)
         for pattern in group:
-            if pattern.generates and not packed.supports(checkpoint.config):
+            if pattern.generates and not architecture_of(checkpoint.config):
                 raise PetError(
                     f"The pattern {pattern.name!r} generates its label, which needs the UniLM "
-                    f"attention mask, and {checkpoint.name!r} cannot take one. Choose a BERT, "
-                    "RoBERTa, XLM-RoBERTa, CamemBERT or MPNet model."
+                    f"attention mask, and {checkpoint.name!r} cannot take one. Choose a "
+                    f"{supported_names()} model."
                 )
             encoders.append(PatternEncoder(pattern, checkpoint.encoder(params.max_length)))
             encoders[-1]([*{row.language: row for row in rows}.values(), longest])

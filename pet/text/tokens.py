@@ -31,7 +31,7 @@ class Words:
     """[words, width]"""
     reads: Ints
     """[words, width]: which of the input's reads predicts each token; -1 past a word's end."""
-    shares: Floats
+    weights: Floats
     """[words, labels]: each word's part in its label's mean."""
 
     @classmethod
@@ -45,7 +45,7 @@ class Words:
 
     @cached_property
     def digest(self) -> bytes:
-        return _digest(self.tokens, self.reads, self.shares)
+        return _digest(self.tokens, self.reads, self.weights)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,12 +54,12 @@ class Tail:
 
     depths: Ints
     """[tail]: each token's position, counted from the end of the text."""
-    sees: NDArray[np.bool_]
+    attention_mask: NDArray[np.bool_]
     """[tail, tail]: whether a row's token attends to a column's."""
 
     @cached_property
     def digest(self) -> bytes:
-        return _digest(self.depths, self.sees)
+        return _digest(self.depths, self.attention_mask)
 
 
 @dataclass(frozen=True, eq=False, slots=True)

@@ -10,13 +10,13 @@ from pet.config.schema import Schema
 from pet.data.example import Example
 from pet.errors import PetError
 from pet.members.ridge import targets_of
-from pet.models import packed
+from pet.models.architectures import architecture_of
 from pet.models.backbone import Backbone, sequence_classifier
 from pet.models.checkpoint import Checkpoint
 from pet.models.defaults import student_checkpoints
 from pet.models.frozen import with_frozen
 from pet.models.network import SequenceClassifier
-from pet.models.pooling import HeadStart
+from pet.models.pooling import HeadInitialization
 from pet.runtime.hashing import derive_seed
 from pet.runtime.observer import Observer
 from pet.steps.workspace import Workspace
@@ -71,7 +71,7 @@ def student_backbone(
 ) -> tuple[Backbone[SequenceClassifier], bool]:
     """And whether it has a pooling layer."""
     layers, depth = params.distill.layers, params.distill.depth
-    pooled = layers == "auto" and len(segments) == 1 and packed.supports(start.config)
+    pooled = layers == "auto" and len(segments) == 1 and bool(architecture_of(start.config))
     if layers == "auto":
         layers = 1 if pooled else _UNPOOLED_LAYERS
     return sequence_classifier(start, schema, labels, layers, params, seed, pooled, depth), pooled
@@ -99,9 +99,11 @@ class Pupil:
         """Its accuracy on held-out pool rows, if the teacher's probabilities are right."""
         if pooled and self.pool:
             network = self.backbone.network
-            head = HeadStart(network.pooled_states(flat(self.pool + self.gold)), course.logits())
+            head = HeadInitialization(
+                network.pooled_states(flat(self.pool + self.gold)), course.logits()
+            )
             head.apply(network)
-            answers = head.held_out[: len(self.pool)].argmax(axis=1)
+            answers = head.out_of_fold_logits[: len(self.pool)].argmax(axis=1)
             self.promise = float(teacher.probabilities[np.arange(len(answers)), answers].mean())
 
 

@@ -63,7 +63,9 @@ class _Optimizer:
         batches = [next(term.steps) for term in self._terms]
         for group in self._adam.param_groups:
             group["lr"] = rate
-        while found := self._network.fitting(partial(self._gradients, batches, seed)):
+        while found := self._network.retry_on_out_of_memory(
+            partial(self._gradients, batches, seed)
+        ):
             self._scaler.unscale_(self._adam)
             norm = torch.nn.utils.clip_grad_norm_(self._weights, self._settings.max_grad_norm)
             with enough_memory():

@@ -80,13 +80,15 @@ class Cloze(Scorer):
             columns = words.tokens if vocabulary is None else vocabulary.searchsorted(words.tokens)
             real = words.reads >= 0
             parts = put((real / real.sum(axis=1, keepdims=True)).astype(np.float32), table.device)
-            scores = (pick(table, reads, columns) * parts).sum(-1) @ put(words.shares, table.device)
+            scores = (pick(table, reads, columns) * parts).sum(-1) @ put(
+                words.weights, table.device
+            )
             scores = functional.pad(scores, (0, self.labels - scores.shape[1]))
             total = total.index_add(0, put(owners, table.device), scores)
         return self._without_absent(examples, total)
 
     def _without_absent(self, examples: Sequence[Views], scores: Tensor) -> Tensor:
-        counts = np.array([words.shares.shape[1] for v in examples if (words := v[0].words)])
+        counts = np.array([words.weights.shape[1] for v in examples if (words := v[0].words)])
         absent = np.arange(self.labels) >= counts[:, None]
         return scores.masked_fill(put(absent, scores.device), ABSENT) if absent.any() else scores
 
@@ -111,7 +113,7 @@ class MaxFirst(Cloze):
             for index, views in enumerate(examples)
             for tokens in views
             if tokens.words
-            for word, shares in zip(tokens.words.tokens, tokens.words.shares, strict=True)
+            for word, shares in zip(tokens.words.tokens, tokens.words.weights, strict=True)
         ]
         while pending:
             found = self._log_probabilities([(tokens, word) for tokens, word, _, _ in pending])

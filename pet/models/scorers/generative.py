@@ -35,7 +35,7 @@ class Free(Constrained):
             written = ((greedy[reads] == words.tokens) | ~real).all(axis=-1)
             chance = (pick(table, reads, words.tokens) * torch.as_tensor(real)).sum(-1).exp()
             votes = vote(chance, self.labels) * torch.as_tensor(written)
-            logits[owners] = votes @ torch.as_tensor(words.shares > 0).float()
+            logits[owners] = votes @ torch.as_tensor(words.weights > 0).float()
         return logits
 
 
