@@ -13,35 +13,21 @@ from pet.errors import PetError
 from pet.reporting.lines import printable
 from pet.runtime.files import explained
 
-from .cache import cache
-from .check import check
-from .choose import choose
-from .compare import compare
-from .distill import distill
-from .ensemble import ensemble
-from .evaluate import evaluate
-from .export import export
-from .fit import fit
-from .init import init
-from .ipet import ipet
-from .merge import merge
-from .predict import predict
-from .prepare import prepare
-from .pretrain import pretrain
-from .register import register
-from .report import report
-from .review import review
-from .schedule import schedule
-from .suggest import suggest
-from .summary import summary
-from .supervised import supervised
-from .sweep import sweep
-from .train import train
-from .tune import tune
-from .ui import ui
-from .use import use
-from .version import version
-from .zero_shot import zero_shot
+from .commands.cache import cache
+from .commands.check import check
+from .commands.compare import compare
+from .commands.export import export
+from .commands.fit import fit
+from .commands.init import init
+from .commands.predict import predict
+from .commands.register import register
+from .commands.review import review
+from .commands.suggest import suggest
+from .commands.summary import summary
+from .commands.sweep import sweep
+from .commands.ui import ui
+from .commands.use import use
+from .pipeline import STAGES
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (
@@ -49,10 +35,7 @@ for command in (
     *(use, summary, ui, compare, sweep, cache),
 ):
     app.command()(command)
-for stage in (
-    *(version, prepare, schedule, choose, pretrain, tune, train, ipet, merge, ensemble, distill),
-    *(zero_shot, supervised, evaluate, report),
-):
+for stage in STAGES:
     app.command(rich_help_panel="Stages, which `dvc repro` runs")(stage)
 
 

@@ -7,9 +7,9 @@ from functools import cached_property
 
 from pet.runtime.observer import Result, Training
 
-from .origin import current_origin
 from .terminal import Terminal
-from .tracking import Tracker
+from .tracking.origin import current_origin
+from .tracking.tracker import Tracker
 
 _SECONDS_BETWEEN_UPLOADS = 3
 

@@ -139,7 +139,7 @@ def test_mistakes_are_named(fit, kind, old, new, message):
 
 def test_listed_candidates_from_python_and_through_mlflow(toy, tiny_model):
     mlflow = pytest.importorskip("mlflow")
-    from pet.stages.logged_model import log_classifier
+    from pet.stages.tracking.logged_model import log_classifier
 
     rows = write_task("listed")
     settings = toy_settings(tiny_model) | PLAIN_PET | {"distill.model": "none"}

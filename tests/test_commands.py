@@ -54,7 +54,7 @@ def test_check_lists_conflicts_and_refuses_them(pet):
 
 def test_predict_keeps_rows_and_order_across_chunks(pet, fit, monkeypatch):
     fit({"ipet.generations": 0})
-    monkeypatch.setattr("pet.stages.predict._ROWS_AT_ONCE", 7)
+    monkeypatch.setattr("pet.stages.commands.predict._ROWS_AT_ONCE", 7)
     texts = [row["text"] for row in read_rows(TEST)]
     expected = Classifier.load("out/classifier").predict_proba(texts)
     lines = [json.loads(line) for line in pet("predict", "out/classifier", TEST).out.splitlines()]

@@ -27,7 +27,7 @@ TEAMS = ["account", "billing", "shipping"]
 @pytest.fixture
 def init(pet, monkeypatch):
     """Runs `pet init` without DVC, and returns the data as the new project reads it."""
-    monkeypatch.setattr("pet.stages.init.track", lambda root, folder: None)
+    monkeypatch.setattr("pet.stages.commands.init.track", lambda root, folder: None)
 
     def run(data, *options):
         pet("init", "new", "--data", data, *options)

@@ -25,7 +25,7 @@ TABLE = "text,label\nmy cat,animal\nthe dog,animal\nold saw,tool\nbig axe,tool\n
 @pytest.fixture(autouse=True)
 def _without_dvc(monkeypatch):
     for command in ("init", "use"):
-        monkeypatch.setattr(f"pet.stages.{command}.track", lambda root, folder: None)
+        monkeypatch.setattr(f"pet.stages.commands.{command}.track", lambda root, folder: None)
 
 
 @pytest.fixture
@@ -128,7 +128,7 @@ def test_a_file_saved_while_prepare_runs_is_detected(pet, project, monkeypatch, 
         edit(path, old, new)
         return data
 
-    monkeypatch.setattr("pet.stages.prepare.load_dataset", load_then_edit)
+    monkeypatch.setattr("pet.stages.pipeline.load_dataset", load_then_edit)
     assert f"{path} changed while" in pet("prepare", status=2).err
 
 

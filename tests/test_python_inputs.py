@@ -111,7 +111,7 @@ def test_a_row_with_no_text_gets_no_label_and_keeps_its_place(classifier, estima
 
 
 def test_the_served_model_gives_no_label_to_an_empty_text(classifier):
-    from pet.stages.served import Served
+    from pet.stages.tracking.served import Served
 
     served = Served()
     served._classifier = classifier

@@ -256,8 +256,8 @@ def test_dvc_leaves_typed_labels_for_the_merge_stage_to_find(tmp_path):
 
 
 def test_an_upgrade_gives_the_table_those_options(toy):
-    from pet.stages.scaffold import pipeline
-    from pet.stages.upgrade import upgraded_pipeline
+    from pet.stages.project.scaffold import pipeline
+    from pet.stages.project.upgrade import upgraded_pipeline
 
     options = ": {cache: false, persist: true}"
     Path("stage.sh").touch()

@@ -11,11 +11,11 @@ from pathlib import Path
 import pytest
 from conftest import ROOT, edit, toy_settings
 from mlflow import MlflowClient
-from pet.stages import project
+from pet.stages import pipeline
 from pet.stages.observer import RunObserver
-from pet.stages.store import tracking_uri
 from pet.stages.terminal import Terminal
-from pet.stages.tracking import Tracker
+from pet.stages.tracking.store import tracking_uri
+from pet.stages.tracking.tracker import Tracker
 from test_reruns import declared_stages, run_step
 
 from pet.config.params import Params
@@ -50,7 +50,7 @@ def test_light_stages_import_nothing_heavy():
 
 def test_params_edited_during_a_stage_fail_it(toy):
     Path("params.yaml").write_text((ROOT / "params.yaml").read_text())
-    with pytest.raises(PetError, match="changed while this stage ran"), project.stage():
+    with pytest.raises(PetError, match="changed while this stage ran"), pipeline.stage():
         edit("params.yaml", "seed: ", "seed: 1")
 
 

@@ -16,8 +16,8 @@ from conftest import ROOT, write_toy_task
 from mlflow import MlflowClient
 from packaging.utils import canonicalize_name
 from pet.stages import tracking
-from pet.stages.store import tracking_uri
-from pet.stages.tracking import Tracker
+from pet.stages.tracking.store import tracking_uri
+from pet.stages.tracking.tracker import Tracker
 
 from pet import Classifier, PetError
 from pet.config.params import Params
@@ -77,7 +77,7 @@ def test_a_logged_model_is_complete_and_holds_nothing_local(fit, toy, tiny_model
 
     listed = {line.partition("==")[0] for line in (folder / "requirements.txt").read_text().split()}
     seen, providers = set(), packages_distributions()
-    needed = imported_libraries("pet.stages.served", seen)
+    needed = imported_libraries("pet.stages.tracking.served", seen)
     needed |= imported_libraries(Classifier.__module__, seen)
     assert "torch" in needed
     for library in needed - sys.stdlib_module_names:

@@ -11,10 +11,10 @@ import typer
 
 from pet.errors import PetError
 
-from .origin import locked_origin
-from .project import WORKSPACE, last_result
-from .store import reaching, tracking_uri
-from .tracking import Tracker
+from ..project.layout import WORKSPACE, last_result
+from ..tracking.origin import locked_origin
+from ..tracking.store import reaching, tracking_uri
+from ..tracking.tracker import Tracker
 
 _HOST = "127.0.0.1"
 

@@ -14,11 +14,11 @@ from pet.errors import PetError
 from pet.reporting.lines import printable
 from pet.runtime.files import atomic_write
 
-from .options import Overrides, Preset, parse_overrides
-from .originals import copy_in, edited_originals
-from .project import PARAMS, data_folder, require_outside, task_file, watched, write_task
-from .tracked import ignore_outputs, track
-from .upgrade import PIPELINE, complete, upgraded_pipeline
+from ..options import Overrides, Preset, parse_overrides
+from ..project.layout import PARAMS, data_folder, require_outside, task_file, watched, write_task
+from ..project.originals import copy_in, edited_originals
+from ..project.upgrade import PIPELINE, complete, upgraded_pipeline
+from ..project.versioning import ignore_outputs, track
 
 
 def _adopt(source: Path, name: str) -> None:

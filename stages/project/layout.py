@@ -1,26 +1,22 @@
-"""What every stage shares: the project in the working folder."""
+"""The files of the project in the working folder."""
 
 import importlib
 import shutil
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from pet.config.documents import read_yaml, validated
-from pet.config.params import NO_STUDENT, Choose, Embedding, Params, assign
+from pet.config.params import Params, assign
 from pet.errors import PetError
-from pet.runtime.files import atomic_write, sweep_scratch
+from pet.runtime.files import atomic_write
 from pet.runtime.observer import Observer, Result
 from pet.steps.report import load_result
 from pet.steps.workspace import Workspace
 
-from .observer import RunObserver
-from .options import params_for, parse_overrides
-from .upgrade import lacks_stage
+from ..options import params_for, parse_overrides
 
 PARAMS = Path("params.yaml")
 WORKSPACE = Workspace(Path())
@@ -97,40 +93,3 @@ def announce(workspace: Workspace, params: Params, observer: Observer) -> None:
     from pet.steps import estimate
 
     estimate.announce(workspace, params, observer, startup)
-
-
-def _require_current_pipeline(params: Params) -> None:
-    """A dvc.yaml from an earlier release would neither run nor watch the later settings."""
-    later = {
-        "tune": [
-            *(each.enabled for each in (params.pretrain, params.zero_shot, params.supervised)),
-            params.patterns != "auto",
-            params.distill.model == NO_STUDENT or params.distill.repetitions > 1,
-            isinstance(params.train.alpha, list),
-        ],
-        "choose": [
-            (params.embedding, params.choose) != (Embedding(), Choose()),
-            params.calibrate or params.ipet.selection != "drawn",
-        ],
-    }
-    if any(any(used) and lacks_stage(stage) for stage, used in later.items()):
-        raise PetError(
-            "dvc.yaml lacks stages or dependencies that these settings need. Run "
-            f"`pet use {params.task}` to add them."
-        )
-
-
-@contextmanager
-def stage() -> Iterator[tuple[Workspace, Params, Observer]]:
-    """Yield the arguments of a step, and fail if params.yaml changes while it runs."""
-    params = Params.load(PARAMS)
-    _require_current_pipeline(params)
-    for folder in (Path(), WORKSPACE.outputs, *WORKSPACE.outputs.glob("[!.]*/")):
-        sweep_scratch(folder)
-    yield WORKSPACE, params, RunObserver(params.task)
-    # DVC reads params.yaml after the stage, and would record the new values as those it used.
-    if Params.load(PARAMS) != params:
-        raise PetError(
-            "params.yaml changed while this stage ran. Run `dvc repro` again; the members that "
-            "are finished will be reused."
-        )

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pet.runtime.hashing import fingerprint
 
-from .tracked import git
+from ..project.versioning import git
 
 _COMMIT = "mlflow.source.git.commit"
 PROJECT_ID = Path(".pet-project")

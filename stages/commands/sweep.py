@@ -17,11 +17,11 @@ from pet.reporting.lines import printable
 from pet.runtime.files import atomic_write, write_json
 from pet.runtime.observer import Result
 
-from .options import parse_overrides
-from .project import PARAMS, WORKSPACE
-from .runs import find_run
-from .terminal import show
-from .tracked import git, run_dvc
+from ..options import parse_overrides
+from ..project.layout import PARAMS, WORKSPACE
+from ..project.runs import find_run
+from ..project.versioning import git, run_dvc
+from ..terminal import show
 
 _MOST_RUNS = 1000
 

@@ -9,9 +9,9 @@ import typer
 from pet.api import fit_task
 from pet.config.task import Task
 
-from .observer import RunObserver
-from .options import Overrides, params_for
-from .originals import note_edited_originals
+from ..observer import RunObserver
+from ..options import Overrides, params_for
+from ..project.originals import note_edited_originals
 
 
 def fit(

@@ -16,10 +16,10 @@ from pet.runtime.ownership import replacing, require_replaceable
 from pet.steps.pipeline import run_members
 from pet.steps.workspace import Workspace
 
-from .options import Overrides, Preset
-from .originals import note_edited_originals
-from .project import OptionalTask, current_task, params_of
-from .terminal import Terminal
+from ..options import Overrides, Preset
+from ..project.layout import OptionalTask, current_task, params_of
+from ..project.originals import note_edited_originals
+from ..terminal import Terminal
 
 
 def suggest(

@@ -21,12 +21,12 @@ from pet.errors import PetError, listing
 from pet.reporting.lines import printable
 from pet.runtime.files import require_writable_folder
 
-from .origin import PROJECT_ID, project_id
-from .originals import copy_in
-from .project import WORKSPACE, data_folder, require_outside, task_file
-from .scaffold import project_files
-from .terminal import Terminal
-from .tracked import dvc, git, ignore_outputs, track
+from ..project.layout import WORKSPACE, data_folder, require_outside, task_file
+from ..project.originals import copy_in
+from ..project.scaffold import project_files
+from ..project.versioning import dvc, git, ignore_outputs, track
+from ..terminal import Terminal
+from ..tracking.origin import PROJECT_ID, project_id
 
 _SEARCHED_ROWS = 100 * SAMPLE_ROWS  # The few labelled rows of a file may lie far down.
 

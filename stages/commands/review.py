@@ -15,9 +15,9 @@ from pet.reporting.lines import printable
 from pet.runtime.files import atomic_write
 from pet.runtime.observer import Observer
 
-from .project import OptionalTask, current_task, write_task
-from .terminal import Terminal
-from .tracked import copy_data
+from ..project.layout import OptionalTask, current_task, write_task
+from ..project.versioning import copy_data
+from ..terminal import Terminal
 
 
 def review(

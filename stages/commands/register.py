@@ -5,10 +5,10 @@ import typer
 
 from pet.errors import PetError
 
-from .origin import locked_origin
-from .project import last_result
-from .store import reaching, tracking_uri
-from .tracking import Tracker
+from ..project.layout import last_result
+from ..tracking.origin import locked_origin
+from ..tracking.store import reaching, tracking_uri
+from ..tracking.tracker import Tracker
 
 
 def register(name: Annotated[str, typer.Argument(help="The name in MLflow's registry.")]) -> None:

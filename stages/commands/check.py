@@ -12,10 +12,11 @@ from pet.reporting.lines import printable
 from pet.steps.prepare import prepare
 from pet.steps.workspace import Workspace
 
-from .options import Overrides, Preset
-from .project import PARAMS, import_torch, params_of
-from .terminal import Terminal
-from .warm import FORKS
+from ..options import Overrides, Preset
+from ..project.layout import PARAMS, import_torch, params_of
+from ..project.originals import note_edited_originals
+from ..terminal import Terminal
+from ..warm import FORKS
 
 _MOST_CONFLICTS_SHOWN = 10
 
@@ -63,6 +64,7 @@ def check(
     """Show what a task would train on, and refuse what would fail, before any training."""
     observer, description = Terminal(), Task.load(task)
     params, data = params_of(task, overrides, preset), load_dataset(description, observer)
+    note_edited_originals(task)
     found = survey_rows(data)
     # What was found is shown even if the task is then refused: it may list more of the same.
     try:

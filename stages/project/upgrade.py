@@ -49,10 +49,6 @@ def _is_scaffolded() -> bool:
     return PIPELINE.exists() and Path("stage.sh").exists()
 
 
-def lacks_stage(name: str) -> bool:
-    return _is_scaffolded() and f"stage.sh {name}" not in PIPELINE.read_text(encoding="utf-8")
-
-
 def upgraded_pipeline() -> Any:
     """The project's dvc.yaml with what it lacks added, keeping its own stages; None if whole."""
     if not _is_scaffolded():

@@ -29,8 +29,8 @@ from pet.errors import PetError
 from pet.runtime.observer import Observer
 from pet.runtime.ownership import replacing, require_replaceable
 
-from .options import Overrides, params_for
-from .terminal import Terminal
+from ..options import Overrides, params_for
+from ..terminal import Terminal
 
 _ROWS_AT_ONCE, _CHARACTERS_AT_ONCE = 1024, 4_000_000
 _BIAS_ROWS = 300

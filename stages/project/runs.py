@@ -6,9 +6,9 @@ from pathlib import Path
 from pet.errors import PetError
 from pet.runtime.observer import Result
 
-from .project import WORKSPACE
-from .store import stored_report
-from .tracked import git
+from ..tracking.store import stored_report
+from .layout import WORKSPACE
+from .versioning import git
 
 _HINT = "a folder of `pet fit`, a project (. is this one), a DVC experiment, a git revision"
 

@@ -5,8 +5,8 @@ import typer
 from pet.data.writing import json_line
 from pet.reporting.comparing import conclusion, differences, paired
 
-from .runs import find_run
-from .terminal import show
+from ..project.runs import find_run
+from ..terminal import show
 
 _RUN = "A DVC experiment, git revision, MLflow run id, folder of `pet fit`, or . for this project."
 

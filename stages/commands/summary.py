@@ -8,8 +8,8 @@ from pathlib import Path
 from pet.config.task import Task
 from pet.reporting.lines import headline, printable
 
-from .originals import note_edited_originals
-from .project import WORKSPACE, last_result, task_file
+from ..project.layout import WORKSPACE, last_result, task_file
+from ..project.originals import note_edited_originals
 
 
 def summary() -> None:

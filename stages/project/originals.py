@@ -12,9 +12,9 @@ from pet.data.sources import digest, file_source
 from pet.errors import PetError
 from pet.runtime.files import atomic_write, read_json, write_json
 
-from .project import current_task, data_folder, task_file
-from .terminal import Terminal
-from .tracked import copy_data
+from ..terminal import Terminal
+from .layout import current_task, data_folder, task_file
+from .versioning import copy_data
 
 _RECORD = Path(".pet/originals.json")
 

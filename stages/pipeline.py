@@ -1,0 +1,201 @@
+"""The commands that dvc.yaml runs, one for each stage.
+
+A stage imports its step only when it runs, so that no other command waits for torch or SciPy.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import pet
+from pet.config.params import MAX_GENERATIONS, Params
+from pet.config.task import Task
+from pet.data.dataset import load_dataset
+from pet.errors import PetError
+from pet.runtime.code import library_versions
+from pet.runtime.files import sweep_scratch, write_json
+from pet.runtime.hashing import fingerprint_files
+from pet.runtime.observer import Observer
+from pet.steps.workspace import Workspace
+
+from .observer import RunObserver
+from .project.layout import PARAMS, WORKSPACE, announce, data_folder, task_file, watched
+from .project.originals import note_edited_originals
+
+
+@contextmanager
+def stage() -> Iterator[tuple[Workspace, Params, Observer]]:
+    """Yield the arguments of a step, and fail if params.yaml changes while it runs."""
+    params = Params.load(PARAMS)
+    for folder in (Path(), WORKSPACE.outputs, *WORKSPACE.outputs.glob("[!.]*/")):
+        sweep_scratch(folder)
+    yield WORKSPACE, params, RunObserver(params.task)
+    # DVC reads params.yaml after the stage, and would record the new values as those it used.
+    if Params.load(PARAMS) != params:
+        raise PetError(
+            "params.yaml changed while this stage ran. Run `dvc repro` again; the members that "
+            "are finished will be reused."
+        )
+
+
+def version() -> None:
+    """Fingerprint the installed code, for a project that holds no source files of its own."""
+    sources = [*Path(__file__).parent.rglob("*.py"), *Path(pet.__file__).parent.rglob("*.py")]
+    write_json(WORKSPACE.outputs / "version.json", [fingerprint_files(sources), library_versions()])
+
+
+def prepare() -> None:
+    """Check the task, and draw the labelled examples, the pool and the test set."""
+    from pet.steps import prepare as step
+
+    with stage() as (workspace, params, observer):
+        task, folder = Task.load(task_file(params.task)), data_folder(params.task)
+        for path in task.data.paths:
+            if "DVC_STAGE" in os.environ and not watched(path, params.task):
+                raise PetError(
+                    f"DVC watches only {folder}/, so it would miss a change to {path}. Run "
+                    f"`pet use {params.task}` to copy it there."
+                )
+        step.prepare(load_dataset(task, observer), workspace, params, observer)
+        # DVC hashes the task file after the stage, and would record a new version as the one used.
+        if Task.load(task_file(params.task)) != task:
+            raise PetError(
+                f"{task_file(params.task)} changed while this stage ran. Run `dvc repro` again."
+            )
+
+
+def schedule() -> None:
+    """Work out the size of each iPET generation."""
+    with stage() as arguments:
+        from pet.steps import schedule as step
+
+        # This stage runs in every `dvc repro`, in a clone as well as in a project.
+        note_edited_originals()
+        step.schedule(*arguments)
+
+
+def choose() -> None:
+    """Choose among the general patterns, and find words for labels whose names are codes."""
+    with stage() as (workspace, params, observer):
+        from pet.steps import choose as step
+        from pet.steps.lineup import has_a_choice
+
+        if has_a_choice(workspace, params):
+            announce(workspace, params, observer)
+        step.choose(workspace, params, observer)
+
+
+def pretrain() -> None:
+    """Continue the models' pretraining on the pool, if that is enabled."""
+    with stage() as (workspace, params, observer):
+        from pet.steps import pretrain as step
+
+        if params.pretrain.enabled:
+            announce(workspace, params, observer)
+        step.pretrain(workspace, params, observer)
+
+
+def tune() -> None:
+    """Choose train.alpha on a split of the labelled examples, if it is a list."""
+    with stage() as (workspace, params, observer):
+        from pet.steps import tune as step
+
+        if len(step.alphas(params)) > 1:
+            announce(workspace, params, observer)
+        step.tune(workspace, params, observer)
+
+
+def train() -> None:
+    """Train generation 0: a member for each pattern and repetition, on the labelled examples."""
+    with stage() as arguments:
+        from pet.steps.generation import train_generation
+
+        announce(*arguments)
+        train_generation(0, *arguments)
+
+
+def ipet(generation: Annotated[int, typer.Argument(min=1, max=MAX_GENERATIONS)]) -> None:
+    """Train one iPET generation, on texts that the one before it labels."""
+    with stage() as arguments:
+        from pet.steps.generation import train_generation
+
+        train_generation(generation, *arguments)
+
+
+def merge() -> None:
+    """Merge the last generation's logits on the pool into one teacher."""
+    with stage() as arguments:
+        from pet.steps import merge as step
+
+        step.merge(*arguments)
+
+
+def ensemble() -> None:
+    """Gather the last generation into a classifier, if distill.model is none."""
+    with stage() as arguments:
+        from pet.steps import ensemble as step
+
+        step.ensemble(*arguments)
+
+
+def distill() -> None:
+    """Train the final classifier from the teacher."""
+    with stage() as arguments:
+        from pet.steps import distill as step
+
+        step.distill(*arguments)
+
+
+def zero_shot() -> None:
+    """Score the monitor texts with the untrained patterns, as a baseline."""
+    with stage() as arguments:
+        from pet.steps import baselines
+
+        baselines.zero_shot(*arguments)
+
+
+def supervised() -> None:
+    """Train a classifier on the labelled examples alone, as a baseline."""
+    with stage() as arguments:
+        from pet.steps import baselines
+
+        baselines.supervised(*arguments)
+
+
+def evaluate() -> None:
+    """Measure each generation and the classifier on the test set."""
+    with stage() as arguments:
+        from pet.steps import evaluate as step
+
+        step.evaluate(*arguments)
+
+
+def report() -> None:
+    """Print the result, and complete its run in MLflow."""
+    with stage() as arguments:
+        from pet.steps import report as step
+
+        step.report(*arguments)
+
+
+STAGES = (
+    version,
+    prepare,
+    schedule,
+    choose,
+    pretrain,
+    tune,
+    train,
+    ipet,
+    merge,
+    ensemble,
+    distill,
+    zero_shot,
+    supervised,
+    evaluate,
+    report,
+)
