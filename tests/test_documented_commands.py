@@ -17,8 +17,8 @@ import pytest
 import typer
 from conftest import ROOT, toy_rows, toy_settings, write_rows
 from dvc.cli import main as dvc
-from pet.stages import ui
 from pet.stages.cli import app
+from pet.stages.commands import ui
 
 from pet.config.documents import read_yaml
 
