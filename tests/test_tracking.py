@@ -15,7 +15,6 @@ import pytest
 from conftest import ROOT, write_toy_task
 from mlflow import MlflowClient
 from packaging.utils import canonicalize_name
-from pet.stages.tracking import tracker
 from pet.stages.tracking.store import tracking_uri
 from pet.stages.tracking.tracker import Tracker
 
@@ -94,7 +93,7 @@ def git(*arguments):
 def server(tmp_path, monkeypatch):
     """A client of a store which the code under test takes for a server."""
     client = MlflowClient(f"sqlite:///{tmp_path}/shared.db")
-    monkeypatch.setattr(tracker, "open_client", lambda: client)
+    monkeypatch.setattr("pet.stages.tracking.tracker.open_client", lambda: client)
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "http://127.0.0.1:1")
     return client
 
@@ -159,7 +158,7 @@ def test_only_small_requests_have_the_short_timeout(toy, server, monkeypatch):
     tracker, record = Tracker("demo"), Training("student", "f", {})
     tracker.end_training(tracker.start_training(record), record, 0, "FINISHED")
     assert limits["set_terminated"] == ["20", "1"]
-    monkeypatch.setattr(tracker, "log_views", lambda client, *_: client.log_artifacts())
+    monkeypatch.setattr("pet.stages.tracking.tracker.log_views", lambda client, *_: client.log_artifacts())
     metrics = {"accuracy": 0.5, "generations": {}}
     tracker.log_result(Result(Params.from_preset("quick").model_dump(), metrics, []), {})
     assert limits["log_artifacts"] == [None, None]
