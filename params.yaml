@@ -1,103 +1,158 @@
-# The only source of settings. After a change, `dvc repro` reruns just the stages it affects.
-# `pet use TASK --preset quick|fast|paper` rewrites the values and keeps these comments.
+# The settings of this project. After a change, `dvc repro` reruns only the stages that it affects.
+# `pet use TASK --preset NAME` sets a preset's values, and keeps these comments.
 
-task: demo                      # tasks/<task>.yaml, with its data in data/<task>/
-seed: 0                         # every draw and every member's seed derives from this
-model: FacebookAI/roberta-base  # the members' masked language model: a hub name or a folder
-max_length: 128                 # tokens an input; only the example's fields are ever shortened
-precision: auto                 # fp32, bf16, fp16, int8 (frozen layers only), or auto: the fastest
-repetitions: 1                  # members a pattern, each with its own seed
-patterns: auto                  # those not marked optional in the task, all, none, or a list of names
-calibrate: true                 # make the probabilities match the accuracy that the run expects
+task: demo                      # The run reads tasks/<task>.yaml, whose data is in data/<task>/.
+seed: 0                         # Every random choice follows from this number.
+model: FacebookAI/roberta-base  # This masked language model fills the blank in each pattern. Give
+                                # its name on the Hugging Face hub, or a folder.
+max_length: 128                 # Texts are shortened so that an input has at most this many tokens
+                                # (words or parts of words).
+patterns: auto                  # A pattern is a sentence with a blank for the label. `auto` uses
+                                # those that the task does not mark optional. You can also give
+                                # `all`, `none` or a list of names.
 
+# These limit how much of the task's data a run uses. Each is a number of rows, or `all`.
 split:
-  labeled: all                  # labelled rows to train on: a count drawn evenly, 0, or all
-  unlabeled: 2000               # the most texts in the pool, or all
-  test: 1000                    # the most test rows for the final classifier, or all
-  monitor: 200                  # how many of those generations and baselines are measured on, or all
+  labeled: all                  # Training uses this many labelled rows, drawn evenly from the
+                                # labels. It may be 0.
+  unlabeled: 2000               # Training also uses at most this many unlabelled texts, which are
+                                # called the pool.
+  test: 1000                    # The final classifier is measured on at most this many test rows.
+  monitor: 200                  # Each generation and baseline is measured on this many of those
+                                # test rows.
 
-embedding:
-  model: auto                   # sentence encoders with a linear head: auto, small, none, or names
-  words: 500                    # one more linear member, on this many common words; 0 for none
-
-choose:
-  patterns: 1                   # a task with no patterns keeps this many general ones, or all
-  words: 10                     # label words to search for where the names are codes; 0 for none
-
-pretrain:
-  enabled: false                # first continue the models' pretraining on the pool's texts
-  masking: token                # what the MLM loss hides at a time: token, whole_word or span
-  layers: 2                     # top layers that train; all trains the embeddings too
-  steps: 100                    # a model trains for this many steps ...
-  epochs: 0                     # ... or passes over the pool, whichever is longer
-  batch_size: 16                # pool texts a step
-  learning_rate: 5.0e-5         # AdamW's peak rate, which decays linearly
-  warmup: 0.1                   # share of the steps over which the rate rises
-  weight_decay: 0.01            # on matrices, not on biases or layer norms
-  max_grad_norm: 1.0            # gradients are clipped to this norm
-  dropout: false                # the model's own dropout, in the layers that train
-
-train:
-  alpha: 0.99                   # loss = alpha * labels' + (1 - alpha) * MLM; 1 skips MLM; a list is tried
-  decoding: parallel            # words of several tokens: parallel (one pass) or max_first
-  masking: token                # what the MLM loss hides at a time: token, whole_word or span
-  mlm_ratio: 0.016              # unlabelled texts in the MLM loss for each labelled example
-  layers: 1                     # top layers that train; all trains the embeddings too
-  steps: 20                     # a member trains for this many steps ...
-  epochs: 1                     # ... or passes over its examples, whichever is longer
-  batch_size: 16                # labelled examples a step
-  learning_rate: 1.0e-4         # AdamW's peak rate, which decays linearly
-  warmup: 0.1                   # share of the steps over which the rate rises
-  weight_decay: 0.01            # on matrices, not on biases or layer norms
-  max_grad_norm: 1.0            # gradients are clipped to this norm
-  dropout: false                # the model's own dropout, in the layers that train
-
+# A run first trains several small classifiers, called members. They then label texts of the pool
+# for each other and train again. Each such round is a generation (the method iPET).
 ipet:
-  generations: 3                # after generation 0, up to 5; 0 is plain PET; auto: to 1,000 examples
-  growth: 5                     # each generation trains on this many times more examples
-  teacher_share: all            # who labels a member's texts: all, or a share of the other patterns'
-  selection: surest             # the texts that a label gets: surest, or drawn by confidence
-  start: 100                    # generation 1's size when there are no labelled examples
-  cap_quotas: true              # draw no more texts for a label than the teachers expect in the pool
+  generations: 3                # This many generations, up to 5, follow the first training. 0 is
+                                # fastest (plain PET), and `auto` goes on until there are 1,000
+                                # examples.
+  growth: 5.0                   # Each generation trains on this many times more examples.
+  teacher_share: all            # A member's new examples are labelled by `all` members, or by this
+                                # fraction of those with other patterns.
+  selection: surest             # Each label gets the texts that its teachers are `surest` of, or
+                                # texts `drawn` at random by their confidence.
+  start: 100                    # If no row has a label, generation 1 has this many examples.
+  cap_quotas: true              # If true, a label gets no more texts than the pool is expected to
+                                # hold of it.
 
-merge:
-  reduction: evidence           # by held-out predictions and agreement; mean; wmean: untrained accuracy
-  debias: true                  # estimate the labels' shares of the pool, and give each its share
-  scale: true                   # where the labels lie on one scale, as ratings do, rank texts along it
-  fallback: true                # use no generation that is worse than its teachers, or had no more texts
-
+# The final classifier is one model, the student, which learns the members' answers for the pool
+# (knowledge distillation).
 distill:
-  model: auto                   # a name or folder; same; auto: by language and fit; none: the ensemble
-  repetitions: 1                # students, each with its own seed; the first is the classifier
-  temperature: 2.0              # softens the teacher's and the student's probabilities
-  gold: true                    # also learn the labelled examples directly
-  depth: all                    # the model's lowest layers that it keeps; fewer predict faster
-  layers: auto                  # top layers that train; all; auto: an added layer that pools the text
-  steps: 150                    # the classifier trains for this many steps ...
-  epochs: 1                     # ... or passes over the pool, whichever is longer
-  batch_size: 16                # pool texts a step
-  learning_rate: 1.0e-4         # AdamW's peak rate, which decays linearly
-  warmup: 0.1                   # share of the steps over which the rate rises
-  weight_decay: 0.01            # on matrices, not on biases or layer norms
-  max_grad_norm: 1.0            # gradients are clipped to this norm
-  dropout: false                # the model's own dropout, in the layers that train
+  model: auto                   # The student starts from this hub name or folder. `auto` chooses
+                                # one for your texts, `same` takes `model` from above, and `none`
+                                # keeps the members as the classifier.
 
+# ---------- Few people need to change the settings below this line. ----------
+
+  repetitions: 1                # This many students train, each with its own seed. The first is the
+                                # classifier.
+  temperature: 2.0              # A higher value softens the members' and the student's
+                                # probabilities during training.
+  gold: true                    # If true, the student also learns the labelled rows.
+  depth: all                    # The student keeps this many of the model's lowest layers, or
+                                # `all`. Fewer predict faster.
+  layers: auto                  # This many top layers train, or `all`. With `auto`, an added layer
+                                # that sums up the text trains.
+  steps: 150                    # The student trains for at least this many steps.
+  epochs: 1.0                   # It also makes at least this many passes over the pool.
+  batch_size: 16                # Each step of training learns from this many texts.
+  learning_rate: 0.0001         # This is the optimizer's (AdamW's) peak rate, from which it falls
+                                # linearly.
+  warmup: 0.1                   # The rate rises over this fraction of the steps.
+  weight_decay: 0.01            # This shrinks weights, but not biases or layer norms.
+  max_grad_norm: 1.0            # Gradients are clipped to this norm.
+  dropout: false                # If true, the layers that train use the model's dropout.
+
+precision: auto                 # Models compute in `fp32`, `bf16`, `fp16` or `int8` (only in layers
+                                # that do not train). `auto` takes the fastest.
+repetitions: 1                  # Each pattern gets this many members, each with its own seed.
+calibrate: true                 # If true, the classifier's probabilities are scaled to match the
+                                # accuracy that the run expects.
+
+# Linear members classify a text by its sentence embedding or by its words, with no pattern.
+embedding:
+  model: auto                   # Each of these sentence encoders makes a member. Give `auto`,
+                                # `small`, `none`, or one or several hub names or folders.
+  words: 500                    # One more member reads this many of the commonest words. 0 leaves
+                                # it out.
+
+# A run can choose patterns and label words where the task does not give them.
+choose:
+  patterns: 1                   # A task with no patterns keeps this many of the general ones, or
+                                # `all`.
+  words: 10                     # Where labels are codes, such as 1 and 2, this many words are
+                                # searched for to stand for them. 0 turns the search off.
+
+# A member with a pattern learns to fill the pattern's blank with the right label's word.
+train:
+  alpha: 0.99                   # This is the weight of the labels in the loss. The rest goes to
+                                # guessing hidden words of pool texts (MLM), which 1 skips. Given a
+                                # list, the run tries each value.
+  decoding: parallel            # A label word of several tokens is scored in one pass (`parallel`),
+                                # or its surest token first (`max_first`).
+  masking: token                # MLM hides a `token`, `whole_word` or `span` at a time.
+  mlm_ratio: 0.016              # MLM reads this many pool texts for each labelled example.
+  layers: 1                     # This many top layers train. `all` trains the whole model.
+  steps: 20                     # A member trains for at least this many steps.
+  epochs: 1.0                   # It also makes at least this many passes over its examples.
+  batch_size: 16                # Each step of training learns from this many texts.
+  learning_rate: 0.0001         # This is the optimizer's (AdamW's) peak rate, from which it falls
+                                # linearly.
+  warmup: 0.1                   # The rate rises over this fraction of the steps.
+  weight_decay: 0.01            # This shrinks weights, but not biases or layer norms.
+  max_grad_norm: 1.0            # Gradients are clipped to this norm.
+  dropout: false                # If true, the layers that train use the model's dropout.
+
+# The members' answers are merged into one answer for each text.
+merge:
+  reduction: evidence           # `evidence` weights members by their agreement and their answers on
+                                # rows that they did not learn. `wmean` weights them by their
+                                # accuracy before training, and `mean` equally.
+  debias: true                  # If true, the run estimates how common each label is in the pool,
+                                # and corrects the answers to match.
+  scale: true                   # If true, labels that lie on one scale, as ratings do, are given by
+                                # ranking texts along it.
+  fallback: true                # If true, a generation is left unused if it is worse than its
+                                # teachers or had no more texts.
+
+# The language models can first adapt to the pool by guessing its hidden words (MLM).
+pretrain:
+  enabled: false                # If true, this runs before the members train.
+  masking: token                # MLM hides a `token`, `whole_word` or `span` at a time.
+  layers: 2                     # This many top layers train. `all` trains the whole model.
+  steps: 100                    # A model trains for at least this many steps.
+  epochs: 0.0                   # It also makes at least this many passes over the pool.
+  learning_rate: 5e-05          # This is the optimizer's (AdamW's) peak rate, from which it falls
+                                # linearly.
+  batch_size: 16                # Each step of training learns from this many texts.
+  warmup: 0.1                   # The rate rises over this fraction of the steps.
+  weight_decay: 0.01            # This shrinks weights, but not biases or layer norms.
+  max_grad_norm: 1.0            # Gradients are clipped to this norm.
+  dropout: false                # If true, the layers that train use the model's dropout.
+
+# This baseline shows how well the patterns do with no training.
 zero_shot:
-  enabled: true                 # measure the untrained patterns, as a baseline
+  enabled: true                 # If true, it is measured on the test rows.
 
+# This baseline shows how well `model` does when it trains on the labelled rows alone.
 supervised:
-  enabled: true                 # measure `model` trained on the labelled examples alone, as a baseline
-  layers: 4                     # top layers that train; all trains the embeddings too
-  steps: 40                     # it trains for this many steps ...
-  epochs: 3                     # ... or passes over the examples, whichever is longer
-  batch_size: 16                # labelled examples a step
-  learning_rate: 1.0e-4         # AdamW's peak rate, which decays linearly
-  warmup: 0.1                   # share of the steps over which the rate rises
-  weight_decay: 0.01            # on matrices, not on biases or layer norms
-  max_grad_norm: 1.0            # gradients are clipped to this norm
-  dropout: false                # the model's own dropout, in the layers that train
+  enabled: true                 # If true, it is trained and measured on the test rows.
+  layers: 4                     # This many top layers train. `all` trains the whole model.
+  steps: 40                     # The model trains for at least this many steps.
+  epochs: 3.0                   # It also makes at least this many passes over the rows.
+  batch_size: 16                # Each step of training learns from this many texts.
+  learning_rate: 0.0001         # This is the optimizer's (AdamW's) peak rate, from which it falls
+                                # linearly.
+  warmup: 0.1                   # The rate rises over this fraction of the steps.
+  weight_decay: 0.01            # This shrinks weights, but not biases or layer norms.
+  max_grad_norm: 1.0            # Gradients are clipped to this norm.
+  dropout: false                # If true, the layers that train use the model's dropout.
 
-ray:                            # where a run executes; a change here reruns nothing
-  enabled: false                # train members and score texts as Ray tasks (the extra `ray`)
-  address: local                # an instance of its own; or a cluster, as auto or host:port
-  threads: 2                    # cores for each task, which also takes one GPU if there are any
+# Ray can spread a run over several processes or machines. A change here reruns nothing.
+ray:
+  enabled: false                # If true, members train and score texts as Ray tasks. This needs
+                                # the package's extra `ray`.
+  address: local                # `local` starts Ray on this machine. `auto` or host:port joins a
+                                # cluster.
+  threads: 2                    # Each task gets this many cores, and one GPU if there are any.

@@ -1,4 +1,8 @@
-"""The settings of a run. presets/quick.yaml and params.yaml explain each key."""
+"""The settings of a run. This is the one place that holds their defaults and explanations.
+
+The docstring under each field is its comment in params.yaml, so it is written for users. That
+file is rendered by `pet.config.params_file`, in the order in which each class lists its fields.
+"""
 
 import math
 import reprlib
@@ -22,7 +26,7 @@ from pet.config.task import SAFE_NAME
 from pet.errors import PetError, listing
 
 MAX_GENERATIONS = 5
-"""dvc.yaml has a stage for each."""
+"""The pipeline in dvc.yaml has a stage for each generation."""
 
 
 def _either(wanted: str) -> WrapValidator:
@@ -40,7 +44,8 @@ def _either(wanted: str) -> WrapValidator:
 Count = Annotated[int, Field(ge=0)]
 Size = Annotated[int, Field(ge=1)]
 Positive = Annotated[float, Field(gt=0)]
-Share = Annotated[float, Field(ge=0, le=1)]
+NonNegative = Annotated[float, Field(ge=0)]
+Fraction = Annotated[float, Field(gt=0, le=1)]
 Limit = Annotated[Count | Literal["all"], _either("a whole number, 0 or more, or all")]
 Layers = Annotated[Size | Literal["all"], _either("a whole number, 1 or more, or all")]
 Generations = Annotated[
@@ -50,18 +55,14 @@ Generations = Annotated[
 StudentLayers = Annotated[
     Size | Literal["all", "auto"], _either("a whole number, 1 or more, all or auto")
 ]
-Teachers = Annotated[
-    Annotated[float, Field(gt=0, le=1)] | Literal["all"],
-    _either("a number above 0 and up to 1, or all"),
-]
+Teachers = Annotated[Fraction | Literal["all"], _either("a number above 0 and up to 1, or all")]
 Model = Annotated[str, Field(min_length=1)]
 Models = Annotated[
     Model | Annotated[list[Model], Field(min_length=1)],
     _either("auto, small, none, a model's name or folder, or a list of those"),
 ]
-Alpha = Annotated[float, Field(gt=0, le=1)]
 Alphas = Annotated[
-    Alpha | Annotated[list[Alpha], Field(min_length=1)],
+    Fraction | Annotated[list[Fraction], Field(min_length=1)],
     _either("a number above 0 and up to 1, or a list of them"),
 ]
 Patterns = Annotated[
@@ -72,27 +73,46 @@ NO_STUDENT = "none"
 
 
 class _Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        strict=True,
+        allow_inf_nan=False,
+        validate_default=True,
+        use_attribute_docstrings=True,
+    )
 
 
 class Split(_Section):
+    """These limit how much of the task's data a run uses. Each is a number of rows, or `all`."""
+
     labeled: Limit = "all"
-    unlabeled: Limit
-    test: Limit
-    monitor: Limit
+    """Training uses this many labelled rows, drawn evenly from the labels. It may be 0."""
+    unlabeled: Limit = 2000
+    """Training also uses at most this many unlabelled texts, which are called the pool."""
+    test: Limit = 1000
+    """The final classifier is measured on at most this many test rows."""
+    monitor: Limit = 200
+    """Each generation and baseline is measured on this many of those test rows."""
 
 
 class Optimization(_Section):
-    """What the one training loop needs, whatever it trains."""
+    """The settings of the training loop. Each section that trains a model extends them."""
 
     steps: Count
-    epochs: Annotated[float, Field(ge=0)]
-    batch_size: Size
-    learning_rate: Positive
-    warmup: Annotated[float, Field(ge=0, lt=1)]
-    weight_decay: Annotated[float, Field(ge=0)]
-    max_grad_norm: Positive
-    dropout: bool
+    epochs: NonNegative
+    batch_size: Size = 16
+    """Each step of training learns from this many texts."""
+    learning_rate: Positive = 1e-4
+    """This is the optimizer's (AdamW's) peak rate, from which it falls linearly."""
+    warmup: Annotated[float, Field(ge=0, lt=1)] = 0.1
+    """The rate rises over this fraction of the steps."""
+    weight_decay: NonNegative = 0.01
+    """This shrinks weights, but not biases or layer norms."""
+    max_grad_norm: Positive = 1.0
+    """Gradients are clipped to this norm."""
+    dropout: bool = False
+    """If true, the layers that train use the model's dropout."""
 
     @model_validator(mode="after")
     def _has_a_length(self) -> "Optimization":
@@ -101,140 +121,245 @@ class Optimization(_Section):
         return self
 
     def length(self, examples: int) -> int:
-        """The number of steps: `steps` or `epochs`, whichever is longer."""
+        """Return the number of steps, which is `steps` or `epochs`, whichever is longer."""
         return max(self.steps, math.ceil(self.epochs * examples / self.batch_size))
 
     def rate(self, examples: int) -> int:
-        """Examples a step. Without dropout, a second copy in a batch would teach nothing new."""
+        """Return the examples in a step. Without dropout, a second copy would teach nothing new."""
         return self.batch_size if self.dropout else min(self.batch_size, examples)
 
     def seen(self, examples: int) -> int:
+        """Return the number of examples in all the steps together."""
         return self.length(examples) * self.rate(examples)
 
 
-class Train(Optimization):
-    layers: Layers
-    alpha: Alphas
-    mlm_ratio: Positive
-    masking: Masking = "token"
-    decoding: Literal["parallel", "max_first"] = "parallel"
-
-
-class Pretrain(Optimization):
-    enabled: bool
-    layers: Layers
-    masking: Masking
-
-
-class Supervised(Optimization):
-    enabled: bool
-    layers: Layers
-
-
-class ZeroShot(_Section):
-    enabled: bool
-
-
-class Embedding(_Section):
-    model: Models = "none"
-    words: Count = 0
-
-
-class Choose(_Section):
-    patterns: Limit = "all"
-    words: Count = 0
-
-
 class Ipet(_Section):
-    generations: Generations
-    growth: Annotated[float, Field(gt=1)]
-    teacher_share: Teachers
-    start: Size
-    cap_quotas: bool
-    selection: Literal["drawn", "surest"] = "drawn"
+    """A run first trains several small classifiers, called members. They then label texts of the
+    pool for each other and train again. Each such round is a generation (the method iPET).
+    """
 
-
-class Merge(_Section):
-    reduction: Literal["mean", "wmean", "evidence"]
-    debias: bool
-    fallback: bool = False
-    scale: bool = False
+    generations: Generations = 3
+    """This many generations, up to 5, follow the first training. 0 is fastest (plain PET), and
+    `auto` goes on until there are 1,000 examples."""
+    growth: Annotated[float, Field(gt=1)] = 5
+    """Each generation trains on this many times more examples."""
+    teacher_share: Teachers = "all"
+    """A member's new examples are labelled by `all` members, or by this fraction of those with
+    other patterns."""
+    selection: Literal["drawn", "surest"] = "surest"
+    """Each label gets the texts that its teachers are `surest` of, or texts `drawn` at random by
+    their confidence."""
+    start: Size = 100
+    """If no row has a label, generation 1 has this many examples."""
+    cap_quotas: bool = True
+    """If true, a label gets no more texts than the pool is expected to hold of it."""
 
 
 class Distill(Optimization):
-    model: Model
-    layers: StudentLayers
-    temperature: Positive
-    gold: bool
+    """The final classifier is one model, the student, which learns the members' answers for the
+    pool (knowledge distillation).
+    """
+
+    model: Model = "auto"
+    """The student starts from this hub name or folder. `auto` chooses one for your texts, `same`
+    takes `model` from above, and `none` keeps the members as the classifier."""
     repetitions: Size = 1
+    """This many students train, each with its own seed. The first is the classifier."""
+    temperature: Positive = 2.0
+    """A higher value softens the members' and the student's probabilities during training."""
+    gold: bool = True
+    """If true, the student also learns the labelled rows."""
     depth: Layers = "all"
+    """The student keeps this many of the model's lowest layers, or `all`. Fewer predict faster."""
+    layers: StudentLayers = "auto"
+    """This many top layers train, or `all`. With `auto`, an added layer that sums up the text
+    trains."""
+    steps: Count = 150
+    """The student trains for at least this many steps."""
+    epochs: NonNegative = 1
+    """It also makes at least this many passes over the pool."""
+
+
+class Embedding(_Section):
+    """Linear members classify a text by its sentence embedding or by its words, with no pattern."""
+
+    model: Models = "auto"
+    """Each of these sentence encoders makes a member. Give `auto`, `small`, `none`, or one or
+    several hub names or folders."""
+    words: Count = 500
+    """One more member reads this many of the commonest words. 0 leaves it out."""
+
+
+class Choose(_Section):
+    """A run can choose patterns and label words where the task does not give them."""
+
+    patterns: Limit = 1
+    """A task with no patterns keeps this many of the general ones, or `all`."""
+    words: Count = 10
+    """Where labels are codes, such as 1 and 2, this many words are searched for to stand for
+    them. 0 turns the search off."""
+
+
+class Train(Optimization):
+    """A member with a pattern learns to fill the pattern's blank with the right label's word."""
+
+    alpha: Alphas = 0.99
+    """This is the weight of the labels in the loss. The rest goes to guessing hidden words of pool
+    texts (MLM), which 1 skips. Given a list, the run tries each value."""
+    decoding: Literal["parallel", "max_first"] = "parallel"
+    """A label word of several tokens is scored in one pass (`parallel`), or its surest token first
+    (`max_first`)."""
+    masking: Masking = "token"
+    """MLM hides a `token`, `whole_word` or `span` at a time."""
+    mlm_ratio: Positive = 0.016
+    """MLM reads this many pool texts for each labelled example."""
+    layers: Layers = 1
+    """This many top layers train. `all` trains the whole model."""
+    steps: Count = 20
+    """A member trains for at least this many steps."""
+    epochs: NonNegative = 1
+    """It also makes at least this many passes over its examples."""
+
+
+class Merge(_Section):
+    """The members' answers are merged into one answer for each text."""
+
+    reduction: Literal["mean", "wmean", "evidence"] = "evidence"
+    """`evidence` weights members by their agreement and their answers on rows that they did not
+    learn. `wmean` weights them by their accuracy before training, and `mean` equally."""
+    debias: bool = True
+    """If true, the run estimates how common each label is in the pool, and corrects the answers
+    to match."""
+    scale: bool = True
+    """If true, labels that lie on one scale, as ratings do, are given by ranking texts along it."""
+    fallback: bool = True
+    """If true, a generation is left unused if it is worse than its teachers or had no more
+    texts."""
+
+
+class Pretrain(Optimization):
+    """The language models can first adapt to the pool by guessing its hidden words (MLM)."""
+
+    enabled: bool = False
+    """If true, this runs before the members train."""
+    masking: Masking = "token"
+    """MLM hides a `token`, `whole_word` or `span` at a time."""
+    layers: Layers = 2
+    """This many top layers train. `all` trains the whole model."""
+    steps: Count = 100
+    """A model trains for at least this many steps."""
+    epochs: NonNegative = 0
+    """It also makes at least this many passes over the pool."""
+    learning_rate: Positive = 5e-5
+    """This is the optimizer's (AdamW's) peak rate, from which it falls linearly."""
+
+
+class ZeroShot(_Section):
+    """This baseline shows how well the patterns do with no training."""
+
+    enabled: bool = True
+    """If true, it is measured on the test rows."""
+
+
+class Supervised(Optimization):
+    """This baseline shows how well `model` does when it trains on the labelled rows alone."""
+
+    enabled: bool = True
+    """If true, it is trained and measured on the test rows."""
+    layers: Layers = 4
+    """This many top layers train. `all` trains the whole model."""
+    steps: Count = 40
+    """The model trains for at least this many steps."""
+    epochs: NonNegative = 3
+    """It also makes at least this many passes over the rows."""
 
 
 class Ray(_Section):
-    """Where work runs. It decides no result, so no stage depends on it."""
+    """Ray can spread a run over several processes or machines. A change here reruns nothing."""
 
     enabled: bool = False
+    """If true, members train and score texts as Ray tasks. This needs the package's extra `ray`."""
     address: Annotated[str, Field(min_length=1)] = "local"
+    """`local` starts Ray on this machine. `auto` or host:port joins a cluster."""
     threads: Size = 2
-
-
-def _off(section: str) -> dict[str, Any]:
-    return preset_values("quick")[section] | {"enabled": False}  # type: ignore[no-any-return]
+    """Each task gets this many cores, and one GPU if there are any."""
 
 
 class Params(_Section):
-    """A key that an earlier release did not have defaults to what that release did."""
+    """All the settings of a run. A key that is not given has its default."""
 
     task: Annotated[str, Field(pattern=SAFE_NAME)] = "demo"
+    """The run reads tasks/<task>.yaml, whose data is in data/<task>/."""
     seed: Count = 0
-    model: Model
-    max_length: Annotated[int, Field(ge=8)]
-    precision: Precision
-    repetitions: Size
+    """Every random choice follows from this number."""
+    model: Model = "FacebookAI/roberta-base"
+    """This masked language model fills the blank in each pattern. Give its name on the Hugging
+    Face hub, or a folder."""
+    max_length: Annotated[int, Field(ge=8)] = 128
+    """Texts are shortened so that an input has at most this many tokens (words or parts of
+    words)."""
     patterns: Patterns = "auto"
-    calibrate: bool = False
-    split: Split
+    """A pattern is a sentence with a blank for the label. `auto` uses those that the task does not
+    mark optional. You can also give `all`, `none` or a list of names."""
+    split: Split = Split()
+    ipet: Ipet = Ipet()
+    distill: Distill = Distill()
+    precision: Precision = "auto"
+    """Models compute in `fp32`, `bf16`, `fp16` or `int8` (only in layers that do not train).
+    `auto` takes the fastest."""
+    repetitions: Size = 1
+    """Each pattern gets this many members, each with its own seed."""
+    calibrate: bool = True
+    """If true, the classifier's probabilities are scaled to match the accuracy that the run
+    expects."""
     embedding: Embedding = Embedding()
     choose: Choose = Choose()
-    pretrain: Pretrain = Field(default_factory=lambda: Pretrain(**_off("pretrain")))
-    train: Train
-    ipet: Ipet
-    merge: Merge
-    distill: Distill
-    zero_shot: ZeroShot = ZeroShot(enabled=False)
-    supervised: Supervised = Field(default_factory=lambda: Supervised(**_off("supervised")))
+    train: Train = Train()
+    merge: Merge = Merge()
+    pretrain: Pretrain = Pretrain()
+    zero_shot: ZeroShot = ZeroShot()
+    supervised: Supervised = Supervised()
     ray: Ray = Ray()
 
     @classmethod
     def load(cls, path: Path) -> "Params":
+        """Read a params.yaml, or raise a `PetError` that names each key that is wrong."""
         return validated(cls, read_yaml(path), str(path))
 
     @classmethod
     def from_preset(cls, name: str, overrides: Mapping[str, object] | None = None) -> "Params":
-        """A preset's values, with `overrides` given by dotted key."""
+        """Return a preset's settings, changed by `overrides`, which have dotted keys."""
         values = preset_values(name)
         assign(values, overrides or {})
         return validated(cls, values, "Settings")
 
 
 def packaged(name: str) -> Path:
-    """From inside the installed package, or beside it in a clone."""
+    """Return the path of a file of presets/, in the installed package or beside it in a clone."""
     package = Path(__file__).parents[1]
     return (package if (package / "presets").is_dir() else package.parent) / "presets" / name
 
 
+def preset_names() -> list[str]:
+    """Return the names of the presets, which are those of the YAML files in presets/."""
+    return sorted(path.stem for path in packaged("").glob("*.yaml"))
+
+
 def preset_values(name: str) -> dict[str, Any]:
-    """A preset sets how to train, but not the task, the seed, how many labels to use, or where."""
-    presets = {path.stem: path for path in packaged("").glob("*.yaml")}
-    if name not in presets:
-        raise PetError(f"There is no preset {name!r}. Choose from {listing(sorted(presets))}.")
-    values = {k: v for k, v in read_yaml(presets[name]).items() if k not in ("task", "seed", "ray")}
-    values["split"].pop("labeled", None)
-    return values
+    """Return every setting that a preset decides: its file's values, and otherwise the defaults.
+
+    A preset says how to train. It leaves the task, the seed, `split.labeled` and `ray` alone.
+    """
+    if name not in preset_names():
+        raise PetError(f"There is no preset {name!r}. Choose from {listing(preset_names())}.")
+    params = Params.load(packaged(f"{name}.yaml"))
+    return params.model_dump(
+        exclude={"task": True, "seed": True, "split": {"labeled"}, "ray": True}
+    )
 
 
 def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Nested mappings as one mapping with dotted keys."""
+    """Return nested mappings as one mapping with dotted keys."""
     flat: dict[str, Any] = {}
     for key, value in values.items():
         if isinstance(value, Mapping):
