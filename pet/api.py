@@ -132,7 +132,7 @@ def fit(
             word from each row.
         descriptions: What each label means, for the embedding members.
         candidates: A column that lists each row's possible answers; a label is then one of them.
-        preset: `quick`, `fast` or `paper`.
+        preset: The name of a preset, such as `fast` or `paper`. docs/parameters.md lists them.
         settings: Changes to the preset, as in `{"ipet.generations": 3}`.
         verbose: Whether to report progress on standard error.
     """

@@ -8,10 +8,10 @@ import typer
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from pet.config.params import Params
+from pet.config.params import Params, preset_names
 from pet.errors import PetError
 
-Preset = Annotated[str | None, typer.Option(help="quick, fast or paper.")]
+Preset = Annotated[str | None, typer.Option(help=f"One of {', '.join(preset_names())}.")]
 Overrides = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, as in split.labeled=10."),

@@ -149,7 +149,7 @@ def test_use_switches_preset_and_brings_in_a_task(pet, toy, monkeypatch):
     pet("use", "../other.yaml", "--preset=paper")
     kept = {"task": "other", "split.labeled": 6, "seed": 3}
     assert Params.load(Path("params.yaml")) == Params.from_preset("paper", kept)
-    assert "# members a pattern" in Path("params.yaml").read_text()
+    assert "# Each pattern gets this many members" in Path("params.yaml").read_text()
     expected = "labels: [01, No]  # mine\ndata:\n  labeled: data/other/a.csv\n"
     assert Path("tasks/other.yaml").read_text() == expected
     assert Path("data/other.dvc").exists()

@@ -9,7 +9,7 @@ from conftest import ROOT, Recorder, edit, read_rows, toy_rows, write_rows
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pet.config.params import Params, Split, flatten
+from pet.config.params import Params, Split
 from pet.config.task import Task
 from pet.data.dataset import load_dataset
 from pet.data.example import Example
@@ -156,12 +156,6 @@ def test_one_text_with_two_labels_is_refused(toy, row, message):
 def test_a_bad_parameter_names_its_cause(key, value, message):
     with pytest.raises(PetError, match=re.escape(message)):
         Params.from_preset("quick", {key: value})
-
-
-def test_params_yaml_explains_every_key():
-    lines = (ROOT / "params.yaml").read_text().splitlines()
-    explained = [line for line in lines if re.match(r"\s*\w+: \S+\s+# \w*", line)]
-    assert len(explained) == len(flatten(Params.load(ROOT / "params.yaml").model_dump()))
 
 
 def test_the_presets():

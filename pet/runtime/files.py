@@ -4,7 +4,6 @@ import errno
 import fcntl
 import json
 import os
-import re
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -12,16 +11,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from pet.errors import PetError, listing
+from pet.errors import PetError
 
 _SCRATCH = ".partial-"
 _READ_ONLY = (errno.EACCES, errno.EPERM, errno.EROFS)
 _REFUSALS = (*_READ_ONLY, errno.ENOENT, errno.ENOTDIR)
-# The files of a saved classifier, whichever its tokenizer, and the one that macOS adds.
-_SAVED = re.compile(
-    r"(config|tokenizer(_config)?|special_tokens_map|added_tokens|vocab)\.json|(vocab|merges)\.txt"
-    r"|.*\.model|model.*\.safetensors.*|base-\d+|README\.md|\.DS_Store"
-)
 
 
 @contextmanager
@@ -161,14 +155,3 @@ def write_json(path: Path, value: object) -> None:
     """Write `value` as JSON, replacing `path` only once the file is whole."""
     with atomic_write(path) as draft:
         draft.write_text(json.dumps(value, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
-
-
-def require_classifier_slot(folder: Path) -> None:
-    """Saving replaces the whole folder, so it may only be new, empty or a classifier of ours."""
-    names = [path.name for path in folder.iterdir()] if folder.exists() else []
-    ours = "config.json" in names and b'"pet"' in (folder / "config.json").read_bytes()
-    if others := sorted(name for name in names if not (ours and _SAVED.fullmatch(name))):
-        raise PetError(
-            f"{folder} holds other files, which saving would replace: {listing(others, 3)}. "
-            "Move them, or choose another folder."
-        )

@@ -12,9 +12,10 @@ from pet.config.params import NO_STUDENT, Params
 from pet.ensemble.calibration import cut_for, sharpness_for, shift_for
 from pet.models.scorers.base import Head
 from pet.models.student import Student
-from pet.runtime.files import atomic_write, require_classifier_slot, write_json
+from pet.runtime.files import atomic_write, write_json
 from pet.runtime.hashing import derive_seed, fingerprint, fingerprint_files
 from pet.runtime.observer import Observer, Training
+from pet.runtime.ownership import require_replaceable
 from pet.steps.workspace import Workspace
 from pet.text.tokens import Views, fingerprint_views, shortened
 from pet.training.distillation import Course, Pupil, best_pupil
@@ -93,7 +94,7 @@ def distill(workspace: Workspace, params: Params, observer: Observer) -> None:
     records = []
     with atomic_write(workspace.students) as folder:
         if params.distill.model == NO_STUDENT:
-            require_classifier_slot(workspace.classifier)
+            require_replaceable(workspace.classifier, force=True, kind="classifier")
             with atomic_write(workspace.classifier) as draft:
                 shutil.copytree(workspace.ensemble, draft)
         else:

@@ -10,14 +10,14 @@ from pet.api import fit_task
 from pet.config.task import Task
 
 from ..observer import RunObserver
-from ..options import Overrides, params_for
+from ..options import Overrides, Preset, params_for
 from ..project.originals import note_edited_originals
 
 
 def fit(
     task: Annotated[Path, typer.Argument(help="A task file.")],
     out: Annotated[Path, typer.Option(help="The folder for classifier/ and metrics.json.")],
-    preset: Annotated[str, typer.Option(help="quick, fast or paper.")] = "quick",
+    preset: Preset = "quick",
     overrides: Overrides = None,
     labeled: Annotated[Path | None, typer.Option(help="In place of data.labeled.")] = None,
     unlabeled: Annotated[Path | None, typer.Option(help="In place of data.unlabeled.")] = None,

@@ -5,7 +5,8 @@ import sys
 from json import dumps
 from pathlib import Path
 
-from pet.config.params import packaged
+from pet.config.params import Params, packaged
+from pet.config.params_file import params_text
 from pet.config.task import Task
 from pet.data.detection import general_patterns
 
@@ -92,10 +93,9 @@ def pipeline() -> str:
 
 def project_files(name: str, task: Task, labels: list[str]) -> dict[Path, str]:
     """Return the text of each file of a new project, by its path."""
-    params = packaged("quick.yaml").read_text(encoding="utf-8")
     return {
         Path("tasks", f"{name}.yaml"): _task_text(task, labels),
-        Path("params.yaml"): re.sub(r"task: demo +", f"task: {_quoted(name)} ".ljust(32), params),
+        Path("params.yaml"): params_text(Params.from_preset("quick", {"task": name})),
         Path("dvc.yaml"): pipeline(),
         Path("stage.sh"): _LAUNCHER,
         Path(".pet-python"): sys.executable + "\n",
