@@ -2,7 +2,7 @@
 
 DVC rewrites that file in place after each stage, and later refuses half of one before any stage
 can run. So a small process outside DVC's group waits for DVC to end, and then drops a half-written
-stage. Those that are missing come back from DVC's run cache.
+stage. Those that are missing come back from DVC's run cache. `PET_LOCK_GUARD=0` turns this off.
 """
 
 import fcntl
@@ -18,7 +18,9 @@ _LOCK, _STATE = Path("dvc.lock"), Path(".dvc/tmp")
 
 
 def guard_lock() -> None:
-    """In a stage: start that process, unless an earlier stage has."""
+    """Start that process if this is a stage, unless an earlier stage has started it."""
+    if "DVC_STAGE" not in os.environ or os.environ.get("PET_LOCK_GUARD") == "0":
+        return
     with suppress(OSError), (_STATE / "pet-guard").open("w") as token:
         fcntl.flock(token, fcntl.LOCK_EX | fcntl.LOCK_NB)  # The process inherits this.
         command = [sys.executable, "-I", "-S", __file__, str(os.getppid())]
@@ -27,7 +29,10 @@ def guard_lock() -> None:
 
 
 def mended(content: bytes) -> bytes:
-    """A cut at the end of a line that holds a value leaves a file that DVC takes."""
+    """Return a lock file without its last stage, if that was cut where DVC would refuse it.
+
+    DVC accepts a file that was cut at the end of a line that holds a value.
+    """
     if content.endswith(b"\n") and not content.endswith(b":\n"):
         return content
     stages = [match.start() for match in re.finditer(rb"^  \S", content, re.MULTILINE)]

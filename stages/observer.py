@@ -27,7 +27,7 @@ class RunObserver(Terminal):
         return Tracker(self._task)
 
     def _track(self, action: Callable[[Tracker], object]) -> object:
-        """No failure of the tracker, whatever its kind, may cost a trained model."""
+        """Call the tracker, and give it up if it fails, so that no trained model is lost."""
         if self._tracking:
             try:
                 return action(self._tracker)
@@ -41,13 +41,16 @@ class RunObserver(Terminal):
     def training(self, record: Training) -> Iterator[Callable[[], None]]:
         """Stream a training's losses to a run of its own, as the yielded function is called."""
         run = str(self._track(lambda tracker: tracker.start_training(record)))
-        sent, last = 0, time.monotonic()
+        sent = 0
+        last = time.monotonic()
 
         def upload() -> None:
+            """Send the new steps, unless some were sent a moment ago."""
             nonlocal sent, last
             if time.monotonic() - last >= _SECONDS_BETWEEN_UPLOADS:
                 self._track(lambda tracker: tracker.log_history(run, record, sent))
-                sent, last = len(record.history), time.monotonic()
+                sent = len(record.history)
+                last = time.monotonic()
 
         status = "FAILED"
         try:

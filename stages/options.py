@@ -16,10 +16,23 @@ Overrides = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, as in split.labeled=10."),
 ]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Columns = Annotated[
+    str | None, typer.Option(help="The columns of a file with no header, as in label,text.")
+]
+Encoding = Annotated[
+    str | None, typer.Option(help="The encoding of a file that is not UTF-8, as in cp1252.")
+]
+Sheet = Annotated[str | None, typer.Option(help="The sheet to read in a workbook.")]
+
+
+def parse_names(listed: str | None) -> list[str] | None:
+    """Return the names in a comma-separated option, or None if it was not given."""
+    return [name.strip() for name in listed.split(",")] if listed else None
 
 
 def parse_overrides(assignments: list[str] | None) -> dict[str, object]:
-    """Values are read as they would be in params.yaml."""
+    """Return the values of `--set` by their dotted keys, read as they would be in params.yaml."""
     overrides = {}
     for assignment in assignments or []:
         key, _, value = assignment.partition("=")
@@ -34,6 +47,6 @@ def parse_overrides(assignments: list[str] | None) -> dict[str, object]:
 
 
 def params_for(task: Path, assignments: list[str] | None, preset: str | None = None) -> Params:
-    """A preset's settings for a task file, by default those of `quick`."""
+    """Return the settings for a task file: the preset's, by default `quick`, with `--set`."""
     name = re.sub(r"\W", "_", task.stem)
     return Params.from_preset(preset or "quick", {"task": name} | parse_overrides(assignments))

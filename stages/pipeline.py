@@ -23,6 +23,7 @@ from pet.runtime.observer import Observer
 from pet.steps.workspace import Workspace
 
 from .observer import RunObserver
+from .project.dvc_yaml import is_outdated
 from .project.layout import PARAMS, WORKSPACE, announce, data_folder, task_file, watched
 from .project.originals import note_edited_originals
 
@@ -43,7 +44,13 @@ def stage() -> Iterator[tuple[Workspace, Params, Observer]]:
 
 
 def version() -> None:
-    """Fingerprint the installed code, for a project that holds no source files of its own."""
+    """Check dvc.yaml and fingerprint the installed code, in a project that `pet init` made."""
+    # Every other stage depends on this one, so DVC has deleted none of their outputs yet.
+    if is_outdated():
+        raise PetError(
+            "dvc.yaml holds the stages of another release of pet-fewshot. To upgrade it, run "
+            f"`pet use {Params.load(PARAMS).task}`; your own stages and settings are kept."
+        )
     sources = [*Path(__file__).parent.rglob("*.py"), *Path(pet.__file__).parent.rglob("*.py")]
     write_json(WORKSPACE.outputs / "version.json", [fingerprint_files(sources), library_versions()])
 

@@ -16,23 +16,30 @@ from pet.runtime.observer import Result
 _MOST_LABELS_SHOWN = 20
 
 
-def plain_console(stderr: bool = False) -> Console:
-    """Prints strings as they are, with no markup, so that `[red]` in a label stays text."""
+def _plain_console(stderr: bool = False) -> Console:
+    """Return a console that reads no markup, so that `[red]` in a label stays text."""
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
 
 
-def show(rows: Sequence[Sequence[str]]) -> None:
-    """A table whose first row is its header."""
+def print_lines(*lines: str) -> None:
+    """Print lines that may hold a user's text, with its control characters made harmless."""
+    print(*map(printable, lines), sep="\n")
+
+
+def print_table(rows: Sequence[Sequence[str]]) -> None:
+    """Print a table whose first row is its header."""
     header, *body = ([Text(printable(cell)) for cell in row] for row in rows)
     table = Table(*(Column(cell, overflow="fold") for cell in header))
     for row in body:
         table.add_row(*row)
-    plain_console().print(table)
+    _plain_console().print(table)
 
 
 class Terminal(Lines):
+    """Shows notes and progress on standard error, and a result on standard output."""
+
     def __init__(self) -> None:
-        self._console = plain_console(stderr=True)
+        self._console = _plain_console(stderr=True)
         self._bars = Progress(
             TextColumn("{task.description}", markup=False),
             BarColumn(),
@@ -46,10 +53,12 @@ class Terminal(Lines):
         )
 
     def note(self, message: str) -> None:
+        """Print a message above the progress bars."""
         self._console.print(printable(message), soft_wrap=True)
 
     @contextmanager
     def progress(self, title: str, total: int) -> Iterator[Callable[[int], None]]:
+        """Show a progress bar, and yield a function that takes the units just finished."""
         if not self._console.is_terminal:
             with super().progress(title, total) as advance:
                 yield advance
@@ -65,27 +74,29 @@ class Terminal(Lines):
                 self._bars.stop()
 
     def finished(self, result: Result) -> None:
-        metrics, output = result.metrics, plain_console()
+        """Print how the classifier compares with its baselines, and how it does on each label."""
+        metrics = result.metrics
         if compared := comparison(metrics):
-            show(compared)
-            output.print(verdict(metrics), soft_wrap=True)
+            print_table(compared)
+            print_lines(verdict(metrics))
         if students := metrics.get("students"):
-            output.print(
+            print(
                 f"{len(students['accuracy'])} students: accuracy {students['mean']:.1%} "
                 f"± {students['sd']:.1%}. The first is the classifier."
             )
         if recalls := sorted(metrics.get("recall", {}).items(), key=lambda item: item[1]):
-            show([["Label", "Recall"], *([x, f"{y:.1%}"] for x, y in recalls[:_MOST_LABELS_SHOWN])])
+            rows = [[label, f"{recall:.1%}"] for label, recall in recalls[:_MOST_LABELS_SHOWN]]
+            print_table([["Label", "Recall"], *rows])
             if len(recalls) > _MOST_LABELS_SHOWN:
-                output.print("All are in metrics.json.")
+                print("All are in metrics.json.")
         if "calibration_error" in metrics:
-            told = f"Probabilities are off by {metrics['calibration_error']:.1%} on average."
+            line = f"Probabilities are off by {metrics['calibration_error']:.1%} on average."
             if sure := metrics.get("abstention", {}).get("0.8"):
-                told += (
+                line += (
                     f" With --threshold 0.8, {sure['answered']:.0%} of the texts get a label, and "
                     f"{sure['accuracy']:.1%} of those are right."
                 )
-            output.print(told, soft_wrap=True)
+            print(line)
         if never := metrics.get("never_predicted"):
-            output.print(f"Never predicted: {listing(never)}.", soft_wrap=True)
-        output.print(printable(headline(metrics)), soft_wrap=True)
+            print_lines(f"Never predicted: {listing(never)}.")
+        print_lines(headline(metrics))

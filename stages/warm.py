@@ -3,6 +3,7 @@
 The first stage that needs them leaves a process behind, which lasts as long as DVC does. Each
 stage then runs in a fork of that process, with the stage's own streams and environment. It holds
 none of this project's code, so a stage still imports the files that DVC hashed.
+`PET_WARM=0` turns this off.
 """
 
 import atexit
@@ -22,7 +23,7 @@ from contextlib import suppress
 from importlib import import_module
 from typing import NoReturn
 
-FORKS = sys.platform == "linux"  # It is unsafe on macOS.
+FORKS = sys.platform == "linux" and os.environ.get("PET_WARM") != "0"  # It is unsafe on macOS.
 _LIBRARIES = (
     "torch._dynamo",  # The optimizer imports it.
     "transformers.modeling_utils",
@@ -39,15 +40,15 @@ _LIBRARIES = (
     "ruamel.yaml",
     "typer",
 )
-_NEED_NONE = {"version", "prepare", "schedule", "report"}
+_LIGHT_STAGES = {"version", "prepare", "schedule", "report"}
 _IDLE_SECONDS = 30  # A program that calls DVC's Python API may live on for days.
-_UNFIT = 75  # The status of a fork that cannot run the stage.
+_NO_FORK = 75  # This status means that no fork can run the stage.
 
 
 def run(command: Callable[[], None]) -> None:
     """Run `command` in a fork of the warm process if this is a stage, and else here."""
     staged = FORKS and "DVC_STAGE" in os.environ and sys.argv[1:]
-    if staged and (status := _hand_over(command)) != _UNFIT:
+    if staged and (status := _hand_over(command)) != _NO_FORK:
         sys.exit(status)
     command()
 
@@ -58,18 +59,18 @@ def _hand_over(command: Callable[[], None]) -> int:
     address = f"\0pet-{hashlib.sha256(identity).hexdigest()}"  # Abstract, so it leaves no file.
     with socket.socket(socket.AF_UNIX) as connection:
         if connection.connect_ex(address):
-            if sys.argv[1] in _NEED_NONE:
-                return _UNFIT
+            if sys.argv[1] in _LIGHT_STAGES:
+                return _NO_FORK
             with socket.create_server(address, family=socket.AF_UNIX) as listener:
                 if not os.fork():
                     connection.close()
                     _serve(listener, dvc, command)
             connection.connect(address)
-        return _delegate(connection) if _is_ours(connection) else _UNFIT
+        return _delegate(connection) if _is_ours(connection) else _NO_FORK
 
 
 def _is_ours(connection: socket.socket) -> bool:
-    """Any user can reach an abstract socket, or take its name."""
+    """Return whether the peer is this user, since anyone can reach an abstract socket."""
     peer = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, struct.calcsize("iII"))
     return bool(struct.unpack("iII", peer)[1] == os.geteuid())
 
@@ -124,14 +125,14 @@ def _become_the_stage(connection: socket.socket) -> None:
     _, streams, _, _ = socket.recv_fds(connection, 1, 3)
     sys.argv, environment = json.loads(connection.makefile("rb").readline())
     if (torch := sys.modules.get("torch")) and torch.cuda._is_in_bad_fork():
-        os._exit(_UNFIT)
+        os._exit(_NO_FORK)
     for number, stream in enumerate(streams):
         os.dup2(stream, number)
     os.environ.clear()
     os.environ.update(environment)
 
     def follow() -> None:
-        """If what DVC started is killed, so is this."""
+        """Kill this fork when the process that DVC started has been killed."""
         with suppress(ConnectionError):
             connection.recv(1)
         os.kill(os.getpid(), signal.SIGKILL)

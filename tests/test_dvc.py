@@ -268,7 +268,8 @@ def test_a_lock_file_cut_anywhere_is_mended_so_that_dvc_takes_it(project):
 def test_a_process_that_outlasts_dvc_mends_its_lock_file(tmp_path, left):
     (tmp_path / ".dvc/tmp").mkdir(parents=True)
     (lock := tmp_path / "dvc.lock").write_bytes(left)
-    stage = f"{sys.executable} -c 'from pet.stages.lock_guard import guard_lock; guard_lock()'"
+    code = "from pet.stages.lock_guard import guard_lock; guard_lock()"
+    stage = f"DVC_STAGE=a {sys.executable} -c '{code}'"
     subprocess.run(f"{stage}; kill -9 0", shell=True, cwd=tmp_path, process_group=0)
     with (tmp_path / ".dvc/tmp/pet-guard").open() as token:
         fcntl.flock(token, fcntl.LOCK_EX)  # Until the guard has ended.

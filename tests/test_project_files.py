@@ -34,6 +34,8 @@ def project(pet, toy, monkeypatch):
     Path("a.csv").write_text(TABLE)
     pet("init", "new", "--data", "a.csv")
     monkeypatch.chdir("new")
+    # The stage reports edited originals, which needs neither prepared data nor the models.
+    monkeypatch.setattr("pet.steps.schedule.schedule", lambda *_: None)
     return toy / "a.csv"
 
 
@@ -80,14 +82,16 @@ def test_rewriting_a_task_changes_only_the_given_key(tmp_path_factory, labels):
     assert with_values(path, "data", {"labeled": "b.csv"}) == path.read_text().replace("a.c", "b.c")
 
 
-def test_an_edited_original_is_reported_and_taken_in(pet, project):
-    assert not pet("version").err
+def test_an_edited_original_is_reported_and_taken_in(pet, project, tiny_model):
+    assert not pet("schedule").err
     edit(project, "the goat,", "the goat,animal")
-    assert "pet use a" in pet("version").err
+    assert "pet use a" in pet("schedule").err
+    models = [f"--set={key}={tiny_model}" for key in ("model", "embedding.model")]
+    assert "pet use a" in pet("check", "tasks/a.yaml", *models).err
     assert Path("data/a/labeled.csv").read_text() == TABLE
     pet("use", "a")
     assert Path("data/a/labeled.csv").read_text() == project.read_text()
-    assert not pet("version").err
+    assert not pet("schedule").err
     git("add", "-A")
     assert str(project.parent) not in git("diff", "--cached")
 
@@ -109,7 +113,7 @@ def test_what_use_copied_in_is_watched_too(pet, project):
     pet("use", task)
     edit(project, "my cat", "your cat")
     edit(task, "data:", "labels: [tool, animal]\ndata:")
-    assert pet("version").err.count("pet use other") == 2
+    assert pet("schedule").err.count("pet use other") == 2
     pet("use", "other")
     assert "your cat" in Path("data/other/a.csv").read_text()
     assert read_yaml(Path("tasks/other.yaml")) == {

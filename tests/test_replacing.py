@@ -255,21 +255,6 @@ def test_dvc_leaves_typed_labels_for_the_merge_stage_to_find(tmp_path):
     assert (tmp_path / "found.csv").read_text() == "new\ntyped\n"
 
 
-def test_an_upgrade_gives_the_table_those_options(toy):
-    from pet.stages.project.scaffold import pipeline
-    from pet.stages.project.upgrade import upgraded_pipeline
-
-    options = ": {cache: false, persist: true}"
-    Path("stage.sh").touch()
-    Path("dvc.yaml").write_text(pipeline())
-    assert upgraded_pipeline() is None
-    edit("dvc.yaml", options, "")
-    outs = upgraded_pipeline()["stages"]["merge"]["outs"]
-    assert [x for x in outs if "pool_labels" in str(x)] == [
-        {"outputs/pool_labels.csv": {"cache": False, "persist": True}}
-    ]
-
-
 def test_python_trains_in_a_read_only_folder(read_only, tiny_model, state, monkeypatch):
     from pet import fit
 

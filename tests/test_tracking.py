@@ -158,7 +158,9 @@ def test_only_small_requests_have_the_short_timeout(toy, server, monkeypatch):
     tracker, record = Tracker("demo"), Training("student", "f", {})
     tracker.end_training(tracker.start_training(record), record, 0, "FINISHED")
     assert limits["set_terminated"] == ["20", "1"]
-    monkeypatch.setattr("pet.stages.tracking.tracker.log_views", lambda client, *_: client.log_artifacts())
+    monkeypatch.setattr(
+        "pet.stages.tracking.tracker.log_views", lambda client, *_: client.log_artifacts()
+    )
     metrics = {"accuracy": 0.5, "generations": {}}
     tracker.log_result(Result(Params.from_preset("quick").model_dump(), metrics, []), {})
     assert limits["log_artifacts"] == [None, None]

@@ -1,4 +1,4 @@
-"""The `pet cache` command."""
+"""`pet cache` shows or clears the cache of members."""
 
 from typing import Annotated
 

@@ -1,3 +1,5 @@
+"""`pet check` shows what a task would train on."""
+
 import tempfile
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,7 +14,7 @@ from pet.reporting.lines import printable
 from pet.steps.prepare import prepare
 from pet.steps.workspace import Workspace
 
-from ..options import Overrides, Preset
+from ..options import AsJson, Overrides, Preset
 from ..project.layout import PARAMS, import_torch, params_of
 from ..project.originals import note_edited_originals
 from ..terminal import Terminal
@@ -53,7 +55,7 @@ def _lines(found: dict[str, Any]) -> list[str]:
 
 def check(
     task: Annotated[Path, typer.Argument(help="A task file.")],
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
     measure: Annotated[
         bool,
         typer.Option("--measure", help="Also score the untrained patterns, and estimate the run."),

@@ -1,3 +1,5 @@
+"""`pet export` writes a classifier as ONNX."""
+
 import logging
 from itertools import islice
 from pathlib import Path
@@ -10,8 +12,10 @@ from pet.data.example import Example
 from pet.data.formats.grid import Layout
 from pet.data.formats.reading import read_records
 from pet.errors import PetError
-from pet.reporting.lines import printable
 from pet.runtime.ownership import replacing, require_replaceable
+
+from ..options import Encoding, Sheet
+from ..terminal import print_lines
 
 _CHECKED_ROWS = 200
 
@@ -31,8 +35,8 @@ def export(
     model: Annotated[Path, typer.Argument(help="A classifier's folder.")],
     out: Annotated[Path, typer.Option("--out", "-o", help="The folder to write.")] = Path("onnx"),
     data: Annotated[Path | None, typer.Option(help="Texts to compare the models on.")] = None,
-    encoding: Annotated[str | None, typer.Option(help="Of --data, as in cp1252.")] = None,
-    sheet: Annotated[str | None, typer.Option(help="Of --data, if it is a workbook.")] = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
     force: Annotated[bool, typer.Option("--force", help="Replace edited models.")] = False,
 ) -> None:
     """Write the classifier as ONNX, in fp32 and int8, and check both against it."""
@@ -61,9 +65,9 @@ def export(
     with replacing(out, force, "onnx") as draft:
         draft.mkdir()
         agreements = onnx.export(student, draft, rows, schema, labels, classifier.threshold)
-    print(printable(f"Against the torch model, on {len(rows)} {kind}:"))
+    print_lines(f"Against the torch model, on {len(rows)} {kind}:")
     for name, found in agreements.items():
-        print(
+        print_lines(
             f"  {out / name} ({(out / name).stat().st_size / 1e6:.0f} MB): the same label for "
             f"{found.same_label:.1%}, probabilities within {found.largest_gap:.1g}"
         )

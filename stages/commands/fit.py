@@ -1,4 +1,4 @@
-"""The `pet fit` command."""
+"""`pet fit` trains a classifier without DVC."""
 
 import shlex
 from pathlib import Path

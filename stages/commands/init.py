@@ -1,4 +1,4 @@
-"""`pet init`: making a project around the user's data."""
+"""`pet init` makes a project around the user's data."""
 
 import os
 import re
@@ -11,34 +11,31 @@ import typer
 
 from pet.config.params import Params
 from pet.config.task import Task
-from pet.data import detection as starter
+from pet.data import detection
 from pet.data.dataset import ROLES, load_dataset
 from pet.data.formats.grid import SAMPLE_ROWS, Layout
 from pet.data.formats.reading import format_suffix
 from pet.data.sources import file_source
 from pet.data.splits import split
 from pet.errors import PetError, listing
-from pet.reporting.lines import printable
 from pet.runtime.files import require_writable_folder
 
+from ..options import Columns, Encoding, Sheet, parse_names
 from ..project.layout import WORKSPACE, data_folder, require_outside, task_file
 from ..project.originals import copy_in
 from ..project.scaffold import project_files
 from ..project.versioning import dvc, git, ignore_outputs, track
-from ..terminal import Terminal
+from ..terminal import Terminal, print_lines
 from ..tracking.origin import PROJECT_ID, project_id
 
 _SEARCHED_ROWS = 100 * SAMPLE_ROWS  # The few labelled rows of a file may lie far down.
-
-
-def _names(listed: str | None) -> list[str] | None:
-    return [name.strip() for name in listed.split(",")] if listed else None
 
 
 def _require_free(folder: Path, paths: Iterable[Path]) -> None:
     """Refuse a folder that holds anything of the user's where the project will write."""
 
     def is_taken(path: Path) -> bool:
+        """Return whether writing here would replace something, or fail on a file above it."""
         if path.is_dir():
             return any(path.iterdir())
         return os.path.lexists(path) or any(parent.is_file() for parent in path.parents)
@@ -58,9 +55,7 @@ def init(
     text: Annotated[list[str] | None, typer.Option(help="A text column; repeatable.")] = None,
     label: Annotated[str | None, typer.Option(help="The label column.")] = None,
     labels: Annotated[str | None, typer.Option(help="The labels, as in spam,work.")] = None,
-    columns: Annotated[
-        str | None, typer.Option(help="The columns of files with no header, as in label,text.")
-    ] = None,
+    columns: Columns = None,
     multi_label: Annotated[
         bool | None,
         typer.Option(
@@ -70,30 +65,28 @@ def init(
     missing: Annotated[
         list[str] | None, typer.Option(help="What stands for no label, such as NA; repeatable.")
     ] = None,
-    encoding: Annotated[
-        str | None, typer.Option(help="The encoding of files that are not UTF-8, such as cp1252.")
-    ] = None,
-    sheet: Annotated[str | None, typer.Option(help="The sheet to read in a workbook.")] = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
 ) -> None:
     """Make a DVC project around your data, ready for `dvc repro`."""
-    observer, header, named = Terminal(), _names(columns), _names(labels)
+    header, named = parse_names(columns), parse_names(labels)
     require_writable_folder(folder)
     wanted = [*(text or []), *([label] if label else [])]
     source, read = file_source(data)
     records = read(Layout(wanted, header, label, encoding=encoding, sheet=sheet))
-    if not (sample := starter.sample_columns(records, _SEARCHED_ROWS)):
+    if not (sample := detection.sample_columns(records, _SEARCHED_ROWS)):
         raise PetError(f"{data} holds no rows under its header.")
-    indicators = [] if label else starter.indicator_columns(sample, named)
+    indicators = [] if label else detection.indicator_columns(sample, named)
     if not (label or indicators):
-        label = starter.label_column(sample, source, required=not labels)
-    fields = text or starter.text_columns(sample, [label] if label else indicators, source)
+        label = detection.label_column(sample, source, required=not labels)
+    fields = text or detection.text_columns(sample, [label] if label else indicators, source)
     files = {"labeled": data, "unlabeled": unlabeled, "test": test}
     if not (label or indicators):
         files = {"unlabeled": data, "test": test}
         if unlabeled:
             raise PetError(f"{data} has no labels, so it is the pool. Join the two files into one.")
     elif label and not header:
-        starter.require_header(sample, label, source)
+        detection.require_header(sample, label, source)
     described = files | {
         "label_column": label or "label",
         "columns": header,
@@ -105,7 +98,8 @@ def init(
     }
     task = Task.parse({"data": described, "labels": named or indicators or None}, "pet init")
     # Whatever `dvc repro` would refuse in these files is refused now, with nothing written.
-    found, defaults = load_dataset(task, observer), Params.from_preset("quick")
+    found = load_dataset(task, Terminal())
+    defaults = Params.from_preset("quick")
     sets = split(
         found.labeled, found.unlabeled, found.test, found.labels, defaults.split, defaults.seed
     )
@@ -132,7 +126,7 @@ def init(
     if git(folder, "init", "--quiet") is None:
         dvc(folder, "config", "core.no_scm", "true")
     track(folder, data_folder(name))
-    lines = [
+    print_lines(
         f"Text from {listing(fields)}; {len(found.labeled)} labelled and "
         f"{len(found.unlabeled or [])} unlabelled rows; labels {listing(found.labels)}"
         + (f", from {label!r}." if label else "."),
@@ -140,5 +134,4 @@ def init(
         f"  cd {shlex.quote(str(folder))}",
         f"  pet check {task_file(name)}",
         "  dvc repro",
-    ]
-    print(*map(printable, lines), sep="\n")
+    )

@@ -1,4 +1,4 @@
-"""`pet predict`: label a stream of rows, in bounded memory."""
+"""`pet predict` labels a stream of rows in bounded memory."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -29,7 +29,7 @@ from pet.errors import PetError
 from pet.runtime.observer import Observer
 from pet.runtime.ownership import replacing, require_replaceable
 
-from ..options import Overrides, params_for
+from ..options import Columns, Encoding, Overrides, Sheet, params_for, parse_names
 from ..terminal import Terminal
 
 _ROWS_AT_ONCE, _CHARACTERS_AT_ONCE = 1024, 4_000_000
@@ -108,19 +108,15 @@ def predict(
     kind: Annotated[
         str | None, typer.Option("--format", help="The input's format, as in txt: a text a line.")
     ] = None,
-    columns: Annotated[
-        str | None, typer.Option(help="The columns of a file with no header, as in id,text.")
-    ] = None,
+    columns: Columns = None,
     threshold: Annotated[
         float | None, typer.Option(help="Give no label whose probability is under this.")
     ] = None,
     precision: Annotated[
         Precision | None, typer.Option(help="auto is faster than fp32, and a little less exact.")
     ] = None,
-    encoding: Annotated[
-        str | None, typer.Option(help="The input's encoding if it is not UTF-8, as in cp1252.")
-    ] = None,
-    sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook to read.")] = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
     force: Annotated[
         bool, typer.Option("--force", help="Replace --out even if it is not pet's unedited output.")
     ] = False,
@@ -132,7 +128,7 @@ def predict(
 ) -> None:
     """Label each row. Prints one line of JSON for each row, in order, unless --out is given."""
     observer = Terminal()
-    names = [name.strip() for name in columns.split(",")] if columns else None
+    names = parse_names(columns)
     if out:
         require_writable(out)
         if out.exists() and file.exists() and out.samefile(file):
@@ -145,7 +141,7 @@ def predict(
         task, params = Task.load(model), params_for(model, overrides)
         data = load_dataset(task, observer)
         schema, labels = data.task.row_schema, data.labels
-        least = checked_threshold(threshold, 0.5 * schema.multi_label)
+        least = checked_threshold(threshold, 0.5 if schema.multi_label else 0)
         if file in task.data.paths:
             names = names or task.data.columns
             encoding = encoding or task.data.encoding

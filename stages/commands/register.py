@@ -1,3 +1,5 @@
+"""`pet register` adds the last classifier to MLflow's model registry."""
+
 import shlex
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""The `pet suggest` command."""
+"""`pet suggest` chooses the texts to label next."""
 
 import shlex
 import tempfile
@@ -11,7 +11,6 @@ from pet.config.task import Task
 from pet.data.dataset import load_dataset
 from pet.data.writing import require_writable, write_rows
 from pet.errors import PetError
-from pet.reporting.lines import printable
 from pet.runtime.ownership import replacing, require_replaceable
 from pet.steps.pipeline import run_members
 from pet.steps.workspace import Workspace
@@ -19,7 +18,7 @@ from pet.steps.workspace import Workspace
 from ..options import Overrides, Preset
 from ..project.layout import OptionalTask, current_task, params_of
 from ..project.originals import note_edited_originals
-from ..terminal import Terminal
+from ..terminal import Terminal, print_lines
 
 
 def suggest(
@@ -57,8 +56,7 @@ def suggest(
         write_rows(draft, records)
     wrong = sum(ours["current_label"] is not None for _, ours in records)
     command = shlex.join(["pet", "review", str(out), *([str(task)] if task else [])])
-    for line in (
+    print_lines(
         f"{out} has {len(records) - wrong} text(s) to label, and {wrong} label(s) to check.",
         f"Fill in its label column where you can, then run: {command}",
-    ):
-        print(printable(line))
+    )

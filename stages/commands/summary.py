@@ -1,4 +1,4 @@
-"""`pet summary`: the last result, and what to do next."""
+"""`pet summary` prints the last result, and what to do next."""
 
 import os
 import shutil
@@ -6,10 +6,11 @@ import sys
 from pathlib import Path
 
 from pet.config.task import Task
-from pet.reporting.lines import headline, printable
+from pet.reporting.lines import headline
 
 from ..project.layout import WORKSPACE, last_result, task_file
 from ..project.originals import note_edited_originals
+from ..terminal import print_lines
 
 
 def summary() -> None:
@@ -29,5 +30,5 @@ def summary() -> None:
         "  dvc repro    # after a change to params.yaml; only the affected stages rerun",
         "  pet init my-project --data my-texts.csv    # the same on your own data",
     ]
-    print(*map(printable, lines), sep="\n")
+    print_lines(*lines)
     note_edited_originals(task_file(task))

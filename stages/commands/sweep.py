@@ -1,3 +1,5 @@
+"""`pet sweep` runs a grid of settings as DVC experiments."""
+
 import json
 import math
 import secrets
@@ -14,20 +16,23 @@ from pet.errors import PetError, listing
 from pet.reporting import pages
 from pet.reporting.comparing import Point, learning_curve, summary
 from pet.reporting.lines import printable
-from pet.runtime.files import atomic_write, write_json
+from pet.runtime.files import write_json
 from pet.runtime.observer import Result
 
 from ..options import parse_overrides
-from ..project.layout import PARAMS, WORKSPACE
+from ..project.layout import PARAMS, WORKSPACE, rewrite
 from ..project.runs import find_run
 from ..project.versioning import git, run_dvc
-from ..terminal import show
+from ..terminal import print_table
 
 _MOST_RUNS = 1000
 
 
 def _points(assignments: list[str], seeds: int | None) -> list[Point]:
-    """Each is checked now, and not hours into the sweep. The seed changes last."""
+    """Return the settings of each run, checked now and not hours into the sweep.
+
+    The seed changes most slowly, so that every setting is tried before any is repeated.
+    """
     listed = [f"{key}=[{values}]" for key, _, values in (x.partition("=") for x in assignments)]
     grid: dict[str, Any] = parse_overrides(listed)
     if len(grid) < len(listed) or (seeds and "seed" in grid):
@@ -48,7 +53,7 @@ def _points(assignments: list[str], seeds: int | None) -> list[Point]:
 
 
 def _untracked() -> list[str]:
-    """DVC copies only tracked files into an experiment's folder, unless it is given the others."""
+    """Return the files that git does not track, which DVC must be told to copy to an experiment."""
     if git(Path(), "rev-parse", "--verify", "HEAD") is None:
         raise PetError(
             "DVC's experiments start from a git commit. Run: git add -A && git commit -m start"
@@ -74,31 +79,32 @@ def sweep(
     ] = None,
 ) -> None:
     """Run a grid of settings as DVC experiments, and give each one's mean over the seeds."""
-    points, copied = _points(assignments or [], seeds), _untracked()
-    name, failed = f"sweep-{secrets.token_hex(3)}", []
+    points = _points(assignments or [], seeds)
+    copied = _untracked()
+    name = f"sweep-{secrets.token_hex(3)}"
+    failed = []
     runs: dict[str, tuple[Point, Result]] = {}
     for number, point in enumerate(points, 1):
-        told, experiment = " ".join(f"{k}={v}" for k, v in point.items()), f"{name}-{number}"
-        print(printable(f"Run {number} of {len(points)}: {told}"), file=sys.stderr, flush=True)
+        experiment = f"{name}-{number}"
+        settings = " ".join(f"{key}={value}" for key, value in point.items())
+        print(printable(f"Run {number} of {len(points)}: {settings}"), file=sys.stderr, flush=True)
         if _run(experiment, point, copied):
             runs[experiment] = point, find_run(experiment)
         else:
-            failed.append(told)
+            failed.append(settings)
     if runs:
         table, curve = summary([*runs.values()]), learning_curve([*runs.values()])
         path = WORKSPACE.outputs / "sweeps" / f"{name}.html"
-        each = [
+        rows = [
             {"experiment": key, **point, **{x: result.metrics[x] for x in ("accuracy", "macro_f1")}}
             for key, (point, result) in runs.items()
         ]
-        write_json(path.with_suffix(".json"), each)
-        listed = [[*each[0]], *([*map(str, row.values())] for row in each)]
+        write_json(path.with_suffix(".json"), rows)
+        listed = [[*rows[0]], *([*map(str, row.values())] for row in rows)]
         parts = [pages.table(table), pages.figure(curve), pages.table(listed)]
-        with atomic_write(path) as draft:
-            draft.write_text(pages.page(name, parts), encoding="utf-8")
-        show(table)
-        print(
-            f"Mean ± sd in percent. {path} has each run{' and the learning curve' * bool(curve)}."
-        )
+        rewrite(path, pages.page(name, parts))
+        print_table(table)
+        contents = "each run and the learning curve" if curve else "each run"
+        print(f"Mean ± sd in percent. {path} has {contents}.")
     if failed:
         raise PetError(f"{len(failed)} run(s) failed, as shown above: {listing(failed)}.")

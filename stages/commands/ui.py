@@ -1,3 +1,5 @@
+"""`pet ui` opens MLflow on the project's runs."""
+
 import os
 import signal
 import socket

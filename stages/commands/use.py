@@ -1,24 +1,36 @@
-"""`pet use`: switching a project to a task, and bringing in the task's files."""
+"""`pet use` switches a project to a task, and brings in the task's files."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
-from ruamel.yaml import YAML
 
 from pet.config.documents import read_yaml, validated, with_values
 from pet.config.params import Params, assign, flatten, preset_values
 from pet.config.task import Task
 from pet.data.dataset import ROLES
 from pet.errors import PetError
-from pet.reporting.lines import printable
-from pet.runtime.files import atomic_write
 
-from ..options import Overrides, Preset, parse_overrides
-from ..project.layout import PARAMS, data_folder, require_outside, task_file, watched, write_task
+from ..options import (
+    Overrides,
+    Preset,
+    parse_overrides,
+)
+from ..project.dvc_yaml import is_outdated, upgrade
+from ..project.layout import (
+    DVC_YAML,
+    LAUNCHER,
+    PARAMS,
+    data_folder,
+    require_outside,
+    rewrite,
+    task_file,
+    watched,
+    yaml_text,
+)
 from ..project.originals import copy_in, edited_originals
-from ..project.upgrade import PIPELINE, complete, upgraded_pipeline
 from ..project.versioning import ignore_outputs, track
+from ..terminal import print_lines
 
 
 def _adopt(source: Path, name: str) -> None:
@@ -43,7 +55,7 @@ def _adopt(source: Path, name: str) -> None:
     for copy, original in copies.items():
         require_outside(Path(), original)
         copy_in(original, copy)
-        print(printable(f"Copied {original} to {copy}, where DVC watches it."))
+        print_lines(f"Copied {original} to {copy}, where DVC watches it.")
     changes: dict[str, object] = {
         role: moves[path].as_posix() for role in ROLES if (path := getattr(files, role)) in moves
     }
@@ -53,16 +65,8 @@ def _adopt(source: Path, name: str) -> None:
     if source != target:
         copy_in(source, target, text=text)
     elif text:
-        write_task(target, text)
+        rewrite(target, text)
     track(Path(), folder)
-
-
-def dump(document: object, path: Path) -> None:
-    """Write a document that was read with its comments."""
-    yaml = YAML()
-    yaml.width = 1000
-    with atomic_write(path) as draft:
-        yaml.dump(document, draft)
 
 
 def use(
@@ -70,17 +74,21 @@ def use(
     preset: Preset = None,
     overrides: Overrides = None,
 ) -> None:
-    """Switch params.yaml to a task, and take in the task's files that are new or were edited."""
+    """Switch params.yaml to a task, take in its new or edited files, and upgrade dvc.yaml."""
     source = Path(task) if task.endswith((".yaml", ".yml")) else task_file(task)
     values = read_yaml(PARAMS, "rt")  # Keeps the comments.
     assign(values, flatten(preset_values(preset)) if preset else {})
     assign(values, parse_overrides(overrides) | {"task": source.stem})
-    complete(values, validated(Params, values, str(PARAMS)))
+    # DVC refuses to watch a missing key, so those that took their default are written out.
+    settings, written = validated(Params, values, str(PARAMS)).model_dump(), flatten(values)
+    assign(values, {key: value for key, value in flatten(settings).items() if key not in written})
     _adopt(source, source.stem)
-    if Path("stage.sh").exists():  # A clone gets its .gitignore from git.
+    if LAUNCHER.exists():  # A clone of this repository gets its .gitignore from git.
         ignore_outputs(Path())
-    if pipeline := upgraded_pipeline():
-        dump(pipeline, PIPELINE)
-        print(f"Added this release's stages and dependencies to {PIPELINE}.")
-    dump(values, PARAMS)
+    rewrite(PARAMS, yaml_text(values))
+    if is_outdated():
+        backup = upgrade()
+        print(f"{DVC_YAML} now has this release's stages and plots, and any that you added.")
+        if backup:
+            print(f"You had edited it, so it is kept as {backup}. Redo any change to pet's stages.")
     print(f"params.yaml now runs {source.stem}. Next: dvc repro")

@@ -1,12 +1,14 @@
 """The files of the project in the working folder."""
 
 import importlib
+import io
 import shutil
 import time
 from pathlib import Path
 from typing import Annotated
 
 import typer
+from ruamel.yaml import YAML
 
 from pet.config.documents import read_yaml, validated
 from pet.config.params import Params, assign
@@ -19,6 +21,8 @@ from pet.steps.workspace import Workspace
 from ..options import params_for, parse_overrides
 
 PARAMS = Path("params.yaml")
+DVC_YAML = Path("dvc.yaml")
+LAUNCHER = Path("stage.sh")
 WORKSPACE = Workspace(Path())
 OptionalTask = Annotated[
     Path | None, typer.Argument(help="A task file; by default, the one in params.yaml.")
@@ -30,11 +34,21 @@ def task_file(name: str) -> Path:
     return Path("tasks", f"{name}.yaml")
 
 
-def write_task(path: Path, text: str) -> None:
-    """Replace the text of a task file, keeping its permissions and any link to it."""
+def rewrite(path: Path, text: str) -> None:
+    """Write a text file atomically, keeping its permissions and any link to it if it exists."""
     with atomic_write(path.resolve()) as draft:
         draft.write_text(text, encoding="utf-8")
-        shutil.copymode(path, draft)
+        if path.exists():
+            shutil.copymode(path, draft)
+
+
+def yaml_text(document: object) -> str:
+    """Return the text of a YAML document that was read with its comments."""
+    yaml, text = YAML(), io.StringIO()
+    yaml.width = 1000
+    yaml.indent(sequence=4, offset=2)
+    yaml.dump(document, text)
+    return text.getvalue()
 
 
 def current_task() -> Path:

@@ -20,7 +20,7 @@ _RECORD = Path(".pet/originals.json")
 
 
 class Original(TypedDict):
-    """The path of a file that was copied in, and the digests of it and of its copy at the time."""
+    """Records the path of a file that was copied in, and the digests that it and its copy had."""
 
     path: str
     digest: str
@@ -38,7 +38,9 @@ def copy_in(source: Path, copy: Path, root: Path = Path(), text: str | None = No
     Only an unedited copy of the same original is ever replaced.
     """
     file_source(source)  # Refuses what is too large to train on.
-    originals, target, read = _originals(root), root / copy, digest(source)
+    originals = _originals(root)
+    target = root / copy
+    read = digest(source)
     # A path within the project stays right when the project is moved.
     path, project = source.parent.resolve() / source.name, root.resolve()
     path = path.relative_to(project) if path.is_relative_to(project) else path

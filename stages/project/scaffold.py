@@ -1,26 +1,18 @@
 """The files of a new project."""
 
-import re
 import sys
 from json import dumps
 from pathlib import Path
 
-from pet.config.params import Params, packaged
+from pet.config.params import Params
 from pet.config.params_file import params_text
 from pet.config.task import Task
 from pet.data.detection import general_patterns
 
-_VERSION_STAGE = """\
-stages:
-  # The code is installed, not in this folder. When it changes, so does this stage's output.
-  version:
-    cmd: sh stage.sh version
-    always_changed: true
-    outs:
-      - outputs/version.json
+from .dvc_yaml import pipeline
+from .layout import DVC_YAML, LAUNCHER, PARAMS, task_file
 
-"""
-_LAUNCHER = """\
+_LAUNCHER_TEXT = """\
 #!/bin/sh
 # Runs a stage for DVC: in the Python that `pet init` ran in, activated or not, or else with the
 # `pet` on PATH. To move to another environment, edit or delete .pet-python.
@@ -83,21 +75,13 @@ def _task_text(task: Task, labels: list[str]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def pipeline() -> str:
-    """Return this repository's dvc.yaml, pointed at the installed code."""
-    text = packaged("dvc.template").read_text(encoding="utf-8")
-    text = re.sub(r" +- (stages|requirements\.txt)\n", "", text)
-    text = text.replace("- pet\n", "- outputs/version.json\n")
-    return text.replace("stages/run.sh", "stage.sh").replace("stages:\n", _VERSION_STAGE, 1)
-
-
 def project_files(name: str, task: Task, labels: list[str]) -> dict[Path, str]:
     """Return the text of each file of a new project, by its path."""
     return {
-        Path("tasks", f"{name}.yaml"): _task_text(task, labels),
-        Path("params.yaml"): params_text(Params.from_preset("quick", {"task": name})),
-        Path("dvc.yaml"): pipeline(),
-        Path("stage.sh"): _LAUNCHER,
+        task_file(name): _task_text(task, labels),
+        PARAMS: params_text(Params.from_preset("quick", {"task": name})),
+        DVC_YAML: pipeline(),
+        LAUNCHER: _LAUNCHER_TEXT,
         Path(".pet-python"): sys.executable + "\n",
         Path(".dvcignore"): ".partial-*\n",
         Path(".dvc/config"): "[core]\n    analytics = false\n    check_update = false\n",

@@ -14,7 +14,7 @@ IGNORED = (
     *("/outputs/", "/onnx/", "/dvc_plots/", "/mlflow.db*", "/mlruns/", "/mlartifacts/"),
     *("/.pet-python", "*suggestions*.xlsx", "/suggestions*", ".partial-*"),
 )
-"""What our commands write in a project, and git should not hold."""
+"""Our commands write these files in a project, and git should not hold them."""
 
 
 def ignore_outputs(root: Path) -> None:

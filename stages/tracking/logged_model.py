@@ -20,7 +20,7 @@ _NEEDS = (
 
 
 class _PortableFlavor:
-    """MLflow's `pyfunc` flavor, without the local paths that it would record in MLmodel."""
+    """This is MLflow's `pyfunc` flavor, without the local paths that it would record in MLmodel."""
 
     @staticmethod
     def save_model(path: str, mlflow_model: Any, **options: Any) -> None:
@@ -44,13 +44,13 @@ def log_classifier(folder: Path, run: str, uri: str) -> str:
     entry = config["pet"]
     reads = RowSchema(**entry.get("reads") or {"fields": list(chain(*entry["segments"]))})
     labels = entry.get("labels") or config["id2label"].values()
-    shares = ["probability"] if reads.listed else [f"probability_{label}" for label in labels]
+    scores = ["probability"] if reads.listed else [f"probability_{label}" for label in labels]
     # Lists, numbers, nested objects and columns with several names do not fit string columns.
     varied = any(made.star or made.spans or made.source[1:] for made in reads.derive.values())
     texts = Schema([ColSpec("string", name) for name in reads.columns])
     signature = ModelSignature(
         None if varied or reads.rows or reads.listed else texts,
-        Schema([ColSpec("string", "label"), *(ColSpec("double", name) for name in shares)]),
+        Schema([ColSpec("string", "label"), *(ColSpec("double", name) for name in scores)]),
         ParamSchema([ParamSpec("threshold", "double", float(entry.get("threshold", 0)))]),
     )
     mlflow.set_tracking_uri(uri)

@@ -23,7 +23,7 @@ _PARENT, _MODEL = "mlflow.parentRunId", "pet.model"
 
 
 def _metric_names(prefix: str, values: dict[str, float | None]) -> dict[str, float]:
-    """MLflow refuses most punctuation. Names that then collide are told apart by a number."""
+    """Name metrics without the punctuation that MLflow refuses, numbering names that collide."""
     named: dict[str, float] = {}
     for index, (name, value) in enumerate(values.items()):
         key = prefix + "/" + re.sub(r"[^\w -]", "_", name)[:200]
@@ -33,7 +33,10 @@ def _metric_names(prefix: str, values: dict[str, float | None]) -> dict[str, flo
 
 
 def _run_name(params: dict[str, Any], previous: dict[str, str]) -> str:
-    """The settings that differ from the preset's, latest first: MLflow shows only 20 letters."""
+    """Name a run by the settings that differ from the defaults.
+
+    Those that changed since the `previous` run come first, since MLflow shows only 20 letters.
+    """
     default = flatten(Params.from_preset("quick", {"task": params["task"]}).model_dump())
     values = flatten(params)
     latest = [key for key, value in values.items() if previous.get(key, str(value)) != str(value)]
@@ -43,8 +46,8 @@ def _run_name(params: dict[str, Any], previous: dict[str, str]) -> str:
     more = [f"+{len(keys) - 3} more"] if len(keys) > 3 else []
     ends = {key: key.rpartition(".")[2] for key in values}
     names = {key: end if [*ends.values()].count(end) == 1 else key for key, end in ends.items()}
-    told = " ".join([*(f"{names[key]}={without_folders(values[key])}" for key in keys[:3]), *more])
-    return f"{told or 'defaults'} ({params['task']})"
+    name = " ".join([*(f"{names[key]}={without_folders(values[key])}" for key in keys[:3]), *more])
+    return f"{name or 'defaults'} ({params['task']})"
 
 
 def _tags(origin: dict[str, str], provenance: dict[str, dict[str, str]]) -> list[Any]:
@@ -60,8 +63,23 @@ def _tags(origin: dict[str, str], provenance: dict[str, dict[str, str]]) -> list
     return [RunTag(key, value) for key, value in tags.items()]
 
 
+def _final_metrics(result: Result) -> dict[str, float]:
+    """Return the numbers of a result, and the most memory that any of its trainings used."""
+    metrics = result.metrics
+    final = {name: value for name, value in metrics.items() if isinstance(value, float)}
+    for part in ("recall", "f1", "macro_f1_by_language", "students", "teacher", "alpha"):
+        final |= _metric_names(part, flatten(metrics.get(part, {})))
+    for part in ("baselines", "comparison"):
+        for name, scores in metrics.get(part, {}).items():
+            final |= _metric_names(name, flatten(scores))
+    for name in ("peak_ram_mib", "gpu_allocated_mib", "gpu_reserved_mib"):
+        if used := [record.usage[name] for record in result.trainings if name in record.usage]:
+            final[name] = max(used)
+    return final
+
+
 def _is_alive(pid: int, since: float) -> bool:
-    """Whether it is the process that started a run then, and not a later one with its number."""
+    """Return whether the process that started a run lives, and not a later one with its id."""
     try:
         process = psutil.Process(pid)
         return bool(process.status() != psutil.STATUS_ZOMBIE and process.create_time() < since + 5)
@@ -81,11 +99,11 @@ class Tracker:
 
     @short_timeout()
     def _search(self, condition: str, most: int = 1000) -> list[Any]:
-        """The latest first."""
+        """Return the experiment's runs that meet the condition, with the latest first."""
         return list(self._client.search_runs([self.experiment], condition, max_results=most))
 
     def _close_abandoned(self) -> None:
-        """A killed process leaves its run RUNNING."""
+        """Mark as killed the runs that a dead process on this machine left running."""
         for run in self._search("attributes.status = 'RUNNING'"):
             host, _, pid = run.data.tags.get("pet.process", "").rpartition(":")
             if host == socket.gethostname() and not _is_alive(int(pid), run.info.start_time / 1e3):
@@ -144,25 +162,15 @@ class Tracker:
         parent = self._start(name, key, params)
         self._client.log_batch(parent, tags=_tags(origin, result.provenance))
         for record in trainings:
-            free = [
+            orphans = [
                 run for run in self._finished(record.fingerprint) if _PARENT not in run.data.tags
             ]
-            child = free[0].info.run_id if free else self.start_training(record)
+            child = orphans[0].info.run_id if orphans else self.start_training(record)
             self._client.set_tag(child, _PARENT, parent)
-            if not free:
+            if not orphans:
                 self.end_training(child, record, 0, "FINISHED")
 
-        final = {name: value for name, value in metrics.items() if isinstance(value, float)}
-        for part in ("recall", "f1", "macro_f1_by_language", "students", "teacher"):
-            final |= _metric_names(part, flatten(metrics.get(part, {})))
-        for part in ("baselines", "comparison"):
-            for name, scores in metrics.get(part, {}).items():
-                final |= _metric_names(name, flatten(scores))
-        final |= _metric_names("alpha", flatten(metrics.get("alpha", {})))
-        for name in ("peak_ram_mib", "gpu_allocated_mib", "gpu_reserved_mib"):
-            if used := [record.usage[name] for record in trainings if name in record.usage]:
-                final[name] = max(used)
-        self._log(parent, {0: final})
+        self._log(parent, {0: _final_metrics(result)})
         curves = {
             int(number): {"generation_accuracy": entry["accuracy"]}
             | _metric_names("member_accuracy", entry["members"])
