@@ -10,14 +10,8 @@ from pet.config.task import Task
 from pet.data import cells
 from pet.data.dataset import Role, Source, load_dataset
 from pet.data.formats.grid import Record
-from pet.data.frames import (
-    Rows,
-    indicated,
-    indicator_columns,
-    python_labels,
-    python_records,
-    python_rows,
-)
+from pet.data.frames import Rows, missing_marks, python_labels, python_records, python_rows
+from pet.data.labels import indicated, indicator_columns
 from pet.errors import PetError
 from pet.reporting.lines import Lines
 from pet.reporting.results import ResultsFolder
@@ -69,17 +63,6 @@ def _records(
     return [record | {column: value} for record, value in zip(records, values, strict=True)]
 
 
-def _read_indicators(
-    records: list[Record], column: str, classes: list[Any] | None
-) -> list[Any] | None:
-    """Turn labels such as [1, 0, 0] into lists of classes, and return the classes if so."""
-    if not (columns := indicator_columns([record.get(column) for record in records])):
-        return None
-    for record in records:
-        record[column] = indicated(record.get(column), classes or columns)
-    return classes or columns
-
-
 def _as_given(labels: list[str], given: list[Any]) -> list[Any]:
     """Return the labels, with each one that was given as a number as that number again."""
     values = (value for cell in given for value in (cell if isinstance(cell, list) else [cell]))
@@ -87,8 +70,9 @@ def _as_given(labels: list[str], given: list[Any]) -> list[Any]:
     return [numbers.get(label, label) for label in labels]
 
 
-def _source(name: str, records: list[Record]) -> Source:
-    return name, lambda layout: enumerate(records)
+def _source(role: Role, records: list[Record]) -> Source:
+    """Return the records as a source, which messages name by its argument of `fit`."""
+    return "texts" if role == "labeled" else role, lambda layout: enumerate(records)
 
 
 def fit(
@@ -141,10 +125,8 @@ def fit(
         templates = [patterns] if isinstance(patterns, str) else patterns
         patterns = {f"pattern{number}": each for number, each in enumerate(templates, 1)}
     named = None if classes is None else python_rows(classes, "classes")
-    marks = python_rows(missing, "missing") if cells.is_list(missing) else [missing]
     layout = {"label_column": column, "text_columns": text_columns, "multi_label": multi_label}
-    if missing is not None:
-        layout["missing"] = [text for mark in marks if (text := cells.as_text(mark))]
+    layout["missing"] = missing_marks(missing)
     description = {
         "data": layout,
         "labels": named and [cells.as_text(value) for value in named],
@@ -163,8 +145,11 @@ def fit(
     pool = _records(unlabeled, None, "unlabeled", fields, column)
     held_out = _records(test, test_labels, "test", fields, column)
     for records in (labeled, held_out):
-        if multi_label is not False and (found := _read_indicators(records, column, named)):
-            named = found
+        found = indicator_columns([record.get(column) for record in records])
+        if found and multi_label is not False:
+            named = named or found
+            for record in records:
+                record[column] = indicated(record.get(column), named)
             layout["multi_label"] = True
             description["labels"] = [cells.as_text(value) for value in named]
             task = Task.parse(description, "pet.fit")
@@ -173,12 +158,8 @@ def fit(
     lists = cells_given and all(isinstance(cell, list) and cell for cell in cells_given)
     if lists and task.data.multi_label is None and task.answers == "words":
         task = task.with_data(multi_label=True)
-    given: list[tuple[Role, str, list[Record]]] = [
-        ("labeled", "texts", labeled),
-        ("unlabeled", "unlabeled", pool),
-        ("test", "test", held_out),
-    ]
-    sources = {role: _source(name, records) for role, name, records in given if records}
+    given: dict[Role, list[Record]] = {"labeled": labeled, "unlabeled": pool, "test": held_out}
+    sources = {role: _source(role, records) for role, records in given.items() if records}
 
     observer = Lines() if verbose else Observer()
     data = load_dataset(task, observer, sources)

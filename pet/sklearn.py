@@ -11,7 +11,9 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 from pet.api import fit
 from pet.arrays import Floats
 from pet.data import cells
-from pet.data.frames import Rows, indicated, indicator_columns, python_labels, python_rows
+from pet.data.formats.grid import fold
+from pet.data.frames import Rows, missing_marks, python_labels
+from pet.data.labels import indicated, indicator_columns
 from pet.errors import PetError
 
 
@@ -123,10 +125,10 @@ class PetClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             classes = self.classifier_.classes
             answers = [indicated(answer, classes) for answer in answers]
             targets = [indicated(target, classes) for target in targets]
-        missing = [None, *python_rows(np.ravel(self.missing), "missing")]
-        weights = np.array([target not in missing for target in targets], float)
-        if not weights.any():
+        missing = set(map(fold, missing_marks(self.missing)))
+        labelled = [x is not None and fold(cells.as_text(x)) not in missing for x in targets]
+        if not any(labelled):
             raise InputError("No row of y has a label, so there is no accuracy to measure.")
-        right = [answer == target for answer, target in zip(answers, targets, strict=True)]
-        given = 1 if sample_weight is None else np.asarray(sample_weight)
-        return float(np.average(right, weights=weights * given))
+        right = np.array([answer == x for answer, x in zip(answers, targets, strict=True)])
+        weights = None if sample_weight is None else np.asarray(sample_weight)[labelled]
+        return float(np.average(right[labelled], weights=weights))

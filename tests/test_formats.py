@@ -1,8 +1,11 @@
 """Exports of other programs: encodings, stray quotes, shapes of JSON, sheets and folders."""
 
+import csv
 import gzip
+import io
 import json
 import tracemalloc
+import zipfile
 from pathlib import Path
 
 import openpyxl
@@ -14,7 +17,7 @@ from hypothesis import strategies as st
 
 from pet.config.task import Task
 from pet.data.dataset import load_dataset
-from pet.data.formats import json_files, reading
+from pet.data.formats import delimited, json_files, reading
 from pet.data.formats.delimited import read_delimited
 from pet.data.formats.grid import Layout
 from pet.data.formats.reading import read_records
@@ -267,3 +270,31 @@ def test_a_folder_for_each_label():
     assert read("texts")[0] == {"file": "account/4.txt", "text": ROWS[4][0], "label": "account"}
     with pytest.raises(PetError, match=r"one folder for each label.*texts/account/4\.txt"):
         read(".")
+
+
+def test_long_texts_are_read_without_raising_the_process_limit(tmp_path):
+    text = 'One, "two"\n' + "three, " * 30_000 + "\nfour"
+    with (path := tmp_path / "long.csv").open("w", newline="") as file:
+        csv.writer(file, delimiter=";").writerows([[text, "a"], ["five", "b"]])
+    before = csv.field_size_limit(1000)
+    try:
+        rows = [row for _, row in read_records(path, Layout(columns=["text", "label"]))]
+        assert csv.field_size_limit() == 1000
+    finally:
+        csv.field_size_limit(before)
+    assert rows == [{"text": text, "label": "a"}, {"text": "five", "label": "b"}]
+
+
+@given(st.text('a ,,""\n', max_size=40))
+def test_rows_and_cells_end_where_the_csv_module_ends_them(text):
+    lines = io.StringIO(text)
+    rows = ["".join(delimited._quoted_lines(line, lines, ",")) for line in lines]
+    expected = csv.reader(io.StringIO(text), skipinitialspace=True)
+    assert [len(delimited._raw_cells(row, ",")) for row in rows] == [len(x) or 1 for x in expected]
+
+
+def test_an_archive_that_is_no_workbook_is_refused_with_the_reason(tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "letter.xlsx", "w") as archive:
+        archive.writestr("[Content_Types].xml", "<Types/>")
+    with pytest.raises(PetError, match="no valid workbook part"):
+        list(read_records(path, Layout()))

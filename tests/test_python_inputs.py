@@ -152,7 +152,8 @@ def test_lists_of_one_label_are_answered_with_lists(options):
 
 @given(st.lists(st.sets(st.sampled_from(NAMES)), min_size=1), st.booleans())
 def test_indicators_are_read_as_scikit_learn_writes_them(label_sets, sparse):
-    from pet.data.frames import indicated, indicator_columns, python_labels
+    from pet.data.frames import python_labels
+    from pet.data.labels import indicated, indicator_columns
 
     matrix = MultiLabelBinarizer(classes=NAMES, sparse_output=sparse).fit_transform(label_sets)
     rows = python_labels(matrix, "y")
@@ -200,3 +201,10 @@ def test_the_estimators_classes_are_sorted_values_of_y(options):
 )
 def test_scikit_learns_own_checks_that_need_no_numeric_features(check):
     getattr(estimator_checks, check)("PetClassifier", pet.PetClassifier())
+
+
+def test_the_score_leaves_out_the_same_missing_labels_as_training(options):
+    fitted = pet.PetClassifier(missing=["NA", -1], **options).fit(TEXTS[:6], LABELS[:6])
+    answers = fitted.predict(TEXTS[:2]).tolist()
+    assert fitted.score(TEXTS[:5], [*answers, -1, "na", None]) == 1
+    assert fitted.score(TEXTS[:3], [answers[0], "other", -1], sample_weight=[3, 1, 9]) == 0.75

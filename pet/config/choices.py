@@ -1,4 +1,4 @@
-"""Settings that the networks take. These need neither pydantic nor YAML, as params.py does."""
+"""Settings that the networks take. Unlike params.py, this needs neither pydantic nor YAML."""
 
 from typing import Literal
 

@@ -25,6 +25,8 @@ class Field:
 
 
 class Marker(Enum):
+    """A special token in a template: the blank, or the break between two segments."""
+
     MASK = "mask"
     SEP = "sep"
 
@@ -35,6 +37,8 @@ _PIECE = re.compile(r"\{\{|\}\}|\{([^{}]+)\}|[{}]|[^{}]+")
 
 @dataclass(frozen=True)
 class Template:
+    """A pattern's text, divided into its own words, the example's fields and markers."""
+
     parts: tuple[Part, ...]
 
     @classmethod
@@ -57,10 +61,11 @@ class Template:
 
     @property
     def fields(self) -> list[str]:
+        """The columns that the template reads, in order."""
         return list(dict.fromkeys(part.name for part in self.parts if isinstance(part, Field)))
 
     def preview(self, texts: Mapping[str, str], word: str) -> str:
-        """The template filled in for a person to read, with long fields cut."""
+        """Return the template filled in for a person to read, with long fields cut."""
 
         def show(part: Part) -> str:
             if isinstance(part, Field):
@@ -80,6 +85,8 @@ all listed in one; or anything, with the answer being whether it matches the one
 
 @dataclass(frozen=True)
 class Pattern:
+    """A cloze template with its verbalizer, which PET calls a pattern-verbalizer pair."""
+
     name: str
     source: str
     words: dict[str, list[str]]
@@ -88,7 +95,7 @@ class Pattern:
     """Verbalizers that take its place for rows in these languages."""
     answers: Answers = "words"
     decoding: Decoding | None = None
-    """By default, that of the settings. Likewise `model`."""
+    """If this or `model` is None, the run's settings decide it."""
     model: str | None = None
     general: bool = False
     """Whether it is one of those that a task without patterns gets."""
@@ -97,19 +104,20 @@ class Pattern:
 
     @property
     def template(self) -> Template:
+        """The parsed form of `source`."""
         return Template.parse(self.source)
 
     def words_for(self, row: Example) -> dict[str, list[str]]:
+        """Return each label's words for this row, which its language or candidates may decide."""
         if self.answers == "words":
             return self.languages.get(row.language, self.words)
         own = iter([word] for word in row.candidates)
-        named = self.answers == "listed"
-        return {
-            label: next(own, []) if named or words else [] for label, words in self.words.items()
-        }
+        listed = self.answers == "listed"
+        return {x: next(own, []) if listed or words else [] for x, words in self.words.items()}
 
     @property
     def generates(self) -> bool:
+        """Whether the label's words are generated token by token, after the text."""
         return self.decoding in GENERATIVE
 
     @property
@@ -119,7 +127,7 @@ class Pattern:
 
 
 def are_codes(words: Mapping[str, Sequence[str]]) -> bool:
-    """Whether the words say nothing, as `0` and `1`, `A` and `B`, or `class 1` and `class 2`."""
+    """Return whether the words say nothing, as `0` and `1`, or `class 1` and `class 2` do."""
     letters = {"".join(filter(str.isalpha, "".join(own))).casefold() for own in words.values()}
     return len(letters) == 1 or all(len(each) <= 1 and each.isascii() for each in letters)
 
@@ -138,7 +146,7 @@ def parse_cloze(name: str, source: str) -> Template:
 
 
 def classifier_input(templates: list[Template]) -> list[list[str]]:
-    """The fields that the final classifier reads, as one segment or a pair of segments.
+    """Return the fields that the final classifier reads, as one segment or a pair of segments.
 
     It reads every field that any pattern does. They form a pair if a pattern puts `{sep}`
     between two fields; the first such pattern decides where the break falls.
@@ -153,5 +161,5 @@ def classifier_input(templates: list[Template]) -> list[list[str]]:
 
 
 def joined(segments: list[list[str]], texts: Mapping[str, str]) -> list[str]:
-    """Each segment's fields as one text, as any program that runs the classifier joins them."""
+    """Join each segment's fields into one text, as any program that runs the classifier must."""
     return [" ".join(texts[name] for name in segment if texts[name]) for segment in segments]

@@ -108,7 +108,8 @@ def label_words(label: str, names: Mapping[str, str] | None = None) -> str:
 
     `names` maps words such as `paypal` to their spelling, and those stay whole.
     """
-    words, names = [], names or {}
+    words: list[str] = []
+    names = names or {}
     pieces = _name_parts(label)
     if not pieces or sum(map(len, pieces)) == len(label.split()):
         return label
@@ -146,6 +147,14 @@ def _names_in(texts: Iterable[str], labels: list[str]) -> dict[str, str]:
     }
 
 
+def _require_known(given: Iterable[str], labels: list[str], subject: str) -> None:
+    if unknown := [label for label in given if label not in labels]:
+        raise PetError(
+            f"{subject} {listing(unknown)}, but the labels are {listing(labels)}. "
+            "Spell each label as the data does."
+        )
+
+
 class Task(Section):
     """The contents of a task file."""
 
@@ -170,30 +179,8 @@ class Task(Section):
     def parse(cls, data: object, source: str) -> "Task":
         """Build a task from plain values, or raise a `PetError` that names `source`."""
         task = validated(cls, _without_blanks(data), source)
-        folded = Counter(name.casefold() for name in task.patterns)
-        for name in task.patterns:
-            if not re.fullmatch(SAFE_NAME, name) or folded[name.casefold()] > 1:
-                raise PetError(
-                    f"{source}: rename the pattern {name!r}. A name holds letters, digits, '_', "
-                    "'-' and '.', and differs from the others in more than letter case."
-                )
-        for key, names in (("labels", task.labels), ("data.columns", task.data.columns)):
-            if repeated := [name for name, count in Counter(names or []).items() if count > 1]:
-                raise PetError(f"{source}: {key} lists {listing(repeated)} twice. List each once.")
-        named = task.data.label_names.values()
-        if task.labels and (unlisted := [name for name in named if name not in task.labels]):
-            raise PetError(
-                f"{source}: data.label_names gives {listing(unlisted)}, which labels does not "
-                "list. Use the names, not the codes, under labels and verbalizer."
-            )
         if problem := next(_problems(task), None):
             raise PetError(f"{source}: {problem}")
-        fields = task.row_schema.columns + (task.data.text_columns or [])
-        if task.data.label_column.casefold() in map(str.casefold, fields):
-            raise PetError(
-                f"{source}: the label column {task.data.label_column!r} is used as text, which "
-                "would give the answer away. Write {mask} where the label's word goes."
-            )
         return task
 
     def with_data(self, **changes: object) -> "Task":
@@ -264,11 +251,7 @@ class Task(Section):
 
     def meanings(self, labels: list[str]) -> Verbalizer:
         """Return the texts that say what each label is: its description, or else its words."""
-        if unknown := [label for label in self.descriptions if label not in labels]:
-            raise PetError(
-                f"The task describes {listing(unknown)}, but the labels are {listing(labels)}. "
-                "Spell each label as the data does."
-            )
+        _require_known(self.descriptions, labels, "The task describes")
         told = self.verbalizer | {label: [text] for label, text in self.descriptions.items()}
         return {label: told.get(label, [label_words(label)]) for label in labels}
 
@@ -279,31 +262,25 @@ class Task(Section):
 
         `none` gives those of `auto`, which still say what the classifier reads.
         """
-        if isinstance(wanted, list) and (unknown := [x for x in wanted if x not in self.patterns]):
+        if not isinstance(wanted, list):
+            wanted = [
+                name for name, x in self.patterns.items() if wanted == "all" or not x.optional
+            ]
+        if unknown := [name for name in wanted if name not in self.patterns]:
             raise PetError(
                 f"The setting patterns names {listing(unknown)}, but the task has "
                 f"{listing(self.patterns)}. Choose from those, or set it to auto."
             )
-        return [
-            self._resolved(name, entry, labels)
-            for name, entry in self.patterns.items()
-            if (
-                name in wanted
-                if isinstance(wanted, list)
-                else wanted == "all" or not entry.optional
-            )
-        ]
+        return [self._resolved(name, labels) for name in self.patterns if name in wanted]
 
-    def _resolved(self, name: str, entry: PatternEntry, labels: list[str]) -> Pattern:
-        named = self.answers == "words"
+    def _resolved(self, name: str, labels: list[str]) -> Pattern:
+        entry = self.patterns[name]
+        answers = self.answers
+        defaults = {label: [label_words(label)] if answers == "words" else [] for label in labels}
 
         def complete(words: Verbalizer) -> Verbalizer:
-            if unknown := [label for label in words if label not in labels]:
-                raise PetError(
-                    f"The verbalizer gives words for {listing(unknown)}, but the labels are "
-                    f"{listing(labels)}. Spell each label as the data does."
-                )
-            return {label: words.get(label, [label_words(label)] * named) for label in labels}
+            _require_known(words, labels, "The verbalizer gives words for")
+            return defaults | words
 
         languages = {
             language.casefold(): complete(
@@ -315,12 +292,36 @@ class Task(Section):
             for language in self.languages | entry.languages
         }
         words = complete(self.verbalizer | entry.verbalizer)
-        how = entry.decoding, entry.model, isinstance(entry, GeneralEntry)
-        return Pattern(name, entry.template, words, languages, self.answers, *how)
+        general = isinstance(entry, GeneralEntry)
+        return Pattern(
+            name, entry.template, words, languages, answers, entry.decoding, entry.model, general
+        )
 
 
 def _problems(task: Task) -> Iterator[str]:
-    """Describe the keys that are each valid, but cannot work together."""
+    """Yield a message for each mistake that the types of the keys do not reveal."""
+    folded = Counter(name.casefold() for name in task.patterns)
+    for name in task.patterns:
+        if not re.fullmatch(SAFE_NAME, name) or folded[name.casefold()] > 1:
+            yield (
+                f"rename the pattern {name!r}. A name holds letters, digits, '_', '-' and '.', and "
+                "differs from the others in more than letter case."
+            )
+    for key, names in (("labels", task.labels), ("data.columns", task.data.columns)):
+        if repeated := [name for name, count in Counter(names or []).items() if count > 1]:
+            yield f"{key} lists {listing(repeated)} twice. List each once."
+    named = task.data.label_names.values()
+    if task.labels and (unlisted := [name for name in named if name not in task.labels]):
+        yield (
+            f"data.label_names gives {listing(unlisted)}, which labels does not list. Use the "
+            "names, not the codes, under labels and verbalizer."
+        )
+    fields = task.row_schema.columns + (task.data.text_columns or [])
+    if task.data.label_column.casefold() in map(str.casefold, fields):
+        yield (
+            f"the label column {task.data.label_column!r} is used as text, which would give the "
+            "answer away. Write {mask} where the label's word goes."
+        )
     if both := [mark for mark in task.data.missing if mark in (task.labels or [])]:
         yield f"{listing(both)} is both in labels and in data.missing. Remove it from one."
     entries, own = task.patterns.values(), task._word_columns
@@ -329,23 +330,20 @@ def _problems(task: Task) -> Iterator[str]:
     by_language = bool(task.languages or any(entry.languages for entry in entries))
     if by_language != bool(task.data.language_column):
         yield "words under languages and data.language_column go together. Give both, or neither."
-    others = [entry.verbalizer for entry in entries]
-    others += [words for entry in entries for words in entry.languages.values()]
+    others = [words for x in entries for words in (x.verbalizer, *x.languages.values())]
     others += task.languages.values()
     if any(_COLUMN.fullmatch(word) for each in others for word in chain(*each.values())):
         yield "only the task's own verbalizer can take a word from a column. Move it there."
     for name, entry in task.patterns.items():
         if entry.decoding in GENERATIVE:
+            cause = f"the pattern {name!r} generates its label ({entry.decoding})"
             if parse_cloze(name, entry.template).parts[-1] is not Marker.MASK:
                 yield (
-                    f"the pattern {name!r} generates its label ({entry.decoding}), and a generated "
-                    "word cannot see what follows it. End the template with {mask}."
+                    f"{cause}, and a generated word cannot see what follows it. End the template "
+                    "with {mask}."
                 )
             if task.answers != "words":
-                yield (
-                    f"the pattern {name!r} generates its label ({entry.decoding}), which needs "
-                    "fixed label words. Use parallel or max_first with candidates."
-                )
+                yield f"{cause}, which needs fixed label words. Use parallel or max_first."
     if task.answers == "words":
         return
     if task.data.multi_label:

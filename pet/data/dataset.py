@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from pet.config.task import Task
-from pet.data import cells
-from pet.data import detection as starter
+from pet.data import cells, detection
 from pet.data.example import Example
 from pet.data.formats.grid import SAMPLE_ROWS, Layout, Record, fold
 from pet.data.labels import Cell, LabelReader, Spelling, labelled, note_single_examples
@@ -28,13 +27,13 @@ REVIEW_KEY, REVIEW_LABEL, REVIEW_CURRENT = "text_id", "label", "current_label"
 
 @dataclass(frozen=True)
 class Dataset:
-    """A task's rows, before they are divided into gold examples, the pool and the test set."""
+    """A task's rows, before they are divided into labelled examples, the pool and the test set."""
 
     task: Task
     labels: list[str]
     labeled: list[Example]
     unlabeled: list[Example] | None
-    """None where the task has no such rows and names no such file. Likewise `test`."""
+    """This is None if the task has no such rows, and so is `test`."""
     test: list[Example] | None
     reviewed: list[Example] = field(default_factory=list)
     """Rows labelled in sheets of `pet suggest`. They are in none of the other lists."""
@@ -50,7 +49,6 @@ class _Table:
 
     rows: list[Example] = field(default_factory=list)
     cells: list[Cell] = field(default_factory=list)
-    places: dict[Cell, str] = field(default_factory=dict)
     columns: Record = field(default_factory=dict)
 
 
@@ -70,13 +68,13 @@ def _layout(task: Task, role: Role, observer: Observer) -> Layout:
 
 def _read_table(role: Role, source: Source, reader: LabelReader, observer: Observer) -> _Table:
     name, read = source
-    task, schema, column = reader.task, reader.task.row_schema, reader.task.data.label_column
+    schema, column = reader.task.row_schema, reader.task.data.label_column
     table = _Table()
     empty: list[int] = []
     size = 0
     has_column = role == "unlabeled"
     spellings: set[str] = set()
-    for number, record in read(_layout(task, role, observer)):
+    for number, record in read(_layout(reader.task, role, observer)):
         where = f"{name}, row {number},"
         table.columns |= dict.fromkeys(record)
         for part, row in read_examples(record, schema, f"{role}:{number}", where):
@@ -93,8 +91,8 @@ def _read_table(role: Role, source: Source, reader: LabelReader, observer: Obser
                 row, cell = with_answers(row, cell, column, where), ""
             table.rows.append(row)
             table.cells.append(cell)
-            if cell != "" and cell not in table.places:
-                table.places[cell] = where
+            if cell != "" and cell not in reader.places:
+                reader.places[cell] = where
                 spellings.update(map(fold, reader.parts(cell, at_hashes=True)))
         # A label with a separator in it counts as several here, so the exact limit comes later.
         if len(spellings) > 3 * MAX_LABELS:
@@ -150,10 +148,10 @@ def _with_patterns(task: Task, sources: dict[Role, Source], observer: Observer) 
     fields = task.data.text_columns
     if not fields and sources:
         role, (name, read) = next(iter(sources.items()))
-        sample = starter.sample_columns(read(_layout(task, role, Observer())), SAMPLE_ROWS)
-        fields = starter.text_columns(sample, [task.data.label_column], name)
+        sample = detection.sample_columns(read(_layout(task, role, Observer())), SAMPLE_ROWS)
+        fields = detection.text_columns(sample, [task.data.label_column], name)
         observer.note(f"The task has no patterns, so general ones read {listing(fields)}.")
-    return task.with_general_patterns(starter.general_patterns(fields or ["text"]))
+    return task.with_general_patterns(detection.general_patterns(fields or ["text"]))
 
 
 @dataclass(frozen=True)
@@ -168,7 +166,8 @@ class Review:
 
 def read_sheet(data: Dataset, path: Path, observer: Observer) -> dict[str, Review]:
     """Return the labelled rows of a sheet by their keys."""
-    (name, read), several = file_source(path), data.task.row_schema.multi_label
+    name, read = file_source(path)
+    several = bool(data.task.data.multi_label)
     task = data.task.with_data(label_column=REVIEW_LABEL, multi_label=several)
     reader, spelling = LabelReader(task, data.labels), Spelling(task, data.labels)
     layout = Layout([REVIEW_KEY, REVIEW_LABEL], note=observer.note, encoding=task.data.encoding)
@@ -180,9 +179,8 @@ def read_sheet(data: Dataset, path: Path, observer: Observer) -> dict[str, Revie
         if (cell := reader.cell(typed, where)) == "":
             continue
         _, given = reader.interpret({cell: where})
-        row = spelling.respelt(
-            labelled(Example(f"reviewed:{number}", {}), given[cell], several), name
-        )
+        row = labelled(Example(f"reviewed:{number}", {}), given[cell], several)
+        row = spelling.respelt(row, name)
         if not row.label:
             continue
         if key in reviews and reviews[key].row.label != row.label:
@@ -242,24 +240,19 @@ def with_reviews(data: Dataset, paths: Sequence[Path], observer: Observer) -> Da
 def load_dataset(
     task: Task, observer: Observer, sources: dict[Role, Source] | None = None
 ) -> Dataset:
-    """Read the task's files, or else `sources`."""
+    """Read a task's rows from `sources`, or by default from its files, and settle their labels."""
     digests = {}
     if sources is None:
         sources = {role: file_source(path) for role in ROLES if (path := getattr(task.data, role))}
         digests = {str(path): digest(path) for path in task.data.paths}
-    if task.answers == "words":
-        sources = sources | {
-            role: with_indicators(source, task.data.label_column, task.labels)
-            for role, source in sources.items()
-            if role != "unlabeled"
-        }
+    sources = dict(sources)
+    for role, source in sources.items():
+        if role != "unlabeled" and task.answers == "words":
+            sources[role] = with_indicators(source, task.data.label_column, task.labels)
     task = _with_patterns(task, sources, observer)
     reader = LabelReader(task)
     tables = {role: _read_table(role, each, reader, observer) for role, each in sources.items()}
-    found: dict[Cell, str] = {}
-    for table in tables.values():
-        found |= {cell: where for cell, where in table.places.items() if cell not in found}
-    several, given = reader.interpret(found)
+    several, given = reader.interpret(reader.places)
     if several and not task.data.multi_label:
         observer.note("Some rows have several labels, so this is a multi-label task.")
         task = task.with_data(multi_label=True)
@@ -278,18 +271,15 @@ def load_dataset(
         labels = _labels(task, labeled)
     task.resolve(labels, "all")  # Refuses words for a label that is not there.
     task.meanings(labels)
-    spelling, used = Spelling(task, labels), _read_columns(task)
+    spelling = Spelling(task, labels)
+    wider = [role for role in tables if set(map(fold, tables[role].columns)) - _read_columns(task)]
     data = Dataset(
         task,
         labels,
         [spelling.respelt(row, sources["labeled"][0]) for row in labeled],
         unlabeled or None,
         [spelling.respelt(row, sources["test"][0]) for row in rows.get("test", [])] or None,
-        wider_sources={
-            role: sources[role]
-            for role, table in tables.items()
-            if set(map(fold, table.columns)) - used
-        },
+        wider_sources={role: sources[role] for role in wider},
         digests=digests,
     )
     data = with_reviews(data, task.data.reviewed, observer)

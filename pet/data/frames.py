@@ -9,6 +9,7 @@ from narwhals.dependencies import get_pandas
 from narwhals.exceptions import DuplicateError
 from narwhals.typing import IntoFrame, IntoSeries
 
+from pet.data import cells
 from pet.data.formats.grid import Records
 from pet.errors import PetError
 
@@ -73,33 +74,7 @@ def python_labels(labels: Rows, source: str) -> list[Any]:
     return [row[0] for row in rows] if getattr(labels, "shape", ())[1:] == (1,) else rows
 
 
-def indicator_columns(labels: Sequence[Any]) -> list[Any] | None:
-    """Return the names or positions of the columns, if the labels are rows such as [1, 0, 0]."""
-    rows = [row for row in labels if row is not None]
-    if not rows or not all(isinstance(row, list | dict) for row in rows):
-        return None
-    columns = _marks(rows[0]).keys()
-    for marks in map(_marks, rows):
-        if marks.keys() != columns or any(mark not in (0, 1, None) for mark in marks.values()):
-            return None
-    return list(columns) if len(columns) > 1 else None
-
-
-def indicated(row: list[Any] | dict[str, Any] | None, classes: Sequence[Any]) -> list[Any] | None:
-    """Return the classes that a row of indicators marks, or None if the whole row is missing.
-
-    Named columns are their own classes, and `classes` names a list's positions.
-    """
-    marks = _marks(row or [])
-    if all(mark is None for mark in marks.values()):
-        return None
-    if len(marks) != len(classes):
-        raise PetError(
-            f"The labels have {len(marks)} indicator columns, but there are {len(classes)} "
-            "classes. Give one class for each column, in order."
-        )
-    return [key if isinstance(key, str) else classes[key] for key, mark in marks.items() if mark]
-
-
-def _marks(row: list[Any] | dict[str, Any]) -> dict[Any, Any]:
-    return row if isinstance(row, dict) else dict(enumerate(row))
+def missing_marks(missing: Any) -> list[str]:
+    """Return the value or values that stand for no label, as a task's `data.missing` lists them."""
+    marks = python_rows(missing if cells.is_list(missing) else [missing], "missing")
+    return [text for mark in marks if (text := cells.as_text(mark))]

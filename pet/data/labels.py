@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from pet.config.task import Task
 from pet.data import cells
@@ -29,6 +30,7 @@ MISSING_MARKS = frozenset(
 _ERROR_VALUE = re.compile(r"#(N/A|(REF|VALUE|NUM|NULL|DIV/0|SPILL|CALC)!|NAME\?)")
 _WRITTEN_LIST = re.compile(r"""\[(|['"].*['"]|[01](, ?[01]){2,})\]""")
 _ITEM = re.compile(r"""'[^']*'|"[^"]*"|[^,\s][^,]*""")
+_BITS = {"0": 0, "1": 1}
 _SEPARATORS = "|;\n,"
 _HASH = re.compile(r"(?<=[^\s#])#(?=\w)")  # doccano joins labels with it; `C#` is one label.
 
@@ -41,11 +43,48 @@ def _tidy(names: Sequence[str]) -> tuple[str, ...]:
     return tuple(" ".join(name.split()) for name in names if name.strip())
 
 
+def _marks(row: Sequence[Any] | dict[str, Any]) -> dict[Any, Any]:
+    return row if isinstance(row, dict) else dict(enumerate(row))
+
+
+def indicator_columns(labels: Sequence[Any]) -> list[Any] | None:
+    """Return the names or positions of the columns, if the labels are rows such as [1, 0, 0]."""
+    rows = [row for row in labels if row is not None]
+    if not rows or not all(isinstance(row, list | dict) for row in rows):
+        return None
+    columns = _marks(rows[0]).keys()
+    for marks in map(_marks, rows):
+        if marks.keys() != columns or any(mark not in (0, 1, None) for mark in marks.values()):
+            return None
+    return list(columns) if len(columns) > 1 else None
+
+
+def indicated(row: Any, classes: Sequence[Any], where: str = "A label") -> list[Any] | None:
+    """Return the classes that a row of indicators marks, or None if the whole row is missing.
+
+    A dict's keys are its own classes, and `classes` names a list's positions.
+    """
+    marks = _marks(row or [])
+    if all(mark is None for mark in marks.values()):
+        return None
+    if len(marks) != len(classes):
+        raise PetError(
+            f"{where} has {len(marks)} indicator columns, but there are {len(classes)} classes. "
+            "List one for each column, in order, under labels (in Python, classes=)."
+        )
+    return [key if isinstance(key, str) else classes[key] for key, mark in marks.items() if mark]
+
+
 class LabelReader:
-    """Reads the cells of a label column, with what the task says of its labels."""
+    """Reads the cells of a label column, with what the task says of its labels.
+
+    Attributes:
+        places: The distinct cells that the caller has met so far, each with its first row.
+    """
 
     def __init__(self, task: Task, labels: Sequence[str] = ()) -> None:
         self.task = task
+        self.places: dict[Cell, str] = {}
         declared = [*labels, *(task.labels or []), *task.data.label_names, *task.verbalizer]
         self._declared = set(map(fold, declared))
         self._missing = set(map(fold, task.data.missing))
@@ -103,29 +142,19 @@ class LabelReader:
 
     def _without_indicators(self, found: Places) -> dict[Cell, Cell]:
         """Turn lists such as [1, 0, 0] into the labels that they mark, if all are of that kind."""
-        width = len(next(iter(found), ""))
-        if width < 2 or not all(
-            isinstance(cell, tuple) and len(cell) == width and set(cell) <= {"0", "1"}
-            for cell in found
-        ):
+        rows = {x: [_BITS.get(item, item) for item in x] for x in found if isinstance(x, tuple)}
+        if len(rows) < len(found) or not (columns := indicator_columns(list(rows.values()))):
             return {cell: cell for cell in found}
-        names = self.task.labels or list(map(str, range(width)))
-        if len(names) != width:
-            raise PetError(
-                f"{next(iter(found.values()))} has {width} indicators, but the task lists "
-                f"{len(names)} labels. List one label for each, in their order."
-            )
-        return {
-            cell: tuple(name for name, mark in zip(names, cell, strict=True) if mark == "1")
-            for cell in found
-        }
+        names = self.task.labels or list(map(str, columns))
+        return {cell: tuple(indicated(row, names, found[cell]) or ()) for cell, row in rows.items()}
 
     def interpret(self, found: Places) -> tuple[bool, dict[Cell, tuple[str, ...]]]:
         """Return whether the task is multi-label, and the labels that each cell gives.
 
         Lists of at most one label, as annotation tools export them, make a single-label task.
         """
-        several, plain = self.task.data.multi_label, self._without_indicators(found)
+        several = self.task.data.multi_label
+        plain = self._without_indicators(found)
         if several is None and self.task.answers == "words":
             lists = [cell for cell in plain.values() if isinstance(cell, tuple)]
             begins_with_list = isinstance(next(iter(found), ""), tuple)
@@ -160,8 +189,7 @@ class LabelReader:
         if not marks or others.keys() in ({"1"}, {"+1"}):  # The two classes -1 and 1.
             return
         mark = max(marks, key=typed.__getitem__)
-        count = typed[mark]
-        cause = f"{source} has {mark!r} for the label of {count} row(s)."
+        cause = f"{source} has {mark!r} for the label of {typed[mark]} row(s)."
         as_missing = (
             f"If those rows are unlabelled, list {mark!r} under data.missing "
             f"(`pet init --missing {mark!r}`; in Python, missing=)."
@@ -175,7 +203,7 @@ class LabelReader:
         )
         # Where all labels are equally common, none is the commonest.
         counts = others.values() or [0]
-        commonest = count >= max(counts) and count > min(counts)
+        commonest = typed[mark] >= max(counts) and typed[mark] > min(counts)
         settled = has_pool or (mark == EMPTY_LIST and self.task.data.multi_label)
         if commonest and not settled:
             raise PetError(
@@ -186,7 +214,7 @@ class LabelReader:
 
 
 def labelled(row: Example, names: Collection[str] | None, multi_label: bool) -> Example:
-    """Return the row with these labels. None, or no label in a single-label task, leaves it."""
+    """Return the row with these labels. If `names` is None, the row stays unlabelled."""
     if names is None:
         return row
     return row.with_labels(names) if multi_label else replace(row, label=next(iter(names), None))

@@ -13,8 +13,9 @@ from pet.errors import PetError, listing
 
 
 def _unnested(record: Record, path: list[str], where: str) -> Iterator[Record]:
-    """Each object at the end of `path`, with the keys of those around it. A flat row is itself.
+    """Yield each object at the end of `path`, with the keys of those around it.
 
+    A row that is not nested is yielded as it is.
     The innermost key of a name wins; any can be named with its parent, as in `passage.text`.
     """
     inner = record.get(path[0]) if path else None
@@ -91,10 +92,8 @@ def _text(record: Record, name: str, schema: Schema, where: str) -> str:
 
 
 def _words(value: object, name: str, where: str) -> list[str]:
-    """The distinct items of a list, or of a cell that has `|` between them."""
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    items = value if isinstance(value, list | tuple) else cells.text(value, name, where).split("|")
+    """Return the distinct items of a list, or of a cell that has `|` between them."""
+    items = value if cells.is_list(value) else cells.text(value, name, where).split("|")
     words = (cells.checked(item, name, MAX_LABEL_CHARACTERS, where) for item in items)
     return list(dict.fromkeys(filter(None, (" ".join(word.split()) for word in words))))
 

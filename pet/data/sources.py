@@ -4,8 +4,7 @@ from collections.abc import Callable, Sequence
 from itertools import chain, islice
 from pathlib import Path
 
-from pet.data import cells
-from pet.data import detection as starter
+from pet.data import cells, detection
 from pet.data.formats.grid import SAMPLE_ROWS, Layout, Record, Records, fold
 from pet.data.formats.reading import data_size, folder_files, read_records
 from pet.data.labels import MISSING_MARKS
@@ -47,12 +46,12 @@ def _marked(record: Record, indicators: Sequence[str], where: str) -> list[str] 
     marks = {name: fold(cells.as_text(record.get(name))) for name in indicators}
     given = {name: mark for name, mark in marks.items() if mark not in MISSING_MARKS}
     for name, mark in given.items():
-        if mark not in starter.MARKED and mark not in starter.UNMARKED:
+        if mark not in detection.MARKED and mark not in detection.UNMARKED:
             raise PetError(
                 f"{where} has {mark!r:.40} under {name!r}, which is read as a label's column of "
                 "1s and 0s. Mend the cell, or name one label column in data.label_column (--label)."
             )
-    return [name for name, mark in given.items() if mark in starter.MARKED] if given else None
+    return [name for name, mark in given.items() if mark in detection.MARKED] if given else None
 
 
 def with_indicators(source: Source, column: str, labels: Sequence[str] | None) -> Source:
@@ -65,9 +64,9 @@ def with_indicators(source: Source, column: str, labels: Sequence[str] | None) -
         indicators: list[str] = []
         if head and not cells.find(head[0][1], column, name):
             head += islice(records, SAMPLE_ROWS)
-            sample = starter.sample_columns(iter(head), len(head))
+            sample = detection.sample_columns(iter(head), len(head))
             if cells.column(sample, column, name) is None:
-                indicators = starter.indicator_columns(sample, labels)
+                indicators = detection.indicator_columns(sample, labels)
         if indicators and not labels:
             layout.note(f"{name} has no column {column!r}; each column of 1s and 0s is a label.")
         for number, record in chain(head, records):

@@ -24,7 +24,7 @@ def reading(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise PetError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+        raise PetError(f"Cannot read {path}: {error.strerror or error}. Check the path.") from None
     except UnicodeDecodeError:
         raise PetError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
 
@@ -36,7 +36,7 @@ def _is_full(error: BaseException | None) -> bool:
 
 
 def _refusal(folder: Path) -> str | None:
-    """Return the system's reason why no file can be made in `folder`, which need not exist yet.
+    """Return a message for the user if no file can be made in `folder`, which need not exist yet.
 
     It is tried, because permissions do not tell for root, in a sandbox or on a network drive.
     """
@@ -44,7 +44,11 @@ def _refusal(folder: Path) -> str | None:
     try:
         tempfile.TemporaryFile(dir=nearest).close()
     except OSError as error:
-        return error.strerror if error.errno in _REFUSALS else None
+        if error.errno in _REFUSALS:
+            return (
+                f"Cannot write in the folder {folder.absolute()} ({str(error.strerror).lower()}). "
+                "Work in a folder that you can write in, or send the output to one."
+            )
     return None
 
 
@@ -55,23 +59,14 @@ def can_write_in(folder: Path) -> bool:
 
 def require_writable_folder(folder: Path) -> None:
     """Raise a `PetError` that names `folder` and the remedy, if no file can be made in it."""
-    if reason := _refusal(folder):
-        raise PetError(_cannot_write(folder, reason))
-
-
-def _cannot_write(folder: Path, reason: str) -> str:
-    return (
-        f"Cannot write in the folder {folder.absolute()} ({reason.lower()}). Work in a folder "
-        "that you can write in, or send the output to one."
-    )
+    if refusal := _refusal(folder):
+        raise PetError(refusal)
 
 
 def explained(error: OSError) -> str:
     """Return the error's message, or the folder and the remedy if a read-only one caused it."""
     if error.errno in _READ_ONLY and isinstance(error.filename, str | Path):
-        folder = Path(error.filename).parent
-        if reason := _refusal(folder):
-            return _cannot_write(folder, reason)
+        return _refusal(Path(error.filename).parent) or str(error)
     return str(error)
 
 

@@ -24,11 +24,14 @@ _BESIDE_WEIGHTS = (
     r"|.*\.model|README\.md|\.DS_Store"
 )
 _WEIGHTS = {"classifier": r"model.*\.safetensors.*|base-\d+", "onnx": r"model(\.int8)?\.onnx"}
-_PATHS_REMEMBERED, _VERSIONS_REMEMBERED = 2000, 20
+_PATHS_REMEMBERED = 2000
+_VERSIONS_REMEMBERED = 20
 
 
-def _notes() -> Path:
-    return user_folder("XDG_STATE_HOME", ".local/state") / "written"
+def _note(path: Path) -> Path:
+    """Return the file that lists the digests of what we wrote at `path`."""
+    notes = user_folder("XDG_STATE_HOME", ".local/state") / "written"
+    return notes / fingerprint(str(path.resolve()))
 
 
 def _digest(path: Path) -> str:
@@ -41,7 +44,7 @@ def _digest(path: Path) -> str:
 def written_digests(path: Path) -> list[str]:
     """Return the digests of what we last wrote at `path`, oldest first."""
     try:
-        return (_notes() / fingerprint(str(path.resolve()))).read_text(errors="replace").split()
+        return _note(path).read_text(errors="replace").split()
     except OSError:
         return []
 
@@ -54,10 +57,11 @@ def remember(path: Path, content: Path) -> None:
     """
     digests = [*written_digests(path), _digest(content)][-_VERSIONS_REMEMBERED:]
     with suppress(OSError):
-        _notes().mkdir(mode=0o700, parents=True, exist_ok=True)
-        (_notes() / fingerprint(str(path.resolve()))).write_text("\n".join(digests))
-        for note in sorted(_notes().iterdir(), key=os.path.getmtime)[:-_PATHS_REMEMBERED]:
-            note.unlink()
+        note = _note(path)
+        note.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        note.write_text("\n".join(digests))
+        for old in sorted(note.parent.iterdir(), key=os.path.getmtime)[:-_PATHS_REMEMBERED]:
+            old.unlink()
 
 
 def is_unedited(path: Path) -> bool:

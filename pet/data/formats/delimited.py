@@ -1,9 +1,7 @@
 """CSV and TSV, whichever separator they were saved with."""
 
-import csv
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import chain, islice
 
 from pet.data.formats.formulas import unguard
@@ -13,43 +11,49 @@ from pet.errors import PetError
 
 _NONE = "\x1f"  # Splits nothing: in a file of one column, commas belong to the text.
 _SEPARATORS = (_NONE, ",", ";", "\t", "|")
+_OPENED = r' *+"(?:[^"]++|"")*+'
 _QUOTED = r' *+"((?:[^"]++|"")*+)" *+'
+
+
+def _raw_cells(row: str, separator: str) -> list[str]:
+    """Split a row where `csv.reader` does, leaving each cell as it was written.
+
+    That reader refuses a long text unless its limit is raised for the whole process.
+    """
+    return re.findall(rf'[{separator}]((?:{_OPENED}"?)?[^{separator}]*+)', separator + row)
+
+
+def _quoted_lines(first: str, rest: Iterator[str], separator: str) -> list[str]:
+    """Return the lines that a row's quotes reach over. The last is empty if the file ends first."""
+    taken, line = [first], first
+    size = 0
+    while '"' in line and re.fullmatch(_OPENED, _raw_cells(line, separator)[-1]):
+        taken.append(next(rest, ""))
+        size += len(taken[-1])
+        if not taken[-1] or size >= MAX_LINE_CHARACTERS:
+            break
+        line = '"' + taken[-1]  # This line begins inside the quotes.
+    return taken
 
 
 def _separator(lines: list[str], layout: Layout) -> tuple[str, int]:
     """Return the separator that gives the likeliest table, and that table's width."""
 
     def evidence(separator: str) -> tuple[int, ...]:
-        rows: list[list[str]] = []
-        with suppress(csv.Error):
-            rows.extend(
-                filter(trimmed, csv.reader(lines, delimiter=separator, skipinitialspace=True))
-            )
+        rest = iter(lines)
+        texts = ("".join(_quoted_lines(line, rest, separator)) for line in rest)
+        split = ([cell.replace('"', "") for cell in _raw_cells(text, separator)] for text in texts)
+        rows = list(filter(trimmed, split))
         if layout.columns:
-            width = len(layout.columns)
-            shorter = width - (layout.optional in layout.columns)
-            return sum(2 * (len(row) == width) + (len(row) == shorter) for row in rows), width
+            width, lengths = len(layout.columns), [len(row) for row in rows]
+            shortest = width - 1 if layout.optional in layout.columns else width
+            return 2 * lengths.count(width) + lengths.count(shortest), width
         found, index = find_header(rows, layout)
         return (*found, len(rows[index]) if rows else 0)
 
-    separator = max(_SEPARATORS, key=evidence)
-    return separator, evidence(separator)[-1]
-
-
-def _quoted_lines(first: str, rest: Iterator[str], separator: str) -> list[str]:
-    """Return the lines that a row's quotes reach over. The last is empty if the file ends first."""
-    taken = [first]
-
-    def following() -> Iterator[str]:
-        size = 0
-        while taken[-1] and size < MAX_LINE_CHARACTERS:
-            taken.append(next(rest, ""))
-            size += len(taken[-1])
-            yield taken[-1]
-
-    with suppress(csv.Error):
-        next(csv.reader(chain([first], following()), delimiter=separator, skipinitialspace=True))
-    return taken
+    ranks = {separator: evidence(separator) for separator in _SEPARATORS}
+    best = max(ranks, key=ranks.__getitem__)
+    return best, ranks[best][-1]
 
 
 def _is_well_quoted(row: str, separator: str) -> bool:
@@ -103,7 +107,7 @@ def _split(lines: list[str], separator: str, width: int, where: str, layout: Lay
 def _grid(source: str, lines: Iterator[str], separator: str, width: int, layout: Layout) -> Grid:
     number = 1
     for line in lines:
-        rows = _quoted_lines(line, lines, separator) if '"' in line else [line]
+        rows = _quoted_lines(line, lines, separator)
         if len(rows) > 1:
             rows = _split(rows, separator, width, f"{source}, row {number},", layout)
         for row in rows:
@@ -115,7 +119,7 @@ def _grid(source: str, lines: Iterator[str], separator: str, width: int, layout:
 
 def read_delimited(source: str, lines: Iterator[str], layout: Layout) -> Records:
     """Yield the rows of a CSV or TSV file, given its lines."""
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
     first = list(islice(lines, SAMPLE_ROWS))
-    grid = _grid(source, chain(first, lines), *_separator(first, layout), layout)
+    separator, width = _separator(first, layout)
+    grid = _grid(source, chain(first, lines), separator, width, layout)
     return records(source, grid, layout, spill=False)

@@ -1,7 +1,7 @@
 """Rows of cells to records: finding the header under any title, and naming each cell."""
 
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, dropwhile, islice
 from typing import Any
@@ -10,7 +10,7 @@ from pet.errors import PetError
 
 Record = dict[str, Any]
 Records = Iterator[tuple[int, Record]]
-"""Each with its row number as a spreadsheet would show it."""
+"""Each record comes with its row number, as a spreadsheet would show it."""
 Grid = Iterator[tuple[int, Sequence[Any]]]
 """Numbered rows of cells, of which some may be empty."""
 
@@ -74,30 +74,30 @@ def find_header(rows: Sequence[Sequence[Any]], layout: Layout) -> tuple[tuple[in
     """
     wanted = {fold(name) for name in layout.wanted}
     filled = [sum(not blank(cell) for cell in row) for row in rows]
-    ranked = [((-1,), 0)]
+    ranked: list[tuple[tuple[int, ...], int]] = [((-1,), 0)]
     for index, row in enumerate(rows[:_TITLE_ROWS]):
         names, below = {fold(cell) for cell in row}, rows[index + 1 :]
         usual = len(names & _USUAL_NAMES) >= min(2, max(filled))
         fitting = sum(len(r) == len(row) if index else len(trimmed(r)) <= len(row) for r in below)
         full = filled[index] >= max(2, max(filled) - 1) and fitting >= 0.8 * len(below)
-        ranked.append(((len(names & wanted), usual, full, -index, filled[index]), index))  # type: ignore[arg-type]
+        ranked.append(((len(names & wanted), usual, full, -index, filled[index]), index))
     return max(ranked)
 
 
-def _unused(name: str, position: int, names: list[str]) -> str:
+def _unused(name: str, position: int, names: Container[str]) -> str:
     while name in names:
         name = f"{name} {position}"
     return name
 
 
 def _names(header: Sequence[Any], source: str, layout: Layout) -> list[str]:
-    names: list[str] = []
+    names: dict[str, None] = {}
     for position, cell in enumerate(trimmed(header), 1):
         name = f"column {position}" if blank(cell) else str(cell).strip()
         if name in names and fold(name) in map(fold, layout.wanted):
             raise PetError(f"{source} has two columns named {name!r}. Rename one.")
-        names.append(_unused(name, position, names))
-    return names
+        names[_unused(name, position, names)] = None
+    return list(names)
 
 
 def records(source: str, grid: Grid, layout: Layout, spill: bool) -> Records:

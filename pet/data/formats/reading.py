@@ -87,7 +87,8 @@ def _pieces(path: Path, layout: Layout) -> Iterator[str]:
                 if _NOT_TEXT.search(piece):
                     raise UnicodeError
                 yield piece
-                number += piece.endswith(("\n", "\r"))
+                if piece.endswith(("\n", "\r")):
+                    number += 1
         except LookupError:
             raise PetError(f"{encoding!r} is no known encoding. Give one such as cp1252.") from None
         except UnicodeError:
@@ -123,13 +124,13 @@ def _read_lines(source: str, lines: Iterator[str], layout: Layout) -> Records:
 
 def _read_text(path: Path, kind: str, layout: Layout) -> Records:
     source, pieces = source_name(path), _pieces(path, layout)
-    head, filled = [], []
-    for piece in islice(pieces, SAMPLE_ROWS):
+    head: list[str] = []
+    filled: list[str] = []
+    while len(filled) < 2 and len(head) < SAMPLE_ROWS and (piece := next(pieces, "")):
         head.append(piece)
-        filled += [piece] if piece.strip() else []
-        if len(filled) == 2:
-            break
-    first, pieces = filled[0].lstrip() if filled else "", chain(head, pieces)
+        filled = [each for each in head if not each.isspace()]
+    first = filled[0].lstrip() if filled else ""
+    pieces = chain(head, pieces)
     lines = _lines(source, pieces)
     if kind == "txt":
         return _read_lines(source, lines, layout)
@@ -139,9 +140,8 @@ def _read_text(path: Path, kind: str, layout: Layout) -> Records:
         by_line = not first.startswith("[")
     else:
         by_line = is_row_on_a_line(first, len(filled) == 1, layout)
-    if by_line:
-        return label_studio.flattened(read_json_lines(source, lines, layout), source, layout)
-    return label_studio.flattened(read_json_document(source, pieces, layout), source, layout)
+    read, text = (read_json_lines, lines) if by_line else (read_json_document, pieces)
+    return label_studio.flattened(read(source, text, layout), source, layout)
 
 
 def _read_folder(folder: Path, layout: Layout) -> Records:
@@ -150,18 +150,19 @@ def _read_folder(folder: Path, layout: Layout) -> Records:
     with reading(folder):
         files = folder_files(folder)
     for number, path in enumerate(files, 1):
-        *parents, _ = parts = path.relative_to(folder).parts
+        relative = path.relative_to(folder)
+        parents = relative.parent.parts
         if len(parents) > 1 or path.suffix[1:].lower() in set(FORMATS) - {"txt"}:
             raise PetError(
                 f"{folder} should hold one folder for each label, and in it one file for each "
-                f"text, but it holds {'/'.join(parts)}. Give such a folder, or one data file."
+                f"text, but it holds {relative}. Give such a folder, or one data file."
             )
         text = ""
         for line in _lines(str(path), _pieces(path, layout)):
             text += line
             if len(text) > MAX_TEXT_CHARACTERS:
                 raise PetError(f"{path} has over {MAX_TEXT_CHARACTERS:,} characters. Shorten it.")
-        record = {"file": "/".join(parts), name: text.strip()}
+        record = {"file": str(relative), name: text.strip()}
         labelled = parents and fold(parents[0]) not in _NO_LABEL
         yield number, record | {"label": parents[0]} if labelled else record
 
