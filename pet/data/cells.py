@@ -18,6 +18,8 @@ def as_text(value: object) -> str:
         return value.strip()
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
+    if type(value).__name__ in ("NAType", "NaTType"):  # These are pandas', which is slow to import.
+        return ""
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, bytes):

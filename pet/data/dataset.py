@@ -228,8 +228,7 @@ def with_reviews(data: Dataset, paths: Sequence[Path], observer: Observer) -> Da
     reviewed = []
     for key, review in reviews.items():
         first, given = known[key][0], review.row
-        others = [row for row in known[key] if row.label not in (None, given.label)]
-        if others:
+        if others := [row for row in known[key] if row.label not in (None, given.label)]:
             _check_overruled(others[0], review, observer)
         reviewed.append(replace(first, label=given.label, labels=given.labels, reviewed=True))
     labeled = [row for row in data.labeled if row.key not in reviews]

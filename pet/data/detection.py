@@ -94,25 +94,17 @@ def _is_indicator(values: list[str]) -> bool:
     return sum(value in MARKED or value in UNMARKED for value in given) > 0.8 * len(given)
 
 
-def _repeating(sample: Columns) -> list[str]:
-    """Return the columns whose values repeat as labels do, or that tick some of the rows."""
-    rows, found = max(map(len, sample.values()), default=0), []
-    for name, values in sample.items():
-        distinct = set(map(fold, values))
-        ticks = len(values) < rows and len(distinct) == 1 and distinct <= MARKED
-        if ticks or (1 < len(distinct) < len(values) and not _is_prose(values)):
-            found.append(name)
-    return found
+def _repeats(values: list[str], rows: int) -> bool:
+    """Return whether a column's values repeat as labels do, or tick some of the rows."""
+    distinct = set(map(fold, values))
+    ticks = len(values) < rows and len(distinct) == 1 and distinct <= MARKED
+    return ticks or (1 < len(distinct) < len(values) and not _is_prose(values))
 
 
-def _partly_filled(sample: Columns, names: list[str]) -> list[str]:
-    """Return those of `names` that hold a few labels, and nothing in most rows."""
-    rows, found = max(map(len, sample.values()), default=0), []
-    for name in names:
-        given = [value for value in map(fold, sample[name]) if value not in MISSING_MARKS]
-        if len(given) < rows / 2 and 1 < len(set(given)) <= len(given) / 2:
-            found.append(name)
-    return found
+def _is_partly_filled(values: list[str], rows: int) -> bool:
+    """Return whether a column holds a few labels, and nothing in most rows."""
+    given = [value for value in map(fold, values) if value not in MISSING_MARKS]
+    return len(given) < rows / 2 and 1 < len(set(given)) <= len(given) / 2
 
 
 def indicator_columns(sample: Columns, labels: Sequence[str] | None) -> list[str]:
@@ -120,8 +112,9 @@ def indicator_columns(sample: Columns, labels: Sequence[str] | None) -> list[str
     if labels:
         own = _named(sample, list(map(fold, labels)))
         return own if len(own) == len(labels) else []
-    repeating = _repeating(sample)
-    likely = _partly_filled(sample, repeating) or repeating
+    rows = max(map(len, sample.values()), default=0)
+    repeating = [name for name in sample if _repeats(sample[name], rows)]
+    likely = [name for name in repeating if _is_partly_filled(sample[name], rows)] or repeating
     if _named(sample, LABEL_NAMES) or not all(_is_indicator(sample[name]) for name in likely):
         return []
     # A label that no row has yet is a column of zeros.
@@ -132,11 +125,12 @@ def indicator_columns(sample: Columns, labels: Sequence[str] | None) -> list[str
 
 def label_column(sample: Columns, source: str, required: bool) -> str | None:
     """Return the column named `label`, or the only one that is named or filled like labels."""
-    usual, repeating = _named(sample, LABEL_NAMES), _repeating(sample)
+    usual = _named(sample, LABEL_NAMES)
     if not (usual or required):
         return None
-    partly = _partly_filled(sample, repeating)
     rows = max(map(len, sample.values()))
+    repeating = [name for name in sample if _repeats(sample[name], rows)]
+    partly = [name for name in repeating if _is_partly_filled(sample[name], rows)]
     if named := _named(sample, ["label"]) or [name for name in usual if name in partly]:
         candidates = named
     elif len(usual) == 1:

@@ -15,8 +15,8 @@ from pet.errors import PetError, listing
 def _unnested(record: Record, path: list[str], where: str) -> Iterator[Record]:
     """Yield each object at the end of `path`, with the keys of those around it.
 
-    A row that is not nested is yielded as it is.
-    The innermost key of a name wins; any can be named with its parent, as in `passage.text`.
+    A row that is not nested is yielded as it is. The innermost key of a name wins, and any key
+    can be named with its parent, as in `passage.text`.
     """
     inner = record.get(path[0]) if path else None
     if not isinstance(inner, dict | list):

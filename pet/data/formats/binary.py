@@ -7,17 +7,9 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+from pet.data.formats import grid
 from pet.data.formats.formatted import Formatted, formatted
-from pet.data.formats.grid import (
-    SAMPLE_ROWS,
-    Grid,
-    Layout,
-    Records,
-    find_header,
-    fold,
-    records,
-    trimmed,
-)
+from pet.data.formats.grid import SAMPLE_ROWS, Grid, Layout, Records, fold, trimmed
 from pet.data.limits import MAX_FILE_BYTES
 from pet.errors import PetError, listing
 
@@ -40,7 +32,8 @@ def _grid(sheet: Any) -> Grid:
     numbered = enumerate((trimmed(list(map(content, row))) for row in sheet.iter_rows()), 1)
     filled = ((number, cells) for number, cells in numbered if cells)
     head = list(islice(filled, SAMPLE_ROWS))
-    width, last = max((len(cells) for _, cells in head), default=0), 0
+    width = max((len(cells) for _, cells in head), default=0)
+    last = 0
     for number, cells in chain(head, filled):
         yield from ((empty, []) for empty in range(last + 1, number))
         yield number, cells + [None] * (width - len(cells))
@@ -63,11 +56,12 @@ def _named_sheet(book: Any, path: Path, layout: Layout) -> Any:
 
 def _data_sheet(book: Any, path: Path, layout: Layout) -> Any:
     """Return the only visible sheet that could hold the data, or None if all are empty."""
-    texts, ranks, lengths = set(map(fold, layout.text_columns)), {}, {}
+    texts = set(map(fold, layout.text_columns))
+    ranks, lengths = {}, {}
     for sheet in book.worksheets:
         filled = (cells for _, cells in _grid(sheet) if cells)
         if sheet.sheet_state == "visible" and (head := list(islice(filled, SAMPLE_ROWS))):
-            (wanted, usual, full, *_), index = find_header(head, layout)
+            (wanted, usual, full, *_), index = grid.find_header(head, layout)
             named = bool(texts & set(map(fold, head[index])))
             ranks[sheet.title] = (True, wanted) if named else (False, wanted, usual, full)
             lengths[sheet.title] = len(head)
@@ -76,11 +70,8 @@ def _data_sheet(book: Any, path: Path, layout: Layout) -> Any:
     best = max(ranks, key=ranks.__getitem__)
     has_texts = ranks[best][0]
     # A legend of labels has the most usual column names, but is shorter than the data.
-    rivals = [
-        title
-        for title in ranks
-        if ranks[title] == ranks[best] or (not has_texts and lengths[title] > lengths[best])
-    ]
+    longer = [title for title in ranks if not has_texts and lengths[title] > lengths[best]]
+    rivals = [title for title in ranks if ranks[title] == ranks[best] or title in longer]
     if len(rivals) > 1:
         raise PetError(
             f"{path} has several sheets that could be the data: {listing(rivals)}. Name one with "
@@ -105,7 +96,7 @@ def read_workbook(path: Path, layout: Layout) -> Records:
                 book = load_workbook(file, read_only=True, data_only=True)
             choose = _named_sheet if layout.sheet else _data_sheet
             if sheet := choose(book, path, layout):
-                yield from records(str(path), _grid(sheet), layout, spill=True)
+                yield from grid.records(str(path), _grid(sheet), layout, spill=True)
     except (zipfile.BadZipFile, zlib.error, LookupError, SyntaxError, ValueError) as error:
         raise PetError(f"{path} is not a readable workbook ({error}). Save it again.") from None
 

@@ -49,7 +49,8 @@ def _number(value: float, tokens: list[str]) -> str:
     digits, _, decimals = text.partition(".")
     digits = f"{int(digits):,}" if "," in whole else digits.zfill(whole.count("0"))
     decimals = decimals.rstrip("0").ljust(fraction.count("0"), "0")
-    places, parts = len(whole.replace(",", "")), []
+    places = len(whole.replace(",", ""))
+    parts = []
     for token in tokens:
         if token in _DIGITS:
             # Each place takes the digits that the later places leave, as in 000-0000.

@@ -73,6 +73,10 @@ def _has_texts(names: Iterable[str], layout: Layout) -> bool:
     return bool(set(map(fold, names)) & set(map(fold, layout.text_columns or TEXT_NAMES)))
 
 
+def _holds_objects(value: object) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
+
+
 def _is_one_row(document: Record, layout: Layout) -> bool:
     """Return whether an object holds a text itself, or a path that the caller follows."""
     texts = {fold(key) for key, value in document.items() if isinstance(value, str)}
@@ -98,11 +102,7 @@ def _table(document: Record, source: str, layout: Layout) -> Iterable[Any]:
             isinstance(row, list) and len(row) == len(names) for row in rows
         ):
             return (dict(zip(map(str, names), row, strict=True)) for row in rows)
-    lists = [
-        key
-        for key, value in document.items()
-        if isinstance(value, list) and value and isinstance(value[0], dict)
-    ]
+    lists = [key for key, value in document.items() if _holds_objects(value)]
     cells = list(document.values())
     by_column = all(isinstance(cell, list) and len(cell) == len(cells[0]) for cell in cells)
     if by_column and (not lists or _has_texts(set(document) - set(lists), layout)):
@@ -157,7 +157,7 @@ def _object_rows(events: Events, source: str, layout: Layout) -> Iterator[Any]:
             continue
         items = _items(events, source)
         held[key] = head = list(islice(items, 1))
-        has_rows = head and isinstance(head[0], dict) and _has_texts(head[0], layout)
+        has_rows = _holds_objects(head) and _has_texts(head[0], layout)
         if not has_rows or _is_one_row(held, layout):
             head.extend(items)
         elif streamed is None:

@@ -76,7 +76,8 @@ def data_size(path: Path) -> int:
 
 def _pieces(path: Path, layout: Layout) -> Iterator[str]:
     """Yield the file's lines as text. One that is past the limit comes in several pieces."""
-    source, number = source_name(path), 1
+    source = source_name(path)
+    number = 1
     with _opened(path) as file:
         marked = json.detect_encoding(file.peek(4))  # It honours a byte-order mark in any text.
         encoding = layout.encoding if layout.encoding and marked == "utf-8" else marked
