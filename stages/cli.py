@@ -32,8 +32,8 @@ from .pipeline import STAGES
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (init, check, fit, predict, suggest, review, export, cache):
     app.command()(command)
-for command in (use, summary, ui, compare, sweep, register):
-    app.command(rich_help_panel="Commands for a DVC project")(command)
+for project_command in (use, summary, ui, compare, sweep, register):
+    app.command(rich_help_panel="Commands for a DVC project")(project_command)
 for stage in STAGES:
     app.command(rich_help_panel="Stages, which `dvc repro` runs")(stage)
 

@@ -16,6 +16,10 @@ Overrides = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, as in split.labeled=10."),
 ]
+OptionalTask = Annotated[
+    Path | None, typer.Argument(help="A task file; by default, the one in params.yaml.")
+]
+Force = Annotated[bool, typer.Option("--force", help="Replace output that you wrote or edited.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Columns = Annotated[
     str | None, typer.Option(help="The columns of a file with no header, as in label,text.")

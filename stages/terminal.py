@@ -16,11 +16,6 @@ from pet.runtime.observer import Result
 _MOST_LABELS_SHOWN = 20
 
 
-def _plain_console(stderr: bool = False) -> Console:
-    """Return a console that reads no markup, so that `[red]` in a label stays text."""
-    return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
-
-
 def print_lines(*lines: str) -> None:
     """Print lines that may hold a user's text, with its control characters made harmless."""
     print(*map(printable, lines), sep="\n")
@@ -32,14 +27,15 @@ def print_table(rows: Sequence[Sequence[str]]) -> None:
     table = Table(*(Column(cell, overflow="fold") for cell in header))
     for row in body:
         table.add_row(*row)
-    _plain_console().print(table)
+    Console().print(table)
 
 
 class Terminal(Lines):
     """Shows notes and progress on standard error, and a result on standard output."""
 
     def __init__(self) -> None:
-        self._console = _plain_console(stderr=True)
+        # Without markup, `[red]` in a label stays text.
+        self._console = Console(stderr=True, markup=False, highlight=False, emoji=False)
         self._bars = Progress(
             TextColumn("{task.description}", markup=False),
             BarColumn(),

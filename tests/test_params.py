@@ -66,7 +66,7 @@ def test_a_params_yaml_of_0_4_0_keeps_its_values():
 
 
 def test_a_preset_undoes_other_changes_and_keeps_the_comments(pet, monkeypatch):
-    monkeypatch.setattr("pet.stages.commands.use.track", lambda *_: None)
+    monkeypatch.setattr("pet.stages.project.originals.track", lambda *_: None)
     path = Path(shutil.copy(ROOT / "params.yaml", "params.yaml"))
     kept = {"seed": 3, "split.labeled": 6, "ray.threads": 4}
     changes = kept | {"train.max_grad_norm": 9}

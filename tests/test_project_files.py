@@ -24,8 +24,8 @@ TABLE = "text,label\nmy cat,animal\nthe dog,animal\nold saw,tool\nbig axe,tool\n
 
 @pytest.fixture(autouse=True)
 def _without_dvc(monkeypatch):
-    for command in ("init", "use"):
-        monkeypatch.setattr(f"pet.stages.commands.{command}.track", lambda root, folder: None)
+    for module in ("commands.init", "project.originals"):
+        monkeypatch.setattr(f"pet.stages.{module}.track", lambda root, folder: None)
 
 
 @pytest.fixture

@@ -109,6 +109,7 @@ def test_an_edit_to_a_current_pipeline_stays_until_our_stages_change(pet, projec
     later.write_text((ROOT / "dvc.yaml").read_text() + "# A comment changes no stage.\n")
     monkeypatch.setattr(dvc_yaml, "packaged", lambda name: later)
     pet("version")
+    monkeypatch.setattr(dvc_yaml, "_RETIRED_STAGES", ["own"])  # Its command is not ours.
     edit(later, "run.sh report", "run.sh report --new")
     assert "run `pet use toy`" in pet("version", status=2).err
     pet("use", "toy")

@@ -14,7 +14,7 @@ from pet.data.formats.reading import read_records
 from pet.errors import PetError
 from pet.runtime.ownership import replacing, require_replaceable
 
-from ..options import Encoding, Sheet
+from ..options import Encoding, Force, Sheet
 from ..terminal import print_lines
 
 _CHECKED_ROWS = 200
@@ -37,7 +37,7 @@ def export(
     data: Annotated[Path | None, typer.Option(help="Texts to compare the models on.")] = None,
     encoding: Encoding = None,
     sheet: Sheet = None,
-    force: Annotated[bool, typer.Option("--force", help="Replace edited models.")] = False,
+    force: Force = False,
 ) -> None:
     """Write the classifier as ONNX, in fp32 and int8, and check both against it."""
     require_replaceable(out, force, "onnx")

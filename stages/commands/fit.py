@@ -10,7 +10,7 @@ from pet.api import fit_task
 from pet.config.task import Task
 
 from ..observer import RunObserver
-from ..options import Overrides, Preset, params_for
+from ..options import Force, Overrides, Preset, params_for
 from ..project.originals import note_edited_originals
 
 
@@ -22,9 +22,7 @@ def fit(
     labeled: Annotated[Path | None, typer.Option(help="In place of data.labeled.")] = None,
     unlabeled: Annotated[Path | None, typer.Option(help="In place of data.unlabeled.")] = None,
     test: Annotated[Path | None, typer.Option(help="In place of data.test.")] = None,
-    force: Annotated[
-        bool, typer.Option("--force", help="Replace files in --out that you wrote or edited.")
-    ] = False,
+    force: Force = False,
 ) -> None:
     """Train a classifier in one process, with no DVC or git."""
     params = params_for(task, overrides, preset)

@@ -29,7 +29,7 @@ from pet.errors import PetError
 from pet.runtime.observer import Observer
 from pet.runtime.ownership import replacing, require_replaceable
 
-from ..options import Columns, Encoding, Overrides, Sheet, params_for, parse_names
+from ..options import Columns, Encoding, Force, Overrides, Sheet, params_for, parse_names
 from ..terminal import Terminal
 
 _ROWS_AT_ONCE, _CHARACTERS_AT_ONCE = 1024, 4_000_000
@@ -117,9 +117,7 @@ def predict(
     ] = None,
     encoding: Encoding = None,
     sheet: Sheet = None,
-    force: Annotated[
-        bool, typer.Option("--force", help="Replace --out even if it is not pet's unedited output.")
-    ] = False,
+    force: Force = False,
     raw: Annotated[
         bool,
         typer.Option("--raw", help="Write CSV cells as they are, though some may run as formulas."),

@@ -7,17 +7,13 @@ import typer
 
 from pet.errors import PetError
 
-from ..project.layout import last_result
-from ..tracking.origin import locked_origin
-from ..tracking.store import reaching, tracking_uri
-from ..tracking.tracker import Tracker
+from ..project.runs import log_last_result
+from ..tracking.store import tracking_uri
 
 
 def register(name: Annotated[str, typer.Argument(help="The name in MLflow's registry.")]) -> None:
     """Register the classifier of the last `dvc repro` as a new version of an MLflow model."""
-    result = last_result()
-    with reaching():
-        model = Tracker(result.params["task"]).log_result(result, locked_origin())
+    _, model = log_last_result()
     if not model:
         raise PetError("The last run's classifier is gone. Run `dvc repro` to restore it.")
     from mlflow import MlflowException, register_model, set_tracking_uri

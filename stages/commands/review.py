@@ -14,7 +14,8 @@ from pet.errors import PetError
 from pet.runtime.files import atomic_write
 from pet.runtime.observer import Observer
 
-from ..project.layout import OptionalTask, current_task, rewrite
+from ..options import OptionalTask
+from ..project.layout import current_task, rewrite
 from ..project.versioning import copy_data
 from ..terminal import Terminal, print_lines
 

@@ -15,8 +15,8 @@ from pet.runtime.ownership import replacing, require_replaceable
 from pet.steps.pipeline import run_members
 from pet.steps.workspace import Workspace
 
-from ..options import Overrides, Preset
-from ..project.layout import OptionalTask, current_task, params_of
+from ..options import Force, OptionalTask, Overrides, Preset
+from ..project.layout import current_task, params_of
 from ..project.originals import note_edited_originals
 from ..terminal import Terminal, print_lines
 
@@ -29,9 +29,7 @@ def suggest(
     count: Annotated[int, typer.Option("--count", "-n", min=1, max=500)] = 32,
     preset: Preset = None,
     overrides: Overrides = None,
-    force: Annotated[
-        bool, typer.Option("--force", help="Replace a sheet that you wrote or filled in.")
-    ] = False,
+    force: Force = False,
 ) -> None:
     """Write a sheet of the texts most worth labelling next, and of labels that look wrong."""
     observer, source = Terminal(), task or current_task()

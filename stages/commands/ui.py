@@ -13,10 +13,9 @@ import typer
 
 from pet.errors import PetError
 
-from ..project.layout import WORKSPACE, last_result
-from ..tracking.origin import locked_origin
-from ..tracking.store import reaching, tracking_uri
-from ..tracking.tracker import Tracker
+from ..project.layout import WORKSPACE
+from ..project.runs import log_last_result
+from ..tracking.store import tracking_uri
 
 _HOST = "127.0.0.1"
 
@@ -33,12 +32,8 @@ def ui(
     """Open MLflow on this project's runs."""
     page = "/#/experiments"
     if WORKSPACE.report.exists():
-        # DVC skips `report` after `dvc pull` or a deleted database, so fill in what is missing.
-        result = last_result()
-        with reaching():
-            tracker = Tracker(result.params["task"])
-            tracker.log_result(result, locked_origin())
-        page += f"/{tracker.experiment}/runs?workflowType=machine_learning"
+        experiment, _ = log_last_result()
+        page += f"/{experiment}/runs?workflowType=machine_learning"
     uri = tracking_uri()
     if uri.startswith(("http://", "https://")):
         _show(uri.rstrip("/") + page, browser)

@@ -5,9 +5,7 @@ import io
 import shutil
 import time
 from pathlib import Path
-from typing import Annotated
 
-import typer
 from ruamel.yaml import YAML
 
 from pet.config.documents import read_yaml, validated
@@ -24,9 +22,6 @@ PARAMS = Path("params.yaml")
 DVC_YAML = Path("dvc.yaml")
 LAUNCHER = Path("stage.sh")
 WORKSPACE = Workspace(Path())
-OptionalTask = Annotated[
-    Path | None, typer.Argument(help="A task file; by default, the one in params.yaml.")
-]
 
 
 def task_file(name: str) -> Path:

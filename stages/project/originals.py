@@ -8,13 +8,16 @@ import shlex
 from pathlib import Path
 from typing import TypedDict
 
+from pet.config.documents import with_values
+from pet.config.task import Task
+from pet.data.dataset import ROLES
 from pet.data.sources import digest, file_source
 from pet.errors import PetError
 from pet.runtime.files import atomic_write, read_json, write_json
 
-from ..terminal import Terminal
-from .layout import current_task, data_folder, task_file
-from .versioning import copy_data
+from ..terminal import Terminal, print_lines
+from .layout import current_task, data_folder, require_outside, rewrite, task_file, watched
+from .versioning import copy_data, track
 
 _RECORD = Path(".pet/originals.json")
 
@@ -77,6 +80,42 @@ def edited_originals(name: str, root: Path = Path()) -> dict[Path, Path]:
         ):
             edited[copy] = source
     return edited
+
+
+def adopt_task(source: Path, name: str) -> None:
+    """Make `source` the project's task `name`, with its data in the folder that DVC watches."""
+    folder, target = data_folder(name), task_file(name)
+    edited = edited_originals(name)
+    if source.resolve() == target.resolve():
+        source = edited.get(target, target)
+    files = Task.load(source).data
+    if not files.paths:
+        raise PetError(f"{source} names no texts. Give data.labeled or data.unlabeled.")
+    for path in files.paths:
+        if not edited.get(path, path).exists():
+            raise PetError(
+                f"{source} needs {path}, which is missing. Put the task's data into {folder}/."
+            )
+    moves = {path: folder / path.absolute().name for path in files.paths if not watched(path, name)}
+    if len(set(moves.values())) < len(moves):
+        raise PetError(f"{source} names two files of one name, for {folder}/. Rename one of them.")
+    copies = {copy: original for copy, original in edited.items() if copy != target}
+    copies |= {copy: original for original, copy in moves.items()}
+    for copy, original in copies.items():
+        require_outside(Path(), original)
+        copy_in(original, copy)
+        print_lines(f"Copied {original} to {copy}, where DVC watches it.")
+    changes: dict[str, object] = {
+        role: moves[path].as_posix() for role in ROLES if (path := getattr(files, role)) in moves
+    }
+    if moves.keys() & files.reviewed:
+        changes["reviewed"] = [moves.get(path, path).as_posix() for path in files.reviewed]
+    text = with_values(source, "data", changes) if changes else None
+    if source != target:
+        copy_in(source, target, text=text)
+    elif text:
+        rewrite(target, text)
+    track(Path(), folder)
 
 
 def note_edited_originals(task: Path | None = None) -> None:

@@ -1,4 +1,4 @@
-"""Finding a finished run by what a user calls it."""
+"""Finding a finished run by what a user calls it, and completing the last one in MLflow."""
 
 import json
 from pathlib import Path
@@ -6,8 +6,10 @@ from pathlib import Path
 from pet.errors import PetError
 from pet.runtime.observer import Result
 
-from ..tracking.store import stored_report
-from .layout import WORKSPACE
+from ..tracking.origin import locked_origin
+from ..tracking.store import reaching, stored_report
+from ..tracking.tracker import Tracker
+from .layout import WORKSPACE, last_result
 from .versioning import git
 
 _HINT = "a folder of `pet fit`, a project (. is this one), a DVC experiment, a git revision"
@@ -50,3 +52,14 @@ def find_run(name: str) -> Result:
         return Result.of(json.loads(text))
     except (ValueError, KeyError, TypeError):
         raise PetError(f"The report of {name} is damaged, or is not one of ours.") from None
+
+
+def log_last_result() -> tuple[str, str | None]:
+    """Put the last result in MLflow, and return its experiment's id and its model's URI.
+
+    DVC skips `report` after `dvc pull` or a deleted database, so the run may be missing there.
+    """
+    result = last_result()
+    with reaching():
+        tracker = Tracker(result.params["task"])
+        return tracker.experiment, tracker.log_result(result, locked_origin())
