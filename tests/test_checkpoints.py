@@ -162,3 +162,15 @@ def test_a_file_that_a_model_lacks_is_asked_for_once(hub, monkeypatch):
     assert source.file("absent.json") is None
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     assert source.file("absent.json") is None
+
+
+@pytest.mark.parametrize("load", [Checkpoint.masked_lm, Checkpoint.bare])
+def test_a_stored_model_s_pickled_weights_are_not_loaded(tiny_model, tmp_path, load):
+    folder = shutil.copytree(tiny_model, tmp_path / "model")
+    torch.save(
+        Checkpoint(tiny_model, "model").masked_lm().state_dict(), folder / "pytorch_model.bin"
+    )
+    (folder / "model.safetensors").unlink()
+    assert load(Checkpoint(str(folder), "model")).config.hidden_size == 32
+    with pytest.raises(PetError, match="Cannot load classifier"):
+        load(Checkpoint(str(folder), "classifier", stored=True))

@@ -118,6 +118,18 @@ def test_a_run_on_apple_silicon_with_little_memory(toy, tiny_model, mps, monkeyp
     assert fitted(tiny_model).metrics["rows"]["test"] == 20
 
 
+@pytest.mark.parametrize(
+    ("bf16", "capability", "precision"),
+    [(True, (8, 0), "bf16"), (False, (7, 5), "fp16"), (False, (6, 1), "fp32")],
+)
+def test_cuda_comes_first_in_its_fastest_precision(mps, monkeypatch, bf16, capability, precision):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **_: bf16)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda: capability)
+    with StandIn("cuda"):
+        assert str(Runtime.choose()) == f"cuda, {precision}"
+
+
 def test_the_cpu_can_be_forced(toy, tiny_model, mps, monkeypatch, capsys):
     monkeypatch.setenv("PET_DEVICE", "CPU")
     fitted(tiny_model)

@@ -10,18 +10,19 @@ from conftest import tiny_config
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AutoModelForMaskedLM, AutoModelForSequenceClassification
 
+from pet.models.architectures import ARCHITECTURES, Architecture, supported_names
 from pet.models.batch import Batch
 from pet.models.dense import Int8Dense
 from pet.models.device import Runtime
 from pet.models.network import MaskedLm, Network, SequenceClassifier
-from pet.models.pooling import add_pooling_layer
+from pet.models.pooling import HeadInitialization, add_pooling_layer, keep_lowest_layers
 from pet.models.scorers.base import Head
 from pet.models.scorers.cloze import Cloze
 from pet.text.tokens import Tokens, Words
 
 CPU = torch.device("cpu")
 FP32 = Runtime(CPU, "fp32")
-TUNED = ["bert", "roberta", "xlm-roberta", "camembert", "mpnet"]
+PACKED = ["bert", "roberta", "xlm-roberta", "camembert", "mpnet"]
 STOCK = {
     "albert": {"embedding_size": 16},
     "distilbert": {"hidden_dim": 64},
@@ -73,11 +74,11 @@ def assert_same_with_gradients(network, ours, reference, expected):
 
 
 @pytest.mark.parametrize("layers", [1, 2, "all"])
-@pytest.mark.parametrize("kind", [*TUNED, *STOCK])
+@pytest.mark.parametrize("kind", [*PACKED, *STOCK])
 def test_masked_lm_outputs_and_gradients(kind, layers):
     reference, batch = build(kind), inputs(typed=kind in ("bert", "albert", "electra"))
     network = MaskedLm(copy.deepcopy(reference), layers, FP32)
-    assert (network.packed is not None) == (kind in TUNED)
+    assert (network.packed is not None) == (kind in PACKED)
     expected = torch.cat([plain(reference, tokens)[tokens.read] for tokens in batch])
     assert_same_with_gradients(network, network.word_logits(Batch(batch, CPU)), reference, expected)
 
@@ -92,6 +93,67 @@ def test_classifier_outputs_and_gradients(kind, lengths):
     assert_same_with_gradients(
         network, Head(network, 2)([(t,) for t in batch]), reference, expected
     )
+
+
+class Electra(Architecture):
+    """An adapter from outside the package. ELECTRA projects its embeddings to the layers' width."""
+
+    def embed(self, base, batch):
+        embedded = super().embed(base, batch)
+        return getattr(base, "embeddings_project", torch.nn.Identity())(embedded)
+
+    def shared_modules(self, base):
+        return [base.embeddings_project] if hasattr(base, "embeddings_project") else []
+
+    def masked_lm_transform(self, model, hidden):
+        return model.generator_predictions(hidden)
+
+    def classify(self, model, hidden):
+        return model.classifier(hidden)
+
+    def classification_head(self, model):
+        return model.classifier.dense, model.classifier.activation, model.classifier.out_proj
+
+
+@pytest.fixture
+def _electra(monkeypatch):
+    monkeypatch.setitem(ARCHITECTURES, "electra", Electra("ELECTRA"))
+
+
+@pytest.mark.usefixtures("_electra")
+@pytest.mark.parametrize("layers", [1, 2, "all"])
+def test_an_adapter_from_outside_gives_the_stock_outputs_and_gradients(layers):
+    assert supported_names().endswith("MPNet or ELECTRA")
+    reference, batch = build("electra"), inputs()
+    network = MaskedLm(copy.deepcopy(reference), layers, FP32)
+    assert network.packed.frozen_layers == (0 if layers == "all" else 3 - layers)
+    assert any("embeddings_project" in name for name in network.weights) == (layers == "all")
+    expected = torch.cat([plain(reference, tokens)[tokens.read] for tokens in batch])
+    assert_same_with_gradients(network, network.word_logits(Batch(batch, CPU)), reference, expected)
+
+    reference = build("electra", AutoModelForSequenceClassification)
+    network = SequenceClassifier(copy.deepcopy(reference), layers, FP32)
+    firsts = Batch([replace(tokens, read=np.array([0])) for tokens in batch], CPU)
+    expected = torch.stack([plain(reference, tokens) for tokens in batch])
+    assert_same_with_gradients(network, network.label_logits(firsts), reference, expected)
+
+
+@pytest.mark.usefixtures("_electra")
+@pytest.mark.parametrize("kind", ["bert", "roberta", "mpnet", "electra"])
+def test_a_shortened_student_starts_near_the_wanted_logits_and_is_a_stock_model(kind):
+    model = build(kind, AutoModelForSequenceClassification)
+    keep_lowest_layers(model, 1)
+    network = SequenceClassifier(add_pooling_layer(model), 1, FP32)
+    batch = [replace(t, read=np.array([0])) for t in inputs([6] * 200, [1] * 200, typed=False)]
+    states = network.pooled_states(batch)
+    wanted = states @ np.random.default_rng(0).normal(size=(32, 2)) + 3
+    HeadInitialization(states, wanted).apply(network)
+    stock = AutoModelForSequenceClassification.from_config(model.config).eval()
+    stock.load_state_dict(model.state_dict())
+    found = stock(torch.tensor(np.array([tokens.ids for tokens in batch]))).logits.detach().numpy()
+    assert stock.config.num_hidden_layers == 2
+    assert np.abs(found - wanted).mean() < 0.25 * wanted.std(axis=0).mean()
+    assert found.mean(axis=0) == pytest.approx(wanted.mean(axis=0), abs=1e-3)
 
 
 @pytest.mark.parametrize("kind", ["bert", "roberta", "distilbert", "modernbert"])
@@ -217,22 +279,6 @@ def test_words_of_mixed_lengths_score_their_mean_log_probability():
         first, second = plain(model, long).log_softmax(-1)[long.read].tolist()
         expected = [only[7], (first[6] + second[7]) / 2, (first[8] + second[9]) / 2]
         assert row == pytest.approx(expected, abs=1e-4)
-
-
-@pytest.mark.parametrize(("cuda", "mps", "device"), [(1, 1, "cuda"), (0, 1, "mps"), (0, 0, "cpu")])
-def test_the_best_device_is_chosen(monkeypatch, cuda, mps, device):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
-    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **_: True)
-    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
-    assert Runtime.choose().device.type == device
-
-
-@pytest.mark.parametrize(("capability", "precision"), [((7, 5), "fp16"), ((6, 1), "fp32")])
-def test_a_gpu_without_bf16_takes_fp16_if_it_is_fast_at_that(monkeypatch, capability, precision):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **_: False)
-    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda: capability)
-    assert Runtime.choose().precision == precision
 
 
 @pytest.mark.skipif(not torch.backends.mps.is_available(), reason="needs Apple's GPU")

@@ -5,7 +5,6 @@ feed-forward block, each followed by a residual connection and a layer norm. A m
 adapter still works, through the slower forward pass of transformers.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,9 +18,8 @@ from pet.models.batch import Batch
 class Attention:
     """The modules of one layer's self-attention."""
 
-    query: nn.Linear
-    key: nn.Linear
-    value: nn.Linear
+    projections: list[nn.Linear]
+    """The query, key and value projections, in that order."""
     output: nn.Linear
     dropout: nn.Dropout
     """The dropout of the attention probabilities."""
@@ -29,59 +27,53 @@ class Attention:
     """The module whose `dropout` and `LayerNorm` are applied after `output`."""
 
 
+@dataclass(frozen=True)
 class Architecture:
     """The adapter of a model family. Its methods describe BERT; a subclass overrides what differs.
 
     `model` is a transformers model with its head, and `base` is that model's `base_model`.
     """
 
-    name = "BERT"
+    name: str
     """The family's name in messages."""
-    has_attention_bias = False
-    """Whether `attention_bias` is added to the attention scores of every layer."""
 
-    def layers(self, base: Any) -> nn.ModuleList:
-        """Return the stack of layers, lowest first. Each has BERT's `intermediate` and `output`."""
-        layers: nn.ModuleList = base.encoder.layer
-        return layers
+    def layers(self, base: Any) -> Any:
+        """Return the list of layers, lowest first. Each has BERT's `intermediate` and `output`."""
+        return base.encoder.layer
 
     def attention(self, layer: Any) -> Attention:
         """Return the modules of a layer's self-attention."""
         own, residual = layer.attention.self, layer.attention.output
-        return Attention(own.query, own.key, own.value, residual.dense, own.dropout, residual)
+        return Attention([own.query, own.key, own.value], residual.dense, own.dropout, residual)
 
     def first_position(self, config: Any) -> int:
         """Return the position id of an input's first token."""
         return 0
 
-    def embed(self, base: Any, batch: Batch) -> Tensor:
+    def embed(self, base: Any, batch: Batch) -> Any:
         """Return the input of the lowest layer, [tokens, hidden]."""
-        embedded: Tensor = base.embeddings(
-            input_ids=batch.ids[None],
-            token_type_ids=batch.types[None],
-            position_ids=batch.positions[None] + self.first_position(base.config),
-        )
-        return embedded[0]
+        positions = batch.positions[None] + self.first_position(base.config)
+        return base.embeddings(
+            input_ids=batch.ids[None], token_type_ids=batch.types[None], position_ids=positions
+        )[0]
 
-    def attention_bias(self, base: Any, positions: Tensor) -> Tensor:
-        """Map positions, [sequences, length], to a bias, [sequences, heads, length, length]."""
-        raise NotImplementedError
+    def attention_bias(self, base: Any, batch: Batch) -> Tensor | None:
+        """Return what every layer adds to its attention scores, [inputs, heads, length, length]."""
+        return None
 
     def shared_modules(self, base: Any) -> list[nn.Module]:
-        """Return the modules, besides the embeddings, on which frozen layers' output depends."""
+        """Return the modules, besides the embeddings, that must be frozen with the lower layers."""
         return []
 
-    def masked_lm_transform(self, model: Any, hidden: Tensor) -> Tensor:
-        """Apply the masked-language-model head up to its output embeddings, to [reads, hidden]."""
-        transformed: Tensor = model.cls.predictions.transform(hidden)
-        return transformed
+    def masked_lm_transform(self, model: Any, hidden: Tensor) -> Any:
+        """Apply the masked-language-model head to [reads, hidden], up to its output embeddings."""
+        return model.cls.predictions.transform(hidden)
 
-    def classify(self, model: Any, hidden: Tensor) -> Tensor:
-        """Apply the classification head: [sequences, 1, hidden] to [sequences, labels]."""
-        logits: Tensor = model.classifier(model.dropout(model.base_model.pooler(hidden)))
-        return logits
+    def classify(self, model: Any, hidden: Tensor) -> Any:
+        """Apply the classification head, from [inputs, 1, hidden] to [inputs, labels]."""
+        return model.classifier(model.dropout(model.base_model.pooler(hidden)))
 
-    def classification_head(self, model: Any) -> tuple[Any, Callable[[Tensor], Tensor], Any]:
+    def classification_head(self, model: Any) -> tuple[nn.Linear, Any, nn.Linear]:
         """Return the classification head's first linear map, its activation and its second map."""
         return model.base_model.pooler.dense, functional.tanh, model.classifier
 
@@ -89,60 +81,41 @@ class Architecture:
 class Roberta(Architecture):
     """RoBERTa numbers its positions from after the padding id, and has heads of its own."""
 
-    name = "RoBERTa"
-
     def first_position(self, config: Any) -> int:
         return int(config.pad_token_id) + 1
 
-    def masked_lm_transform(self, model: Any, hidden: Tensor) -> Tensor:
-        transformed: Tensor = model.lm_head.layer_norm(functional.gelu(model.lm_head.dense(hidden)))
-        return transformed
+    def masked_lm_transform(self, model: Any, hidden: Tensor) -> Any:
+        return model.lm_head.layer_norm(functional.gelu(model.lm_head.dense(hidden)))
 
-    def classify(self, model: Any, hidden: Tensor) -> Tensor:
-        logits: Tensor = model.classifier(hidden)
-        return logits
+    def classify(self, model: Any, hidden: Tensor) -> Any:
+        return model.classifier(hidden)
 
-    def classification_head(self, model: Any) -> tuple[Any, Callable[[Tensor], Tensor], Any]:
+    def classification_head(self, model: Any) -> tuple[nn.Linear, Any, nn.Linear]:
         return model.classifier.dense, functional.tanh, model.classifier.out_proj
-
-
-class XlmRoberta(Roberta):
-    """XLM-RoBERTa is built as RoBERTa is."""
-
-    name = "XLM-RoBERTa"
-
-
-class Camembert(Roberta):
-    """CamemBERT is built as RoBERTa is."""
-
-    name = "CamemBERT"
 
 
 class Mpnet(Roberta):
     """MPNet adds a learnt bias for the distance between two tokens, which all its layers share."""
 
-    name = "MPNet"
-    has_attention_bias = True
-
     def attention(self, layer: Any) -> Attention:
         own = layer.attention.attn
-        return Attention(own.q, own.k, own.v, own.o, own.dropout, layer.attention)
+        return Attention([own.q, own.k, own.v], own.o, own.dropout, layer.attention)
 
-    def attention_bias(self, base: Any, positions: Tensor) -> Tensor:
+    def attention_bias(self, base: Any, batch: Batch) -> Any:
+        positions = batch.tokens.pad(batch.positions)
         buckets = base.encoder.relative_position_bucket(positions[:, None] - positions[:, :, None])
-        bias: Tensor = base.encoder.relative_attention_bias(buckets)
-        return bias.permute(0, 3, 1, 2).contiguous()
+        return base.encoder.relative_attention_bias(buckets).permute(0, 3, 1, 2).contiguous()
 
     def shared_modules(self, base: Any) -> list[nn.Module]:
         return [base.encoder.relative_attention_bias]
 
 
-ARCHITECTURES: dict[str, Architecture] = {
-    "bert": Architecture(),
-    "roberta": Roberta(),
-    "xlm-roberta": XlmRoberta(),
-    "camembert": Camembert(),
-    "mpnet": Mpnet(),
+ARCHITECTURES = {
+    "bert": Architecture("BERT"),
+    "roberta": Roberta("RoBERTa"),
+    "xlm-roberta": Roberta("XLM-RoBERTa"),
+    "camembert": Roberta("CamemBERT"),
+    "mpnet": Mpnet("MPNet"),
 }
 """The adapter for each `model_type` of transformers. Add an entry to register another."""
 

@@ -24,18 +24,22 @@ from transformers import (
 from transformers.utils import logging
 
 from pet.errors import PetError, listing
+from pet.models.architectures import first_position
 from pet.models.device import seeded
 from pet.models.source import ModelSource
 from pet.runtime.hashing import fingerprint, fingerprint_files
 from pet.text.encoding import Encoder
 
 # A classifier's folder from elsewhere may neither unpickle weights nor name a kernel to fetch.
-_UNTRUSTED = {"use_safetensors": True, "attn_implementation": "eager"}
+_UNTRUSTED: dict[str, Any] = {"use_safetensors": True, "attn_implementation": "eager"}
 
 
 @contextmanager
 def quiet() -> Iterator[None]:
-    """Hide the loading reports and bars of transformers: we check what they say ourselves."""
+    """Hide the loading reports and progress bars of transformers inside the block.
+
+    What matters in those reports is checked by `Checkpoint` itself.
+    """
     verbosity = logging.get_verbosity()
     logging.set_verbosity_error()
     hook = logging.set_tqdm_hook(
@@ -61,12 +65,16 @@ def _open(source: ModelSource, revision: str) -> tuple[Any, Any]:
 
 
 class Checkpoint:
-    """A pretrained model at one revision. Its weights are loaded only when they are asked for."""
+    """A pretrained model at one revision. Its weights are loaded only when they are asked for.
 
-    def __init__(self, name: str, setting: str) -> None:
-        """`setting` is where the user gave this name, for messages."""
+    `setting` is the setting in which the user gave `name`, for messages. `stored` says that `name`
+    is a folder inside a saved classifier, whose files are not trusted.
+    """
+
+    def __init__(self, name: str, setting: str, stored: bool = False) -> None:
         self.source = source = ModelSource(name, setting)
-        self.name, self.setting, self.public_name = name, setting, source.public_name
+        self.name, self.setting, self._stored = name, setting, stored
+        self.public_name = source.public_name
         self.published = source.revision()
         """The hub's commit, or a digest of a local folder's files."""
         self._folder: PathLike[str] | None = Path(name) if source.is_local else None
@@ -83,15 +91,18 @@ class Checkpoint:
         return PetError(f"The {self.setting} {self.name!r} {reason}. {cure} another model.")
 
     def continued(self, weights: Path | None) -> "Checkpoint":
-        """This model, with the weights that continued pretraining changed, if there are any."""
+        """Return this model with the weights that continued pretraining changed, if any."""
         other = copy(self)
         other._continued = weights
         return other
 
     def revision(self, layers: int | None = None) -> str:
-        """What decides the weights; or only those of the embeddings and the lowest `layers`."""
+        """Return a fingerprint of the weights.
+
+        With `layers`, it changes only if the embeddings or that many of the lowest layers do.
+        """
         if self._continued:
-            lower = ("embeddings.", *(f".layer.{number}." for number in range(layers or 0)))
+            lower = ("embeddings.", *(f".{number}." for number in range(layers or 0)))
             with safe_open(self._continued, "pt") as file:
                 names = file.keys()
             if layers is None or any(part in name for name in names for part in lower):
@@ -99,30 +110,35 @@ class Checkpoint:
         return self.published
 
     def shipped(self, ship: Callable[[Path], PathLike[str]]) -> "Checkpoint":
-        """For another machine, which gets our files, or fetches the same commit from the hub."""
+        """Return a copy for another machine, to which `ship` sends any local files.
+
+        That machine fetches a hub model itself, at the same commit.
+        """
         other = copy(self)
         other._folder = self._folder and ship(Path(self._folder))
         other._continued = self._continued and ship(Path(self._continued))
         return other
 
     def encoder(self, max_length: int) -> Encoder:
-        """An encoder for `max_length` tokens, or as many as the model takes."""
+        """Return an encoder for `max_length` tokens, or for as many as the model takes."""
         positions = getattr(self.config, "max_position_embeddings", max_length)
-        if self.config.model_type != "bert" and self.config.pad_token_id == 1:
-            positions -= 2  # RoBERTa and its relatives number positions from 2.
+        positions -= first_position(self.config)
         return Encoder(self.tokenizer, min(max_length, self.tokenizer.model_max_length, positions))
 
     def require_masked_lm(self) -> None:
+        """Refuse a model that cannot fill a blank, without loading its weights."""
         if type(self.config) not in MODEL_FOR_MASKED_LM_MAPPING or not self.tokenizer.mask_token:
             raise self._unfit("is not a masked language model, such as RoBERTa or BERT")
 
     def require_classifier(self) -> None:
+        """Refuse a model that cannot be a sequence classifier, without loading its weights."""
         supported = type(self.config) in MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING
         if not supported or self.tokenizer.pad_token is None or self.config.is_encoder_decoder:
             raise self._unfit("cannot be a sequence classifier, as encoders such as BERT can")
 
-    def masked_lm(self, stored: bool = False) -> Any:
-        model, missing = self._load(AutoModelForMaskedLM, **(_UNTRUSTED if stored else {}))
+    def masked_lm(self) -> Any:
+        """Load the model with its pretrained masked-language-model head."""
+        model, missing = self._load(AutoModelForMaskedLM)
         if missing:
             raise self._unfit(
                 "has no pretrained masked-language-model head, so it cannot fill a blank "
@@ -131,15 +147,16 @@ class Checkpoint:
         return model
 
     def bare(self) -> Any:
-        """The encoder, with no head."""
+        """Load the encoder, with no head."""
         return self._load(AutoModel)[0]
 
     def classifier(
         self, labels: list[str] | None = None, multi_label: bool = False, seed: int = 0
     ) -> Any:
-        """With `labels`, a classifier to be trained for them; without, the one that was saved.
+        """Load the model as a sequence classifier.
 
-        `seed` decides the weights of a new head.
+        With `labels`, it gets a new head for them, whose weights `seed` decides. Without, it is a
+        saved classifier and keeps its head.
         """
         if labels is None:
             model, missing = self._load(AutoModelForSequenceClassification, **_UNTRUSTED)
@@ -159,6 +176,8 @@ class Checkpoint:
 
     def _load(self, kind: Any, seed: int = 0, **options: Any) -> tuple[Any, list[str]]:
         """Return the model, and the names of the head's weights that the checkpoint lacks."""
+        if self._stored:
+            options |= _UNTRUSTED
         if not self._folder:
             options |= {"revision": self.published, "local_files_only": self.source.is_downloaded()}
         with self.source.loading(), quiet(), seeded(seed):

@@ -126,8 +126,8 @@ class Committee:
         for base in {entry.base for entry in stored.panels}:
             if not (path := folder / f"base-{base}").is_dir():
                 raise PetError(f"{path} is missing. Copy the classifier's folder whole.")
-            checkpoint = Checkpoint(str(path), "classifier")
-            network = MaskedLm(checkpoint.masked_lm(True), stored.layers, Runtime.choose(precision))
+            checkpoint = Checkpoint(str(path), "classifier", stored=True)
+            network = MaskedLm(checkpoint.masked_lm(), stored.layers, Runtime.choose(precision))
             bases[base] = network, checkpoint.encoder(max_length)
         for index, entry in enumerate(stored.panels):
             network, encoder = bases[entry.base]

@@ -1,4 +1,4 @@
-"""A stock transformers model with its lower layers frozen, run the tuned way where possible."""
+"""A stock transformers model with its lower layers frozen, on the packed path where possible."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from pet.arrays import Floats
 from pet.errors import PetError
-from pet.models.architectures import architecture_of
+from pet.models.architectures import Architecture, architecture_of
 from pet.models.batch import Batch, by_length
 from pet.models.dense import linear
 from pet.models.device import Runtime, is_out_of_memory, put
@@ -20,11 +20,8 @@ from pet.text.tokens import Tokens
 
 Weights = dict[str, nn.Parameter]
 Advance = Callable[[int], None]
+"""A progress callback, which takes the number of tokens just finished."""
 Result = TypeVar("Result")
-_NO_MEMORY = (
-    "The GPU runs out of memory even with one text at a time. Lower max_length, train fewer "
-    "layers, choose a smaller model, or stop other programs that use the GPU."
-)
 POOLINGS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "cls": lambda x, rank: x[:, 0],
     "max": lambda x, rank: x.masked_fill(rank == 0, -torch.inf).amax(1),
@@ -39,41 +36,56 @@ POOLINGS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
 
 @contextmanager
 def enough_memory() -> Iterator[None]:
-    """Around work that smaller batches would not help."""
+    """Turn a device's out-of-memory error into a message, where smaller batches cannot help."""
     try:
         yield
     except RuntimeError as error:
         if is_out_of_memory(error):
-            raise PetError(_NO_MEMORY) from None
+            raise PetError(
+                "The GPU runs out of memory even with one text at a time. Lower max_length, train "
+                "fewer layers, choose a smaller model, or stop other programs that use the GPU."
+            ) from None
         raise
 
 
 def unobserved(tokens: int) -> None:
-    pass
+    """Ignore progress. This is the default `Advance`."""
 
 
 def snapshot(weights: Weights) -> dict[str, Tensor]:
+    """Return a copy of the weights on the CPU."""
     return {name: weight.detach().to("cpu", copy=True) for name, weight in weights.items()}
 
 
 @torch.no_grad()
 def restore(weights: Weights, stored: dict[str, Tensor]) -> None:
-    """A weight that is not stored, as a member's own head in the pretrained model, starts at 0."""
+    """Overwrite the weights with stored ones.
+
+    A weight that is not stored is set to 0. That is how a member's own head starts, which the
+    pretrained model does not have.
+    """
     for name, weight in weights.items():
         weight.copy_(stored.get(name, torch.zeros(())))
 
 
 class Network:
+    """A transformers model on its device, of which the top `layers` and the head train.
+
+    With `layers="all"`, the embeddings train too. `weights` holds the parameters that train.
+    `packed` is the packed forward pass, or None if the model takes the stock one, because it has no
+    adapter or `packed=False` was given.
+    """
+
     def __init__(
         self, model: Any, layers: int | Literal["all"], runtime: Runtime, packed: bool = True
     ) -> None:
-        """Train the top `layers` and the head; `all` trains the embeddings too."""
         # Freeing one large block raises glibc's mmap and trim thresholds (see mallopt(3)), so
         # that each layer reuses the last one's memory instead of faulting in fresh pages.
         torch.empty(31 << 20, dtype=torch.uint8)
+        self.runtime = runtime
         self._halvings = 0
         with enough_memory():
-            self.model, self.runtime = model.to(runtime.device).eval(), runtime
+            self.model = model.to(runtime.device).eval()
         self._frozen = [] if layers == "all" else self._modules_under(layers)
         for module in self._frozen:
             module.requires_grad_(False)
@@ -81,50 +93,62 @@ class Network:
             name: weight for name, weight in model.named_parameters() if weight.requires_grad
         }
         self.packed: PackedEncoder | None = None
-        if packed and architecture_of(model.config):
-            depth = frozen_layers(model.config, layers)
-            self.packed = PackedEncoder(model.base_model, depth, runtime)
+        if packed and (architecture := architecture_of(model.config)):
+            frozen = frozen_layers(model.config, layers)
+            self.packed = PackedEncoder(model.base_model, architecture, frozen, runtime)
 
     def _modules_under(self, layers: int) -> list[nn.Module]:
-        base, depth = self.model.base_model, self.model.config.num_hidden_layers
-        modules = [
-            getattr(base, "embeddings", None),
-            self.model.get_input_embeddings(),
-            self.model.get_output_embeddings(),
-            # All of MPNet's layers share this bias, so training it would change the frozen ones.
-            getattr(getattr(base, "encoder", None), "relative_attention_bias", None),
-        ]
+        """Return the modules to freeze, so that only the top `layers` and the head train."""
+        base = self.model.base_model
+        depth = self.model.config.num_hidden_layers
+        modules = [self.model.get_input_embeddings(), self.model.get_output_embeddings()]
+        modules.append(getattr(base, "embeddings", None))
+        if architecture := architecture_of(self.model.config):
+            modules += architecture.shared_modules(base)
         # A model that shares one layer throughout (ALBERT) has no such stack.
         stacks = (m for m in base.modules() if isinstance(m, nn.ModuleList) and len(m) == depth)
         modules += list(next(stacks, []))[: max(0, depth - layers)]
         return [module for module in modules if module is not None]
 
+    @property
+    def architecture(self) -> Architecture:
+        """The model's adapter. Only a network on the packed path has one."""
+        assert self.packed
+        return self.packed.architecture
+
     def set_dropout(self, on: bool) -> None:
-        """Frozen layers never drop out, so that their output can be kept."""
+        """Turn dropout on or off. Frozen layers never use it, so their output can be cached."""
         self.model.train(on)
         for module in self._frozen:
             module.eval()
 
     def groups(self, lengths: Sequence[int]) -> Iterator[list[int]]:
-        """The indices of inputs of these lengths that go into each forward pass."""
+        """Split inputs of these lengths into micro-batches, and yield the indices of each."""
         return by_length(lengths, self.runtime.token_budget >> self._halvings)
 
     def retry_on_out_of_memory(self, work: Callable[[], Result]) -> Result:
-        """Do `work`; each time the GPU's memory runs out, again with `groups` of half the size."""
-        while self.runtime.token_budget >> self._halvings:
+        """Call `work`, and call it again each time that the device runs out of memory.
+
+        Each failure halves the size of the micro-batches that `groups` yields, for good.
+        """
+        while self.runtime.token_budget >> self._halvings > 1:
             try:
                 return work()
             except RuntimeError as error:
                 if not is_out_of_memory(error):
                     raise
             self._halvings += 1
-        raise PetError(_NO_MEMORY)
+        with enough_memory():
+            return work()
 
     @torch.no_grad()
     def each_of(
         self, lengths: Sequence[int], rows: Callable[[list[int]], Tensor], advance: Advance
     ) -> Floats:
-        """A row for each input, in their order, from the `rows` of each group of them."""
+        """Compute a row for each input without gradients, and return [inputs, width] in order.
+
+        `rows` takes the indices of one micro-batch, and returns [indices, width].
+        """
 
         def work() -> Floats:
             order, parts = [], []
@@ -144,13 +168,14 @@ class Network:
 
     @torch.no_grad()
     def run_frozen(self, inputs: Sequence[Tokens], advance: Advance = unobserved) -> Floats:
-        """The frozen layers' output for all inputs, end to end: [tokens, hidden] in fp16."""
-        lengths, device = [len(tokens) for tokens in inputs], self.runtime.device
+        """Return the frozen layers' output for all inputs, end to end: [tokens, hidden] in fp16."""
+        device = self.runtime.device
+        lengths = [len(tokens) for tokens in inputs]
         slots = np.split(np.arange(sum(lengths)), np.cumsum(lengths)[:-1])
 
         def work() -> Floats:
             assert self.packed
-            shape = sum(lengths), self.model.config.hidden_size
+            shape = (sum(lengths), self.model.config.hidden_size)
             output = torch.empty(shape, dtype=torch.float16, device=device)
             for group in self.groups(lengths):
                 with self.runtime.autocast():
@@ -163,7 +188,7 @@ class Network:
         return self.retry_on_out_of_memory(work)
 
     def hidden(self, batch: Batch) -> Tensor:
-        """The tuned path's output at the read positions: [reads, hidden] in fp32."""
+        """Return the packed path's output at the read positions: [reads, hidden] in fp32."""
         assert self.packed
         with self.runtime.autocast():
             return self.packed(batch).float()
@@ -201,46 +226,41 @@ class Network:
         return arguments
 
     def _stock(self, batch: Batch) -> Tensor:
-        logits: Tensor = self.model(**self._arguments(batch)).logits
+        with self.runtime.autocast():
+            logits: Tensor = self.model(**self._arguments(batch)).logits
         return logits.float()
 
 
 class MaskedLm(Network):
+    """A network with a masked-language-model head."""
+
     def word_logits(self, batch: Batch, words: Tensor | None = None) -> Tensor:
-        """Logits at the read positions, in fp32: [reads, words], by default all the words."""
+        """Return the logits of the token ids `words` at the reads: [reads, words] in fp32.
+
+        Without `words`, the columns are the whole vocabulary.
+        """
         if self.packed:
             return self.predict_words(self.hidden(batch), words)
-        with self.runtime.autocast():
-            logits = self._stock_at_reads(batch)
-        return logits if words is None else logits[:, words]
-
-    def predict_words(self, hidden: Tensor, words: Tensor | None = None) -> Tensor:
-        decoder = self.model.get_output_embeddings()
-        if self.model.config.model_type == "bert":
-            hidden = self.model.cls.predictions.transform(hidden)
-        else:
-            head = self.model.lm_head
-            hidden = head.layer_norm(functional.gelu(head.dense(hidden)))
-        if words is None:
-            return linear(hidden, decoder.weight, decoder.bias)
-        return functional.linear(hidden, decoder.weight[words], decoder.bias[words])
-
-    def _stock_at_reads(self, batch: Batch) -> Tensor:
-        """The stock forward pass, with the read positions picked out before the head."""
 
         def pick(module: nn.Module, arguments: object, output: Any) -> None:
             output.last_hidden_state = batch.tokens.pack(output.last_hidden_state)[batch.read][None]
 
+        # The hook picks out the read positions, so that the stock head runs on those alone.
         with self.model.base_model.register_forward_hook(pick):
-            return self._stock(batch)[0]
+            logits = self._stock(batch)[0]
+        return logits if words is None else logits[:, words]
+
+    def predict_words(self, hidden: Tensor, words: Tensor | None = None) -> Tensor:
+        """Apply the head to the packed path's output, from [reads, hidden] to [reads, words]."""
+        decoder = self.model.get_output_embeddings()
+        hidden = self.architecture.masked_lm_transform(self.model, hidden)
+        if words is None:
+            return linear(hidden, decoder.weight, decoder.bias)
+        return functional.linear(hidden, decoder.weight[words], decoder.bias[words])
 
 
 class SequenceClassifier(Network):
-    def head(self) -> tuple[Any, Any]:
-        """On the tuned path, the linear maps before and after the head's tanh."""
-        if self.model.config.model_type == "bert":
-            return self.model.bert.pooler.dense, self.model.classifier
-        return self.model.classifier.dense, self.model.classifier.out_proj
+    """A network with a classification head on its first token."""
 
     @torch.no_grad()
     def rescale(self, factor: float, shift: float) -> None:
@@ -251,12 +271,8 @@ class SequenceClassifier(Network):
             last.bias.mul_(factor).add_(shift)
 
     def label_logits(self, batch: Batch) -> Tensor:
-        """[sequences, labels] in fp32."""
+        """Return the logits, [inputs, labels] in fp32."""
         if not self.packed:
-            with self.runtime.autocast():
-                return self._stock(batch)
-        features = self.hidden(batch)[:, None]
-        if self.model.config.model_type == "bert":
-            features = self.model.dropout(self.model.bert.pooler(features))
-        logits: Tensor = self.model.classifier(features)
+            return self._stock(batch)
+        logits: Tensor = self.architecture.classify(self.model, self.hidden(batch)[:, None])
         return logits
