@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 from time import perf_counter
 from types import SimpleNamespace
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -22,7 +22,7 @@ from pet.config.patterns import Pattern
 from pet.data.example import Example
 from pet.models import dense
 from pet.models.device import HALF, Runtime
-from pet.models.network import MaskedLm
+from pet.models.network import MaskedLm, Result
 from pet.models.scorers.cloze import Cloze
 from pet.runtime.observer import Observer, Training
 from pet.text.encoding import Encoder
@@ -36,7 +36,6 @@ from .original import ALPHA, LENGTH, MICRO_BATCH, Original
 
 BATCH = 16
 Layers = int | Literal["all"]
-Result = TypeVar("Result")
 SETTINGS: Any = SimpleNamespace(
     learning_rate=1e-5, warmup=0, weight_decay=0.01, max_grad_norm=1.0, dropout=False
 )
@@ -44,7 +43,10 @@ SETTINGS: Any = SimpleNamespace(
 
 @dataclass(frozen=True)
 class Workload:
+    """A model, a pattern and the labelled rows on which both recipes are timed."""
+
     model: Callable[[], Any]
+    """A function that returns a fresh masked language model."""
     tokenizer: Any
     pattern: Pattern
     """Its words must be single tokens."""
@@ -52,19 +54,24 @@ class Workload:
 
     @property
     def truth(self) -> list[int]:
+        """The index of each row's label."""
         return [list(self.pattern.words).index(str(row.label)) for row in self.rows]
 
     @property
     def encode(self) -> PatternEncoder:
+        """A new encoder of the pattern, at the original recipe's length."""
         return PatternEncoder(self.pattern, Encoder(self.tokenizer, LENGTH))
 
     def cloze(self, precision: Precision, layers: Layers) -> Cloze:
+        """Return a scorer on a fresh model, of which the top `layers` train."""
         network = MaskedLm(self.model(), layers, Runtime.choose(precision))
         return Cloze(network, len(self.pattern.words), True)
 
 
 @dataclass(frozen=True)
 class Steps:
+    """The time and memory that training steps took."""
+
     plain: float
     mlm: float
     """Seconds a step, without and with the MLM loss."""
@@ -73,6 +80,7 @@ class Steps:
 
 
 def seconds(work: Callable[[], object]) -> float:
+    """Time `work`, including what it left for a GPU to finish."""
     start = perf_counter()
     work()
     if torch.cuda.is_available():
@@ -81,7 +89,7 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def apart(work: Callable[[], Result]) -> Result:
-    """On a CPU, in a process of its own, so that its peak memory is its own."""
+    """Call `work`; on a CPU in a process of its own, so that its peak memory is its own."""
     if torch.cuda.is_available():
         return work()
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
@@ -94,9 +102,14 @@ def _peak(runtime: Runtime) -> float:
 
 
 def _original(load: Workload) -> tuple[float, Steps]:
-    """Texts scored a second, and its steps. Padding makes every batch cost the same."""
-    runtime, mask, truth = Runtime.choose(), load.tokenizer.mask_token, load.truth[:BATCH]
-    texts = [load.pattern.source.format(mask=mask, **row.fields) for row in load.rows]
+    """Return the original recipe's texts scored a second, and the cost of its steps.
+
+    A few batches are enough, since padding makes every batch cost the same.
+    """
+    runtime = Runtime.choose()
+    truth = load.truth[:BATCH]
+    fill = partial(load.pattern.source.format, mask=load.tokenizer.mask_token)
+    texts = [fill(**row.fields) for row in load.rows]
     words = [word[0] for word in spell(load.pattern.words, "", load.encode.encoder)[0]]
     recipe = Original(load.model(), load.tokenizer, words, runtime.device)
     count, repeats = (32, 1) if runtime.device.type == "cpu" else (1024, 10)
@@ -107,15 +120,17 @@ def _original(load: Workload) -> tuple[float, Steps]:
         return float(np.median([seconds(work) for _ in range(repeats)]))
 
     recipe.step(texts[:MICRO_BATCH], truth, False)
-    plain, memory = step(False), _peak(runtime)
-    steps = Steps(plain, step(True), memory)
+    steps = Steps(plain=step(False), memory_mib=_peak(runtime), mlm=step(True))
     recipe.score(texts[:8])
     return len(texts[:count]) / seconds(lambda: recipe.score(texts[:count])), steps
 
 
 def _steps(load: Workload, precision: Precision, layers: Layers) -> Steps:
-    cloze, rng, encode = load.cloze(precision, layers), np.random.default_rng(0), load.encode
-    network, masker = cloze.network, Masker(load.tokenizer, "token")
+    cloze = load.cloze(precision, layers)
+    network = cloze.network
+    encode = load.encode
+    masker = Masker(load.tokenizer, "token")
+    rng = np.random.default_rng(0)
 
     def run(count: int, mlm: bool) -> float:
         labelled = BATCH // MICRO_BATCH if mlm else BATCH
@@ -133,18 +148,21 @@ def _steps(load: Workload, precision: Precision, layers: Layers) -> Steps:
 
     warm, count = (1, 5) if network.runtime.device.type == "cpu" else (10, 100)
     run(warm, False)
-    plain, memory = run(count, False), _peak(network.runtime)
+    plain = run(count, False)
+    memory = _peak(network.runtime)
     run(warm, True)
     return Steps(plain, run(count, True), memory)
 
 
 def _scoring(load: Workload, precision: Precision) -> tuple[float, float, Floats]:
-    """Texts a second, the floating-point operations a second of the lower layers, and logits."""
-    cloze, encode = load.cloze(precision, 1), load.encode
+    """Return texts a second, the lower layers' floating-point operations a second, and logits."""
+    cloze = load.cloze(precision, 1)
+    encode = load.encode
     cloze.score(encode(load.rows[: len(load.rows) // 20]))
     start = perf_counter()
     logits = cloze.score(examples := encode(load.rows))
-    taken, config = perf_counter() - start, cloze.network.model.config
+    taken = perf_counter() - start
+    config = cloze.network.model.config
     weights = config.hidden_size * (4 * config.hidden_size + 2 * config.intermediate_size)
     operations = 2 * weights * (config.num_hidden_layers - 1) * token_count(examples)
     return len(load.rows) / taken, operations / taken, logits
@@ -152,16 +170,16 @@ def _scoring(load: Workload, precision: Precision) -> tuple[float, float, Floats
 
 @torch.no_grad()
 def matrix_limit(precision: Precision) -> float:
-    """Operations a second of the bare product, at its best over a layer's two largest shapes."""
-    runtime, best = Runtime.choose(precision), 0.0
+    """Return a bare matrix product's best operations a second, on a layer's two largest shapes."""
+    runtime = Runtime.choose(precision)
+    best = 0.0
     for inner, outer in ((768, 3072), (3072, 768)):
         x, weight, bias = (
             torch.randn(shape, device=runtime.device, dtype=HALF.get(precision))
             for shape in ((runtime.token_budget, inner), (outer, inner), (outer,))
         )
-        product = partial(
-            dense.linear if precision == "fp32" else torch.nn.functional.linear, x, weight, bias
-        )
+        linear = dense.linear if precision == "fp32" else torch.nn.functional.linear
+        product = partial(linear, x, weight, bias)
         if precision == "int8":
             prepared = dense.Int8Dense(weight, bias)
             prepared(x)
@@ -172,7 +190,10 @@ def matrix_limit(precision: Precision) -> float:
 
 
 def compare(load: Workload, precisions: list[Precision], depth: int) -> None:
-    """Print both tables. The first of `precisions` is the one that the others should agree with."""
+    """Print the tables of scoring and of training.
+
+    The first of `precisions` is the one with which the others should agree.
+    """
     tokens = token_count(load.encode(load.rows)) / len(load.rows)
     print(f"{len(load.rows)} texts of {tokens:.0f} tokens, {torch.get_num_threads()} threads\n")
     rate, original = apart(partial(_original, load))
@@ -189,14 +210,12 @@ def compare(load: Workload, precisions: list[Precision], depth: int) -> None:
             flush=True,
         )
     print("\n| Training | Layers | s a step | Ratio | With MLM | Ratio | Peak MiB | Share |")
-    print(
-        f"{'|---' * 8}|\n| Original | all | {original.plain:.3g} | | {original.mlm:.3g} | ", end=""
-    )
-    print(f"| {original.memory_mib:.0f} | |")
-    default = Runtime.choose().precision
+    print(f"{'|---' * 8}|\n| Original | all | {original.plain:.3g} | ", end="")
+    print(f"| {original.mlm:.3g} | | {original.memory_mib:.0f} | |")
     # int8 applies only to frozen layers.
     setups: list[tuple[Precision, Layers]] = [(x, depth) for x in precisions if x != "int8"]
-    for precision, layers in [*setups, ("fp32", 1), *[(default, 1)] * (default != "fp32")]:
+    setups += [("fp32", 1), (Runtime.choose().precision, 1)]
+    for precision, layers in dict.fromkeys(setups):
         found = apart(partial(_steps, load, precision, layers))
         print(
             f"| {precision} | {layers} | {found.plain:.3g} | {original.plain / found.plain:.1f}x "

@@ -33,9 +33,12 @@ def _model() -> Any:
 
 
 def workload() -> Workload:
-    tokenizer, words, rng = demo_tokenizer(), demo_words(), np.random.default_rng(0)
-    each = len(tokenizer.tokenize(" ".join(words))) / len(words)
-    counts = ((_TOKENS - 4) / each * rng.gamma(10, 0.1, _TEXTS)).round().astype(int)
+    """Return texts of about AG News's lengths, cut from the demo's, and a random RoBERTa-base."""
+    tokenizer = demo_tokenizer()
+    words = demo_words()
+    rng = np.random.default_rng(0)
+    tokens_a_word = len(tokenizer.tokenize(" ".join(words))) / len(words)
+    counts = ((_TOKENS - 4) / tokens_a_word * rng.gamma(10, 0.1, _TEXTS)).round().astype(int)
     rows = [
         Example("", {"text": " ".join(words[start : start + count])}, ONE_TOKEN[start % 4])
         for start, count in zip(rng.integers(len(words) - 200, size=_TEXTS), counts, strict=True)
@@ -45,6 +48,7 @@ def workload() -> Workload:
 
 
 def main() -> None:
+    """Run the tests and print the tables. The exit status is 1 if a test failed."""
     if not torch.cuda.is_available():
         print("Skipped: torch finds no CUDA GPU here.")
         return

@@ -15,6 +15,8 @@ ALPHA = 0.9999
 
 
 class Original:
+    """A masked language model that scores the token ids `words`, one for each label."""
+
     def __init__(self, model: Any, tokenizer: Any, words: list[int], device: torch.device) -> None:
         self.model, self.tokenizer, self.words = model.to(device), tokenizer, words
         self.optimizer = torch.optim.AdamW(model.parameters(), lr=1e-5, weight_decay=0.01)
@@ -40,11 +42,13 @@ class Original:
 
     @torch.no_grad()
     def score(self, texts: list[str]) -> Tensor:
+        """Return the label logits, [texts, labels], for texts that hold one mask each."""
         self.model.eval()
         starts = range(0, len(texts), SCORING_BATCH)
         return torch.cat([self._logits(texts[at : at + SCORING_BATCH]) for at in starts]).cpu()
 
     def step(self, texts: list[str], labels: list[int], mlm: bool) -> float:
+        """Take one optimizer step on these texts, and return its loss."""
         self.model.train()
         total = 0.0
         for at in range(0, len(texts), MICRO_BATCH):
@@ -59,6 +63,4 @@ class Original:
         torch.nn.utils.clip_grad_norm_(self.model.parameters(), 1.0)
         self.optimizer.step()
         self.optimizer.zero_grad()
-        if self.model.device.type == "cuda":
-            torch.cuda.synchronize()
         return total

@@ -15,8 +15,10 @@ def _tickets() -> list[str]:
 
 
 def demo_words() -> list[str]:
+    """Return the words of the demo's texts, in order."""
     return " ".join(_tickets()).split()
 
 
 def demo_tokenizer() -> Any:
+    """Train a tokenizer of RoBERTa's kind on the demo's texts."""
     return RobertaTokenizer().train_new_from_iterator(_tickets(), 50265, show_progress=False)

@@ -10,6 +10,7 @@ from torch.nn import functional
 from pet.models.device import HALF, Runtime
 
 Dense = Callable[[Tensor], Tensor]
+"""A linear map, from [rows, inputs] to [rows, outputs]."""
 
 _CPU = torch.cpu.get_capabilities()
 ONEDNN_FP32 = (
@@ -33,7 +34,8 @@ class _OneDnnLinear(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        (x, weight), wanted = context.saved_tensors, context.needs_input_grad
+        x, weight = context.saved_tensors
+        wanted = context.needs_input_grad
         return (
             _onednn(gradient, weight.T) if wanted[0] else None,
             _onednn(gradient.T, x.contiguous().T) if wanted[1] else None,
@@ -42,7 +44,7 @@ class _OneDnnLinear(torch.autograd.Function):
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    """`functional.linear` on [rows, inputs]."""
+    """Compute `functional.linear`, from [rows, inputs] to [rows, outputs]."""
     if ONEDNN_FP32 and x.is_cpu and not torch.is_autocast_enabled("cpu"):
         product: Tensor = _OneDnnLinear.apply(x, weight, bias)  # type: ignore[no-untyped-call]
         return product
@@ -50,18 +52,19 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
 
 
 def stacked(linears: Sequence[nn.Linear]) -> tuple[Tensor, Tensor]:
-    """The weight and bias of one product that gives the outputs of all `linears` side by side."""
+    """Return the weight and bias of one map that gives the outputs of `linears` side by side."""
     if len(linears) == 1:
         return linears[0].weight, linears[0].bias
     return torch.cat([x.weight for x in linears]), torch.cat([x.bias for x in linears])
 
 
 def trained_dense(linears: Sequence[nn.Linear]) -> Dense:
+    """Fuse `linears` into one product, which reads their current weights in each call."""
     return lambda x: linear(x, *stacked(linears))
 
 
 def frozen_dense(linears: Sequence[nn.Linear], runtime: Runtime) -> Dense:
-    """For weights that never change, prepared once in the runtime's precision."""
+    """Fuse `linears` that never change into one product, prepared in the runtime's precision."""
     weight, bias = (each.detach() for each in stacked(linears))
     if runtime.precision == "int8":
         return Int8Dense(weight, bias)
@@ -72,8 +75,9 @@ def frozen_dense(linears: Sequence[nn.Linear], runtime: Runtime) -> Dense:
 
 
 class Int8Dense:
-    """An integer product through oneDNN: twice as fast as fp32 with AVX2, and more with VNNI.
+    """A linear map with dynamic int8 quantization, computed by oneDNN.
 
+    It is twice as fast as fp32 with AVX2, and faster still with VNNI.
     Each token has its own range, so its result does not depend on the rest of the batch.
     With `x ≈ step * q + low`, the product is `step * (q @ W) + low * sum(W) + bias`.
     A few input channels are far larger than the rest (RoBERTa's reach 80x), and stay in fp32:
@@ -101,6 +105,7 @@ class Int8Dense:
         self._unprepared = None
 
     def __call__(self, x: Tensor) -> Tensor:
+        """Map [rows, inputs] to [rows, outputs] in fp32. The first call quantizes the weights."""
         if self._unprepared:
             self._prepare(*self._unprepared, x)
         exact = x.index_select(1, self._exact)
@@ -114,6 +119,7 @@ class Int8Dense:
         return self.product(levels).mul_(step).addmm_(terms, self._correction)
 
     def product(self, levels: Tensor) -> Tensor:
+        """Multiply quantized activations, [rows, inputs] in uint8, by the quantized weights."""
         product: Tensor = torch.ops.onednn.qlinear_pointwise(
             levels, 1.0, 0, self._packed, self._scales, self._zeros, None,
             1.0, 0, torch.float32, "none", [], "",

@@ -45,7 +45,7 @@ def seeded(seed: int, device: torch.device = CPU) -> Iterator[None]:
 
 
 def is_out_of_memory(error: RuntimeError) -> bool:
-    """Whether a device ran out of memory. MPS reports that as a plain `RuntimeError`."""
+    """Tell whether a device ran out of memory. MPS reports that as a plain `RuntimeError`."""
     signs = ("MPS backend out of memory", "Invalid buffer size")
     return isinstance(error, torch.OutOfMemoryError) or any(sign in str(error) for sign in signs)
 
@@ -76,17 +76,19 @@ def _working_device() -> tuple[str, str]:
     return "cpu", problem
 
 
-class Arrival:
-    """A tensor's values on their way back, so that the host need not wait for them."""
+class AsyncCopy:
+    """A copy of a tensor from its device to the host, for which the host need not wait."""
 
     def __init__(self, tensor: Tensor) -> None:
         self._copy = tensor.to("cpu", non_blocking=tensor.is_cuda)
         self._event = torch.cuda.current_stream().record_event() if tensor.is_cuda else None
 
     def ready(self) -> bool:
+        """Tell whether the copy has finished."""
         return self._event is None or bool(self._event.query())
 
     def values(self) -> list[float]:
+        """Return the tensor's values, waiting for them if need be."""
         if self._event and not self.ready():
             self._event.synchronize()
         return self._copy.tolist()
@@ -94,6 +96,8 @@ class Arrival:
 
 @dataclass(frozen=True)
 class Runtime:
+    """The device on which networks run, and their precision."""
+
     device: torch.device
     precision: Precision
     """Never `auto`. Under `int8`, only frozen layers are quantized, and the rest is fp32."""
@@ -102,24 +106,19 @@ class Runtime:
 
     @classmethod
     def choose(cls, precision: Precision = "auto") -> "Runtime":
-        """CUDA, else MPS, else the CPU, in the fastest precision that it has."""
-        if precision not in get_args(Precision):
-            raise PetError(
-                f"The precision {precision!r} is none of {listing(get_args(Precision))}."
-            )
-        fastest: Precision = "fp32"
-        int8 = False
+        """Take CUDA, else MPS, else the CPU. `auto` is the fastest precision that it has."""
+        if precision not in (known := get_args(Precision)):
+            raise PetError(f"The precision {precision!r} is none of {listing(known)}.")
         device, problem = _working_device()
-        if device == "cuda":
-            if torch.cuda.is_bf16_supported(including_emulation=False):
-                fastest = "bf16"
-            elif torch.cuda.get_device_capability() >= (7, 0):  # The first with tensor cores.
-                fastest = "fp16"
-        elif device == "cpu":
-            has = torch.cpu.get_capabilities()
-            int8 = bool(has.get("avx2")) and torch.backends.mkldnn.is_available()
-            bf16 = has.get("avx512_bf16") or has.get("amx_bf16")
-            fastest = "bf16" if bf16 else "int8" if int8 else "fp32"
+        has = torch.cpu.get_capabilities() if device == "cpu" else {}
+        int8 = has.get("avx2") and torch.backends.mkldnn.is_available()
+        fastest: Precision = "int8" if int8 else "fp32"
+        if device == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False):
+            fastest = "bf16"
+        elif device == "cuda" and torch.cuda.get_device_capability() >= (7, 0):
+            fastest = "fp16"  # Older cards have no tensor cores.
+        elif has.get("avx512_bf16") or has.get("amx_bf16"):
+            fastest = "bf16"
         precision = fastest if precision == "auto" else precision
         if precision == "int8" and not int8:
             raise PetError("precision: int8 needs an x86 processor and no GPU. Set it to auto.")
@@ -140,7 +139,7 @@ class Runtime:
 
     @property
     def token_budget(self) -> int:
-        """Tokens in one forward pass: enough to fill a GPU, few enough for a CPU's cache."""
+        """The most tokens in one forward pass: enough to fill a GPU, or to fit a CPU's cache."""
         if self.device.type == "cpu":
             return 1024
         if self.device.type == "cuda":  # Where memory runs out, `Network.groups` takes fewer.
@@ -149,6 +148,7 @@ class Runtime:
 
     @contextmanager
     def autocast(self) -> Iterator[None]:
+        """Run the block in this runtime's precision, with the attention kernels that suit it."""
         half = HALF.get(self.precision)
         with (
             torch.autocast(self.device.type, half) if half else nullcontext(),
@@ -157,11 +157,12 @@ class Runtime:
             yield
 
     def reset_memory(self) -> None:
+        """Start measuring the GPU's peak memory anew."""
         if self.device.type == "cuda":
             torch.cuda.reset_peak_memory_stats()
 
     def memory(self) -> Metrics:
-        """The process's peak RAM, and the GPU's memory since `reset_memory`, in MiB."""
+        """Return the process's peak RAM, and the GPU's memory since `reset_memory`, in MiB."""
         unit = 1 if sys.platform == "darwin" else 1024
         used = {"peak_ram_mib": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit}
         if self.device.type == "cuda":

@@ -19,6 +19,7 @@ from pet.data.writing import decide
 from pet.errors import PetError
 from pet.models.batch import Batch
 from pet.models.checkpoint import quiet
+from pet.models.device import CPU
 from pet.models.student import Student
 from pet.text.tokens import Tokens, Views, flat
 
@@ -27,7 +28,6 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # onnxruntime reads it as i
 FP32, INT8 = "model.onnx", "model.int8.onnx"
 _FP32_TOLERANCE = 1e-3
 _INT8_MEAN_TOLERANCE = 0.1
-_CPU = torch.device("cpu")
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,8 @@ class Agreement:
 
 
 class _Logits(torch.nn.Module):
+    """A classifier that returns its logits alone, and takes its inputs by position."""
+
     def __init__(self, model: Any, names: list[str]) -> None:
         super().__init__()
         self.model, self.names = model, names
@@ -51,21 +53,21 @@ class _Logits(torch.nn.Module):
 def _feed(student: Student, inputs: Sequence[Tokens]) -> dict[str, torch.Tensor]:
     """Return the inputs that the saved tokenizer gives."""
     tokenizer = student.encoder.tokenizer
-    padded = Batch(inputs, _CPU).padded(tokenizer.pad_token_id)
+    padded = Batch(inputs, CPU).padded(tokenizer.pad_token_id)
     return {name: padded[name] for name in tokenizer.model_input_names}
 
 
 def _trace(student: Student) -> onnx.ModelProto:
     texts = [dict.fromkeys(student.fields, "a " * length) for length in (2, 3, 5)]
     traced = flat(student.encode([Example("", each, candidates=["a"]) for each in texts]))
-    feed, free = _feed(student, traced), {0: "batch", 1: "tokens"}
+    feed = _feed(student, traced)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
             _Logits(student.model.cpu(), list(feed)).eval(),
             tuple(feed.values()),
             input_names=list(feed),
             output_names=["logits"],
-            dynamic_shapes=((free,) * len(feed),),
+            dynamic_shapes=(({0: "batch", 1: "tokens"},) * len(feed),),
             verbose=False,
         )
     assert program
@@ -89,7 +91,8 @@ def quantize_weights(graph: onnx.GraphProto) -> None:
     for tensor in list(graph.initializer):
         if tensor.data_type != onnx.TensorProto.FLOAT or len(tensor.dims) != 2:
             continue
-        name, weight = tensor.name, numpy_helper.to_array(tensor)
+        name = tensor.name
+        weight = numpy_helper.to_array(tensor)
         largest = np.abs(weight).max(axis=0 if name in multiplied else 1, keepdims=True)
         scale = np.maximum(largest, 1e-12) / 127
         levels = np.rint(weight / scale).astype(np.int8)
@@ -122,7 +125,8 @@ def export(
     threshold: float,
 ) -> dict[str, Agreement]:
     """Write both models, the tokenizer and the config, and compare each model with torch's."""
-    width, examples = schema.width(rows, labels), student.encode(rows)
+    width = schema.width(rows, labels)
+    examples = student.encode(rows)
     expected = schema.probabilities(student.score(rows, width)[0])
     with quiet():
         model = _trace(student)
@@ -142,12 +146,11 @@ def export(
         gaps = np.abs(actual - expected).max(axis=1)
         same = np.mean([answer(x) == answer(y) for x, y in zip(actual, expected, strict=True)])
         found[name] = Agreement(float(same), float(gaps.max()), float(gaps.mean()))
-    if not (
-        found[FP32].largest_gap < _FP32_TOLERANCE and found[INT8].mean_gap < _INT8_MEAN_TOLERANCE
-    ):
+    fp32_gap, int8_gap = found[FP32].largest_gap, found[INT8].mean_gap
+    if not (fp32_gap < _FP32_TOLERANCE and int8_gap < _INT8_MEAN_TOLERANCE):
         raise PetError(
             "The ONNX models do not match the classifier, so nothing was written: probabilities "
-            f"differ by up to {found[FP32].largest_gap:.2g} in fp32, and by "
-            f"{found[INT8].mean_gap:.2g} on average in int8. Try another distill.model."
+            f"differ by up to {fp32_gap:.2g} in fp32, and by {int8_gap:.2g} on average in int8. "
+            "Try another distill.model."
         )
     return found

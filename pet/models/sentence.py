@@ -4,8 +4,10 @@ The files are those that sentence-transformers writes. A model without them is p
 """
 
 import re
-from collections.abc import Sequence
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -40,28 +42,23 @@ _E5_NAME = re.compile(r"\be5-(small|base|large)(?!-instruct)", re.IGNORECASE)
 class _Dense(nn.Module):
     def __init__(self, config: dict[str, Any]) -> None:
         super().__init__()
-        sizes = config["in_features"], config["out_features"]
-        self.linear = nn.Linear(*sizes, bias=config.get("bias", True), device="meta")
+        inputs, outputs = config["in_features"], config["out_features"]
+        linear = partial(nn.Linear, inputs, outputs, device="meta")
+        self.linear = linear(bias=config.get("bias", True))
         # Only torch's own activations are looked up, so that no file can name code to run.
         name = config.get("activation_function", "Tanh").rpartition(".")[2]
         self.activation = getattr(nn, name)()
         self.residual: nn.Module | None = None
         if config.get("use_residual"):
-            same = sizes[0] == sizes[1]
-            self.residual = nn.Identity() if same else nn.Linear(*sizes, False, device="meta")
+            self.residual = nn.Identity() if inputs == outputs else linear(bias=False)
 
     def forward(self, x: Tensor) -> Tensor:
         output: Tensor = self.activation(self.linear(x))
         return output + self.residual(x) if self.residual else output
 
 
-class _LayerNorm(nn.Module):
-    def __init__(self, config: dict[str, Any]) -> None:
-        super().__init__()
-        self.norm = nn.LayerNorm(config["dimension"])
-
-    def forward(self, x: Tensor) -> Any:
-        return self.norm(x)
+def _layer_norm(config: dict[str, Any]) -> nn.Module:
+    return nn.Sequential(OrderedDict(norm=nn.LayerNorm(config["dimension"])))
 
 
 class _Normalize(nn.Module):
@@ -69,7 +66,7 @@ class _Normalize(nn.Module):
         return functional.normalize(x)
 
 
-_MODULES = {"Dense": _Dense, "LayerNorm": _LayerNorm}
+_MODULES: dict[str, Callable[[Any], nn.Module]] = {"Dense": _Dense, "LayerNorm": _layer_norm}
 
 
 @dataclass(frozen=True)
@@ -96,7 +93,8 @@ class SentenceModules:
         layers = nn.Sequential()
         modules = config("modules.json")
         for module in modules:
-            kind, path = module["type"].rpartition(".")[2], module["path"]
+            kind = module["type"].rpartition(".")[2]
+            path = module["path"]
             if kind == "Pooling" and (pooling := config(f"{path}/config.json")):
                 continue
             if kind == "Normalize":
@@ -132,7 +130,7 @@ class SentenceModules:
         first = 0
         if self.prompt and not self.pools_prompt:
             prompt = encoder.tokenizer(case(self.prompt)).input_ids
-            first = len(prompt) - (prompt[-1] in encoder.tokenizer.all_special_ids)
+            first = len(prompt[:-1] if prompt[-1] in encoder.tokenizer.all_special_ids else prompt)
         return [
             replace(tokens, read=np.arange(min(first, len(tokens) - 1), len(tokens)))
             for tokens in encoder.encode(Template.parse("{text}"), rows)

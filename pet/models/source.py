@@ -18,9 +18,14 @@ from pet.runtime.hashing import fingerprint, sha256
 
 
 @lru_cache(256)
-def _digest(path: Path, *status: int) -> str:
-    """The file's status is part of the key, so a file that changed is read again."""
+def _cached_digest(path: Path, *status: int) -> str:
     return sha256(path)
+
+
+def _digest(path: Path) -> str:
+    """Return a file's SHA-256. It is read again only if its status has changed."""
+    status = path.stat()
+    return _cached_digest(path, status.st_ino, status.st_size, status.st_ctime_ns)
 
 
 def _causes(error: BaseException | None) -> list[BaseException]:
@@ -65,13 +70,8 @@ class ModelSource:
             # The modules of a sentence encoder lie in numbered subfolders.
             folder = Path(self.name).absolute()
             paths = [*folder.glob("[!.]*"), *folder.glob("[0-9]*/[!.]*")]
-            files = {path: path.stat() for path in sorted(paths) if path.is_file()}
-            return fingerprint(
-                {
-                    str(path.relative_to(folder)): _digest(path, x.st_ino, x.st_size, x.st_ctime_ns)
-                    for path, x in files.items()
-                }
-            )
+            files = filter(Path.is_file, sorted(paths))
+            return fingerprint({str(path.relative_to(folder)): _digest(path) for path in files})
         with self.loading():
             if not isinstance(config := self._cached("config.json"), str):
                 config = hf_hub_download(self.location, "config.json", revision=self._pinned)
@@ -85,7 +85,7 @@ class ModelSource:
         return try_to_load_from_cache(self.location, name, revision=self._pinned)
 
     def is_downloaded(self) -> bool:
-        """Whether a hub model's weights and tokenizer can be loaded with no request."""
+        """Tell whether a hub model's weights and tokenizer can be loaded with no request."""
         needed = ("model.safetensors", "tokenizer_config.json", "tokenizer.json")
         # The hub's cache also knows which files a model does not have.
         weights, *others = map(self._cached, needed)
@@ -119,9 +119,8 @@ class ModelSource:
         try:
             yield
         except (OSError, ValueError, SafetensorError) as error:
-            raise PetError(
-                f"Cannot load {self.setting} {self.name!r}: {self._explain(error)}"
-            ) from None
+            cause = self._explain(error)
+            raise PetError(f"Cannot load {self.setting} {self.name!r}: {cause}") from None
 
     def _explain(self, error: Exception) -> str:
         kinds = set(map(type, _causes(error)))

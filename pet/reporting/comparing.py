@@ -8,7 +8,7 @@ import numpy as np
 
 from pet.config.params import flatten
 from pet.reporting import charts
-from pet.reporting.intervals import gain, mcnemar
+from pet.reporting.intervals import discordant, gain, mcnemar
 from pet.reporting.tables import Table, points
 from pet.runtime.observer import Result
 
@@ -18,13 +18,17 @@ Point = dict[str, Any]
 
 
 def differences(first: dict[str, Any], second: dict[str, Any]) -> dict[str, list[Any]]:
+    """Map each dotted key at which two nested mappings differ to its value in each."""
     ours, theirs = flatten(first), flatten(second)
     pairs = {key: [ours.get(key), theirs.get(key)] for key in ours | theirs}
     return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
 
 
 def paired(first: Result, second: Result) -> dict[str, Any] | None:
-    """On the test rows that both have, with the same text and label; None if there are none."""
+    """Compare two runs by McNemar's test, or return None if they have no test row in common.
+
+    A row is common to both if it has the same text and label.
+    """
     ours, theirs = (
         {(row["key"], row["label"]): row["right"] for row in each.answers.get("rows", [])}
         for each in (first, second)
@@ -32,14 +36,13 @@ def paired(first: Result, second: Result) -> dict[str, Any] | None:
     if not (shared := [key for key in ours if key in theirs]):
         return None
     before, after = (np.array([each[key] for key in shared]) for each in (ours, theirs))
-    counts = {
-        "only_first": int((before & ~after).sum()),
-        "only_second": int((after & ~before).sum()),
-    }
-    return {"rows": len(shared), **counts, **gain(before, after), "p": mcnemar(before, after)}
+    won, lost = discordant(before, after)
+    counts = {"rows": len(shared), "only_first": lost, "only_second": won}
+    return {**counts, **gain(before, after), "p": mcnemar(before, after)}
 
 
 def conclusion(test: dict[str, Any] | None) -> list[str]:
+    """Say in sentences what `paired` found. The first run is A and the second B."""
     if not test:
         return ["The runs hold answers for no common test text, so there is no paired test."]
     better = "B is better" if test["gain"] > 0 else "A is better"
@@ -58,6 +61,7 @@ def _mean_and_sd(values: Sequence[float]) -> tuple[float, float]:
 
 
 def _grouped(runs: Sequence[tuple[Point, Result]]) -> list[tuple[Point, list[Result]]]:
+    """Group the runs that differ only in their seed."""
     groups: dict[str, tuple[Point, list[Result]]] = {}
     for point, result in runs:
         shared = {key: value for key, value in point.items() if key != "seed"}
@@ -66,12 +70,14 @@ def _grouped(runs: Sequence[tuple[Point, Result]]) -> list[tuple[Point, list[Res
 
 
 def summary(runs: Sequence[tuple[Point, Result]]) -> Table:
+    """Tabulate each setting's accuracy and macro-F1, as mean and standard deviation over seeds."""
+
     def cell(results: list[Result], metric: str) -> str:
         values = [each.metrics[metric] for each in results]
         if None in values:
             return "not measured"
         mean, sd = _mean_and_sd(values)
-        return f"{100 * mean:.1f}" + f" ± {100 * sd:.1f}" * (len(values) > 1)
+        return f"{100 * mean:.1f} ± {100 * sd:.1f}" if len(values) > 1 else f"{100 * mean:.1f}"
 
     groups = _grouped(runs)
     return [[*groups[0][0], "Runs", "Accuracy", "Macro-F1"]] + [
@@ -81,15 +87,18 @@ def summary(runs: Sequence[tuple[Point, Result]]) -> Table:
 
 
 def learning_curve(runs: Sequence[tuple[Point, Result]]) -> str | None:
-    """Accuracy by the number of labelled texts, with one sd either side, if that number varies."""
+    """Draw accuracy by the number of labelled texts, or return None if that does not vary.
+
+    The error bars reach one standard deviation to either side.
+    """
     found: dict[str, list[tuple[float, float, float]]] = {}
     for point, results in _grouped([x for x in runs if x[1].metrics["accuracy"] is not None]):
         name = " ".join(f"{key}={value}" for key, value in point.items() if key != LABELED)
         count = fmean(each.metrics["rows"]["labeled"] for each in results)
-        scores = _mean_and_sd([each.metrics["accuracy"] for each in results])
-        found.setdefault(name or "Classifier", []).append((count, *scores))
+        mean, sd = _mean_and_sd([each.metrics["accuracy"] for each in results])
+        found.setdefault(name or "Classifier", []).append((count, mean, sd))
     if not any(each[1:] for each in found.values()):
         return None
     series = {name: [(x, y) for x, y, _ in sorted(each)] for name, each in found.items()}
     ranges = {name: [(y - sd, y + sd) for _, y, sd in sorted(each)] for name, each in found.items()}
-    return charts.lines("Learning curve", "Labelled texts", series, True, ranges, True)
+    return charts.lines("Learning curve", "Labelled texts", series, ranges=ranges, logarithmic=True)

@@ -16,7 +16,8 @@ def accuracy_interval(right: Right) -> tuple[float, float]:
     return float(low), float(high)
 
 
-def _discordant(before: Right, after: Right) -> tuple[int, int]:
+def discordant(before: Right, after: Right) -> tuple[int, int]:
+    """Count the rows that only `after` gets right, and those that only `before` does."""
     return int((after & ~before).sum()), int((before & ~after).sum())
 
 
@@ -26,7 +27,7 @@ def gain(before: Right, after: Right) -> dict[str, float]:
     The interval is that of Agresti and Min (2005) for matched pairs, which adds half a row to each
     cell of the two-by-two table.
     """
-    won, lost = _discordant(before, after)
+    won, lost = discordant(before, after)
     rows = len(before) + 2
     centre = (won - lost) / rows
     margin = _Z * ((won + lost + 1) / rows - centre**2) ** 0.5 / rows**0.5
@@ -41,5 +42,5 @@ def mcnemar(before: Right, after: Right) -> float:
     """Return the two-sided p-value of McNemar's exact test."""
     from scipy.stats import binomtest
 
-    won, lost = _discordant(before, after)
+    won, lost = discordant(before, after)
     return float(binomtest(won, won + lost).pvalue) if won + lost else 1.0

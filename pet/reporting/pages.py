@@ -29,10 +29,12 @@ summary { cursor: pointer; margin: .4em 0 }
 
 
 def element(tag: str, text: str) -> str:
+    """Return an HTML element that shows `text` as plain text, on one line."""
     return f"<{tag}>{escape(printable(' '.join(text.split())))}</{tag}>"
 
 
 def table(rows: Table) -> str:
+    """Return an HTML table whose first row is the header."""
     cells = (
         "".join(element("td" if index else "th", cell) for cell in row)
         for index, row in enumerate(rows)
@@ -41,10 +43,12 @@ def table(rows: Table) -> str:
 
 
 def figure(svg: str | None) -> str:
+    """Return an HTML figure of a chart, or nothing if there is no chart."""
     return f"<figure>{svg}</figure>" if svg else ""
 
 
 def page(title: str, parts: Iterable[str]) -> str:
+    """Return a whole HTML page with this title and these parts, which are HTML already."""
     return "\n".join([_HEAD, element("title", title), element("h1", title), *parts, "</html>\n"])
 
 
@@ -81,6 +85,7 @@ def _additions(result: Result) -> list[str]:
 
 
 def report_page(result: Result, plots: list[Plot]) -> str:
+    """Return a run's report: its results, plots, mistakes, and what is needed to repeat it."""
     parts = [element("p", headline(result.metrics))]
     if compared := comparison(result.metrics):
         parts += [element("h2", "Did it help?"), element("p", verdict(result.metrics))]

@@ -18,6 +18,8 @@ _MOST_POINTS = 200
 
 @dataclass(frozen=True)
 class Plot:
+    """One plot: its file name without a suffix, its rows for `dvc plots`, and its drawing."""
+
     name: str
     rows: Rows
     svg: str | None = None
@@ -55,7 +57,7 @@ def _members(result: Result) -> Plot:
         for name, accuracy in entry.get("members", {}).items()
     }
     each = dict(sorted(each.items()))
-    rows = [{"member": _for_dvc(name), "accuracy": share} for name, share in each.items()]
+    rows = [{"member": _for_dvc(name), "accuracy": value} for name, value in each.items()]
     return Plot("members", rows, charts.bars("Each member's accuracy", each) if each else None)
 
 
@@ -78,22 +80,23 @@ def _reliability(result: Result) -> Plot:
 
 
 def _losses(result: Result) -> Iterator[Plot]:
-    """A plot for each network that trained for several steps, a long one as means of stretches."""
+    """Plot the losses of each training of several steps. A long one is averaged in bins."""
     for number, record in enumerate(x for x in result.trainings if len(x.history) > 1):
-        stretches = np.array_split(
-            range(len(record.history)), min(len(record.history), _MOST_POINTS)
-        )
+        length = len(record.history)
         series: dict[str, list[tuple[float, float]]] = {}
-        for steps in stretches:
+        for steps in np.array_split(range(length), min(length, _MOST_POINTS)):
             rows = [record.history[step] for step in steps]
             for key in dict.fromkeys(key for row in rows for key in row if key.startswith("loss")):
                 mean = float(np.mean([row[key] for row in rows if key in row]))
                 series.setdefault(key.removeprefix("loss_"), []).append((int(steps[-1]) + 1, mean))
         name = f"losses/{number:02}-" + re.sub(r"\W+", "-", record.name)[:60]
-        drawn = charts.lines(record.name[:1].upper() + record.name[1:], "Step", series, False)
+        drawn = charts.lines(
+            record.name[:1].upper() + record.name[1:], "Step", series, percent=False
+        )
         yield Plot(name, [{"step": step, "loss": loss} for step, loss in series["loss"]], drawn)
 
 
 def plots(result: Result) -> list[Plot]:
+    """Return all of a run's plots. The names of the loss curves start with `losses/`."""
     found = [each(result) for each in (_generations, _reliability, _members, _confusion)]
     return [*found, *_losses(result)]

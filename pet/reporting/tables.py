@@ -6,17 +6,18 @@ Table = list[list[str]]
 
 
 def model_name(key: str) -> str:
+    """Return the name that users see for a key of `comparison` in the metrics."""
     return "Zero-shot" if key == "zero_shot" else key.replace("_", " ").capitalize()
 
 
 def points(entry: dict[str, float]) -> str:
-    """A gain with its interval."""
+    """Format a gain in accuracy and its interval, in percentage points."""
     gain, low, high = (100 * entry[key] for key in ("gain", "gain_low", "gain_high"))
     return f"{gain:+.1f} ({low:+.1f} to {high:+.1f})"
 
 
 def comparison(metrics: dict[str, Any]) -> Table:
-    """Empty if the run had no test rows."""
+    """Tabulate the classifier against its baselines. Without test rows, the table is empty."""
     if not (compared := metrics.get("comparison")):
         return []
     header = ["Model", "Examples", "Accuracy", "95% interval", "Classifier's gain"]
@@ -33,7 +34,7 @@ def comparison(metrics: dict[str, Any]) -> Table:
 
 
 def verdict(metrics: dict[str, Any]) -> str:
-    """Whether the classifier beats the best baseline."""
+    """Say in one sentence whether the classifier beats the best baseline."""
     compared, rows = metrics["comparison"], f"On {metrics['rows']['monitor']} test texts"
     if not (baselines := [key for key in ("zero_shot", "supervised") if key in compared]):
         return f"{rows}, with 95% intervals. No baseline was run."

@@ -15,6 +15,7 @@ from pet.errors import PetError
 from pet.text.tokens import Tokens, Views, flat
 
 _LITERAL = -1
+_CHUNK = 512  # Tokenizing this many rows at a time bounds the memory that long texts take.
 _CHARACTERS_PER_TOKEN = 64  # Far above any real text's: what lies beyond is not even tokenized.
 _CHARACTERS_IF_SHORT = 6  # A text with more for each token allowed is unlikely to fit.
 _PLAIN = {"add_special_tokens": False, "split_special_tokens": True, "verbose": False}
@@ -32,26 +33,37 @@ class _Run(NamedTuple):
     parts: list[Text | Field]
     pieces: list[str]
     skipped: int
-    """The spaces that `text` lacks of the pieces' start."""
+    """The number of leading spaces that were stripped from the joined pieces to give `text`."""
 
     def owners(self, starts: Ints, ends: Ints) -> Ints:
-        """For each token, the number of its field; _LITERAL if it holds any of the pattern."""
+        """Return each token's field by its index, or _LITERAL if it holds any of the pattern."""
         names = [_LITERAL if isinstance(part, Text) else i for i, part in enumerate(self.parts)]
         bounds = np.cumsum([len(piece) for piece in self.pieces]) - self.skipped
         first, last = (bounds.searchsorted(x.clip(0), "right") for x in (starts, ends - 1))
         owners: Ints = np.array(names, np.int32)[last]
         for token in np.flatnonzero(first < last):  # Few tokens reach into a second part.
-            start, end = starts[token], ends[token]
-            start = min(end - len(self.text[start:end].lstrip()), end - 1)
+            end = ends[token]
+            start = min(end - len(self.text[starts[token] : end].lstrip()), end - 1)
             within = range(bounds.searchsorted(start, "right"), last[token] + 1)
             owners[token] = min(names[part] for part in within if self.pieces[part])
         return owners
 
 
-def _clipped(texts: dict[str, str], max_length: int) -> dict[str, str]:
-    """The texts, with words left out of the longest that no input would keep.
+def _fill(
+    run: list[Text | Field], left: Marker | None, right: Marker | None, row: Mapping[str, str]
+) -> _Run:
+    """Fill the parts between two markers, and join them, as the model saw text in pretraining."""
+    pieces = [part.text if isinstance(part, Text) else row[part.name] for part in run]
+    text = "".join(pieces)
+    text = text if right is None else text.rstrip()  # A label word brings its own space.
+    skipped = 0 if left is Marker.MASK else len(text) - len(text.lstrip())
+    return _Run(text[skipped:], run, pieces, skipped)
 
-    It still has more tokens than fit, and than any other; and it ends as it did, since what
+
+def _clipped(texts: dict[str, str], max_length: int) -> dict[str, str]:
+    """Drop words from the longest text that no input would keep, to save tokenizing them.
+
+    That text still has more tokens than fit, and than any other. It ends as it did, since what
     follows it may share a token with its end.
     """
     name = max(texts, key=lambda each: len(texts[each]))
@@ -64,7 +76,7 @@ def _clipped(texts: dict[str, str], max_length: int) -> dict[str, str]:
 
 
 def shorten(lengths: Sequence[int], budget: int) -> list[int]:
-    """The lengths left after taking tokens from the longest until the sum fits `budget`."""
+    """Truncate longest first: return the lengths that are left when their sum fits `budget`."""
     kept = list(lengths)
     for rank, index in enumerate(sorted(range(len(kept)), key=kept.__getitem__)):
         kept[index] = min(kept[index], budget // (len(kept) - rank))
@@ -73,17 +85,22 @@ def shorten(lengths: Sequence[int], budget: int) -> list[int]:
 
 
 class Encoder:
-    """Fills templates and tokenizes them, so that data can never add a special token."""
+    """A tokenizer that fills templates, in such a way that data can never add a special token.
+
+    An input over `max_length` tokens loses the ends of its longest fields, and never any of the
+    template's own words.
+    """
 
     def __init__(self, tokenizer: Any, max_length: int) -> None:
         self.tokenizer = tokenizer
         self.max_length = max_length
         self._structural = set(tokenizer.all_special_ids) - {tokenizer.unk_token_id}
         self._mask = tokenizer.mask_token_id
-        self._frames = [self._frame("a"), self._frame("a", "a")]
+        self._frames = {False: self._frame("a"), True: self._frame("a", "a")}
+        """The layouts of one segment and of two, by whether the template has a separator."""
 
     def _frame(self, *segments: str) -> list[tuple[int | None, int]]:
-        """The tokenizer's layout as (special token, type) pairs, with None for each segment."""
+        """Return the tokenizer's layout as (special token, type) pairs, with None for a segment."""
         probe = self.tokenizer(*segments, return_token_type_ids=True)
         typed = "token_type_ids" in self.tokenizer.model_input_names
         frame: list[tuple[int | None, int]] = []
@@ -94,7 +111,7 @@ class Encoder:
         return frame
 
     def tokenize(self, texts: list[str]) -> list[Triples]:
-        """Each text as (token, start, end) triples, with special tokens spelt out as text."""
+        """Return each text as (token, start, end) triples. Special tokens are spelt as text."""
         if not texts:
             return []
         batch = self.tokenizer(texts, return_offsets_mapping=True, **_PLAIN)
@@ -115,20 +132,17 @@ class Encoder:
         return result
 
     def tokenize_words(self, words: list[str]) -> list[Triples]:
-        """Label words, each after a space, wherever the blank stands."""
+        """Tokenize label words, each after a space, wherever the blank stands."""
         spelt = self.tokenize([f" {word}" for word in words])
         for word, triples in zip(words, spelt, strict=True):
             # Chinese has no spaces, and SentencePiece would spend a mask on this one.
-            if (
-                _HAN.match(word)
-                and triples[1:]
-                and not self.tokenizer.decode(triples[0][0]).strip()
-            ):
+            is_long_chinese = _HAN.match(word) and len(triples) > 1
+            if is_long_chinese and not self.tokenizer.decode(triples[0][0]).strip():
                 del triples[0]
         return spelt
 
     def _word_starts(self, text: str) -> set[int]:
-        """Where words start: by the tokenizer, and among Chinese characters by a segmenter."""
+        """Find where words start: by the tokenizer, and in Chinese by a word segmenter."""
         from rjieba import tokenize as segment
 
         found = self.tokenizer(text, **_PLAIN)
@@ -141,7 +155,7 @@ class Encoder:
     def encode(
         self, template: Template, rows: Sequence[Mapping[str, str]], masks: int = 1
     ) -> list[Tokens]:
-        """Each row through the template, with `masks` mask tokens for the blank."""
+        """Encode each row through the template, with `masks` mask tokens for the blank."""
         return [tokens for (tokens,) in self.encode_widths(template, rows, [[masks]] * len(rows))]
 
     def encode_widths(
@@ -151,7 +165,10 @@ class Encoder:
         widths: Sequence[list[int]],
         starts: bool = False,
     ) -> list[Views]:
-        """Each row once for each of its widths of the blank; with `starts`, words are marked."""
+        """Encode each row once for each of its `widths`, the numbers of masks in the blank.
+
+        With `starts`, the tokens that start a word are marked.
+        """
         runs: list[list[Text | Field]] = [[]]
         markers = []
         for part in template.parts:
@@ -161,15 +178,16 @@ class Encoder:
             else:
                 runs[-1].append(part)
         sides = list(zip(runs, [None, *markers], [*markers, None], strict=True))
-        fields, most = template.fields, self.max_length * _CHARACTERS_PER_TOKEN
+        fields = template.fields
+        most = self.max_length * _CHARACTERS_PER_TOKEN
         encoded: list[Views] = []
-        for start in range(0, len(rows), 512):  # Bounds the memory that long texts take.
+        for start in range(0, len(rows), _CHUNK):
             filled = []
-            for row in rows[start : start + 512]:
+            for row in rows[start : start + _CHUNK]:
                 texts = {name: row[name][:most] for name in fields}
                 texts = _clipped(texts, self.max_length)
-                filled.append([self._fill(*side, texts) for side in sides])
-            encoded += self._encode(filled, markers, widths[start : start + 512], starts)
+                filled.append([_fill(run, left, right, texts) for run, left, right in sides])
+            encoded += self._encode(filled, markers, widths[start : start + _CHUNK], starts)
         return encoded
 
     def _encode(
@@ -179,7 +197,10 @@ class Encoder:
         widths: Sequence[list[int]],
         starts: bool,
     ) -> list[Views]:
-        """Most rows fit and hold no special token, so nothing need be known of their tokens."""
+        """Encode filled rows, tracing tokens to their fields only where that is needed.
+
+        Most rows fit and hold no special token, so their ids are enough.
+        """
         found: dict[int, Views] = {}
         most = self.max_length * _CHARACTERS_IF_SHORT
         short = [i for i, runs in enumerate(rows) if sum(len(run.text) for run in runs) <= most]
@@ -188,8 +209,8 @@ class Encoder:
             spelt = iter(self.tokenizer(texts, **_PLAIN).input_ids)
             for index in short:
                 ids = list(islice(spelt, len(markers) + 1))
-                fits = self._added(markers, max(widths[index])) + sum(map(len, ids))
-                if fits <= self.max_length and all(map(self._structural.isdisjoint, ids)):
+                length = self._added(markers, max(widths[index])) + sum(map(len, ids))
+                if length <= self.max_length and all(map(self._structural.isdisjoint, ids)):
                     found[index] = tuple(self._framed(ids, markers, x) for x in widths[index])
         rest = [index for index in range(len(rows)) if index not in found]
         traced = iter(self._trace([run for index in rest for run in rows[index]], starts))
@@ -201,9 +222,10 @@ class Encoder:
     def encode_joined(
         self, segments: list[list[str]], rows: Sequence[Example], starts: bool = False
     ) -> list[Views]:
-        """A sequence classifier's input: what the tokenizer makes of one text, or of a pair.
+        """Encode rows for a sequence classifier, as the tokenizer would one text or a pair.
 
-        An empty second segment stands for a candidate: the row is then encoded once for each.
+        `segments` lists the fields of each text. An empty second segment stands for a candidate:
+        the row is then encoded once for each.
         """
         template = Template.parse("{a}" if len(segments) == 1 else "{a}{sep}{b}")
         texts: list[list[dict[str, str]]] = []
@@ -214,22 +236,8 @@ class Encoder:
         inputs = iter(flat(self.encode_widths(template, every, [[1]] * len(every), starts)))
         return [tuple(islice(inputs, len(each))) for each in texts]
 
-    def _fill(
-        self,
-        run: list[Text | Field],
-        after: Marker | None,
-        before: Marker | None,
-        row: Mapping[str, str],
-    ) -> _Run:
-        """Neighbouring parts are joined first, as the model saw text in pretraining."""
-        pieces = [p.text if isinstance(p, Text) else row[p.name] for p in run]
-        text = "".join(pieces)
-        text = text if before is None else text.rstrip()  # A label word brings its own space.
-        skipped = 0 if after is Marker.MASK else len(text) - len(text.lstrip())
-        return _Run(text[skipped:], run, pieces, skipped)
-
     def _trace(self, runs: list[_Run], starts: bool) -> list[Ints]:
-        """For each run, [3, tokens]: id, owning part, and whether it starts a word."""
+        """Return [3, tokens] for each run: a token's id, its field, and if it starts a word."""
         result: list[Ints] = []
         for run, triples in zip(runs, self.tokenize([run.text for run in runs]), strict=True):
             ids, begins, ends = np.fromiter(chain(*triples), np.int32).reshape(-1, 3).T
@@ -241,13 +249,14 @@ class Encoder:
         return result
 
     def _added(self, markers: list[Marker], masks: int) -> int:
-        """The number of special tokens in an input."""
-        frame = self._frames[Marker.SEP in markers]
-        return sum(token is not None for token, _ in frame) + masks * (Marker.MASK in markers)
+        """Count the special tokens in an input."""
+        special = sum(token is not None for token, _ in self._frames[Marker.SEP in markers])
+        return special + masks if Marker.MASK in markers else special
 
     def _shortened(
         self, runs: Sequence[Ints], markers: list[Marker], masks: int, starts: bool
     ) -> Tokens:
+        """Make an input from traced runs, cutting the fields' ends until it fits."""
         fields = [
             (run, np.flatnonzero(owners == owner))
             for run, (_, owners, _) in enumerate(runs)
@@ -266,13 +275,15 @@ class Encoder:
         for (run, positions), length in zip(fields, kept, strict=True):
             keep[run][positions[length:]] = False
         runs = [run[:, wanted] for run, wanted in zip(runs, keep, strict=True)]
-        tokens, opens = self._framed([run[0].tolist() for run in runs], markers, masks), None
+        tokens = self._framed([run[0].tolist() for run in runs], markers, masks)
+        opens = None
         if starts:
             opens = np.ones(len(tokens), bool)
             opens[~np.isin(tokens.ids, list(self._structural))] = np.hstack(runs)[2]
         return replace(tokens, truncated=kept != lengths, starts=opens)
 
     def _framed(self, runs: list[list[int]], markers: list[Marker], masks: int) -> Tokens:
+        """Make an input from the runs' ids, with the masks and the tokenizer's special tokens."""
         segments: list[list[int]] = [[]]
         for run, marker in zip(runs, [*markers, None], strict=True):
             segments[-1] += run

@@ -9,11 +9,17 @@ from pet.config.choices import Masking
 from pet.text.tokens import Tokens
 
 CHOSEN, TO_MASK, TO_RANDOM = 0.15, 0.8, 0.1
+"""BERT's rates: of the chosen tokens, most become masks, some random, and the rest stay."""
 SPAN_END, LONGEST_SPAN = 0.2, 10
 """A span's length is geometric and clipped, as in SpanBERT, but counted in tokens."""
 
 
 class Masker:
+    """BERT's masking, of single tokens, of whole words or of spans.
+
+    `needs_starts` says whether the inputs must mark the tokens that start a word.
+    """
+
     def __init__(self, tokenizer: Any, kind: Masking) -> None:
         self._kind = kind
         self.needs_starts = kind == "whole_word"
@@ -22,7 +28,7 @@ class Masker:
         self._ordinary = np.setdiff1d(np.arange(len(tokenizer)), self._special)
 
     def _units(self, tokens: Tokens, eligible: Ints, rng: np.random.Generator) -> Ints:
-        """For each eligible token, the number of the token, word or span that it belongs to."""
+        """Number the token, word or span to which each eligible token belongs."""
         if self._kind == "whole_word":
             assert tokens.starts is not None
             starts = tokens.starts[eligible]
@@ -36,9 +42,10 @@ class Masker:
         return units
 
     def __call__(self, tokens: Tokens, rng: np.random.Generator) -> tuple[Tokens, Ints]:
-        """The corrupted input, to be read at the chosen positions, and the true tokens there.
+        """Return the corrupted input, read at the chosen positions, and the true ids there.
 
-        Special tokens, the blank among them, are never chosen. A unit's tokens share one fate.
+        Special tokens, the blank among them, are never chosen. The tokens of a word or span are all
+        masked, all replaced or all kept.
         """
         eligible = np.flatnonzero(~np.isin(tokens.ids, self._special))
         units = self._units(tokens, eligible, rng)
@@ -47,10 +54,11 @@ class Masker:
         # The unit that would overshoot is taken with the chance that keeps the rate exact.
         left = CHOSEN * len(eligible) - (sizes[order].cumsum() - sizes[order])
         taken = np.isin(units, order[rng.random() * sizes[order] < left])
-        chosen, fate = eligible[taken], rng.random(len(sizes))[units[taken]]
+        chosen = eligible[taken]
+        draw = rng.random(len(sizes))[units[taken]]
         ids = tokens.ids.copy()
         ids[chosen] = np.select(
-            [fate < TO_MASK, fate < TO_MASK + TO_RANDOM],
+            [draw < TO_MASK, draw < TO_MASK + TO_RANDOM],
             [self._mask, rng.choice(self._ordinary, len(chosen))],
             ids[chosen],
         )

@@ -12,10 +12,11 @@ _CANDIDATES = 1000
 def best_words(
     sums: Floats, counts: Floats, usable: Callable[[int], bool], most: int
 ) -> list[list[int]]:
-    """Each label's tokens, best first. No token goes to two labels.
+    """Return up to `most` token ids for each label, best first. No token goes to two labels.
 
-    `sums` is [labels, vocabulary]: each token's log-odds at the blank, summed over a label's
-    `counts` rows. Of its likeliest tokens, a label keeps those most likelier than in other rows.
+    `sums` is [labels, vocabulary]: each token's log-odds at the blank, summed over a label's rows.
+    `counts` is [labels], the numbers of those rows. Of its most likely tokens, a label keeps those
+    with the highest likelihood ratio against the other labels' rows.
     """
     own = sums / counts[:, None]
     ratios = own - (sums.sum(axis=0) - sums) / (counts.sum() - counts)[:, None]

@@ -28,43 +28,49 @@ class Words:
     """Label words that one pass scores together."""
 
     tokens: Ints
-    """[words, width]"""
+    """The token ids of each word, [words, width]."""
     reads: Ints
-    """[words, width]: which of the input's reads predicts each token; -1 past a word's end."""
+    """Which of the input's reads predicts each token, [words, width]; -1 past a word's end."""
     weights: Floats
-    """[words, labels]: each word's part in its label's mean."""
+    """Each word's weight in the mean that is its label's score, [words, labels]."""
 
     @classmethod
-    def at_masks(cls, tokens: Ints, shares: Floats) -> "Words":
-        """Words of one length, for a blank of that many masks."""
-        return cls(tokens, np.broadcast_to(np.arange(tokens.shape[1]), tokens.shape), shares)
+    def at_masks(cls, tokens: Ints, weights: Floats) -> "Words":
+        """Make words of one length, [words, width], for a blank of that many masks."""
+        return cls(tokens, np.broadcast_to(np.arange(tokens.shape[1]), tokens.shape), weights)
 
     @property
     def width(self) -> int:
+        """The number of tokens in the longest word."""
         return int(self.tokens.shape[1])
 
     @cached_property
     def digest(self) -> bytes:
+        """A hash of the words, for cache keys."""
         return _digest(self.tokens, self.reads, self.weights)
 
 
 @dataclass(frozen=True, eq=False)
 class Tail:
-    """Label tokens at an input's end, under the UniLM mask: they see the text, but it not them."""
+    """Label tokens at an input's end, under the UniLM attention mask.
+
+    They attend to the text, but the text does not attend to them.
+    """
 
     depths: Ints
-    """[tail]: each token's position, counted from the end of the text."""
+    """Each token's position, counted from the end of the text, [tail]."""
     attention_mask: NDArray[np.bool_]
-    """[tail, tail]: whether a row's token attends to a column's."""
+    """Whether a row's token attends to a column's, [tail, tail]."""
 
     @cached_property
     def digest(self) -> bytes:
+        """A hash of the layout, for cache keys."""
         return _digest(self.depths, self.attention_mask)
 
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Tokens:
-    """One input of a network."""
+    """One input of a network. `ids`, `types` and `starts` are [tokens]."""
 
     ids: Ints
     types: Ints
@@ -72,9 +78,11 @@ class Tokens:
     read: Ints
     """The positions whose outputs are needed: the blank's masks, or else the first token."""
     truncated: bool = False
+    """Whether a text was cut to fit."""
     frozen: ArrayLike | None = None
-    """[tokens, hidden]: what the frozen layers make of this input, if it has been kept."""
+    """The frozen layers' output for this input, [tokens, hidden], if it is cached."""
     words: Words | None = None
+    """The label words that are scored at the read positions."""
     tail: Tail | None = None
     starts: NDArray[np.bool_] | None = None
     """Whether each token starts a word, if that was asked for."""
@@ -84,6 +92,7 @@ class Tokens:
 
     @property
     def positions(self) -> Ints:
+        """Each token's position, [tokens]. The alternatives in a tail have the same positions."""
         if not self.tail:
             return np.arange(len(self))
         text = len(self) - len(self.tail.depths)
@@ -95,33 +104,41 @@ Views = tuple[Tokens, ...]
 
 
 def flat(examples: Iterable[Views]) -> list[Tokens]:
+    """Return the inputs of all examples in one list."""
     return [tokens for views in examples for tokens in views]
 
 
 def regroup(inputs: Iterable[Tokens], like: Sequence[Views]) -> list[Views]:
-    """The inverse of `flat`."""
+    """Group inputs into examples as in `like`. This is the inverse of `flat`."""
     stream = iter(inputs)
     return [tuple(next(stream) for _ in views) for views in like]
 
 
 def in_blocks(items: Sequence[Item]) -> list[Sequence[Item]]:
+    """Split items into consecutive blocks of `BLOCK`."""
     return [items[start : start + BLOCK] for start in range(0, len(items), BLOCK)]
 
 
 def lengths_of(examples: Iterable[Views]) -> list[int]:
+    """Return the number of tokens in each example, over all its inputs."""
     return [sum(len(tokens.ids) for tokens in views) for views in examples]
 
 
 def token_count(examples: Iterable[Views]) -> int:
+    """Return the number of tokens in all examples."""
     return sum(lengths_of(examples))
 
 
 def shortened(views: Views) -> bool:
+    """Tell whether an example's text was cut to fit."""
     return any(tokens.truncated for tokens in views)
 
 
 def attach(inputs: Sequence[Tokens], frozen: Callable[[slice], ArrayLike]) -> list[Tokens]:
-    """The inputs, each with its own rows of the frozen layers' output for them all."""
+    """Return the inputs, each with its own part of the frozen layers' output.
+
+    `frozen` takes a slice of all the inputs' tokens, end to end, and returns [tokens, hidden].
+    """
     ends = accumulate(map(len, inputs))
     return [
         replace(tokens, frozen=frozen(slice(end - len(tokens), end)))
@@ -130,16 +147,16 @@ def attach(inputs: Sequence[Tokens], frozen: Callable[[slice], ArrayLike]) -> li
 
 
 def fingerprint_tokens(inputs: Iterable[Tokens]) -> str:
-    """A digest of what goes into the network, wherever its outputs are read."""
+    """Hash what goes into the network, regardless of where its outputs are read."""
     digest = hashlib.sha256()
     for tokens in inputs:
-        digest.update(np.concatenate([[len(tokens)], tokens.ids, tokens.types]).astype("<i4"))
+        digest.update(np.concatenate([[len(tokens)], tokens.ids, tokens.types]).astype("<i4").data)
         digest.update(tokens.tail.digest if tokens.tail else b"")
     return digest.hexdigest()
 
 
 def fingerprint_views(examples: Sequence[Views]) -> str:
-    """A digest of the inputs, of the example that each belongs to, and of the words read."""
+    """Hash the inputs, the example to which each belongs, and the words that are read."""
     inputs = flat(examples)
     digest = hashlib.sha256(fingerprint_tokens(inputs).encode())
     digest.update(_digest(np.array([len(views) for views in examples])))

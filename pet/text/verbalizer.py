@@ -11,14 +11,19 @@ from pet.config.patterns import Pattern
 from pet.data.example import Example
 from pet.errors import PetError
 from pet.text.encoding import Encoder
-from pet.text.tokens import Tokens, Views, Words
+from pet.text.tokens import Tokens, Views, Words, flat
 from pet.text.unilm import Trie
 
 Spelt = list[tuple[int, ...]]
+"""The token ids of each word."""
 
 
 def spell(words: dict[str, list[str]], pattern: str, encoder: Encoder) -> tuple[Spelt, Floats]:
-    """The distinct words as tokens, and each one's part in its label's mean: [words, labels]."""
+    """Tokenize a verbalizer, which maps each label to its words.
+
+    Return the distinct words' token ids, and each word's weight in its label's mean, [words,
+    labels]. A word that the model does not know, or that two labels have, is refused.
+    """
     seen: dict[tuple[int, ...], tuple[str, str]] = {}
     for label, own in words.items():
         for word, triples in zip(own, encoder.tokenize_words(own), strict=True):
@@ -35,28 +40,28 @@ def spell(words: dict[str, list[str]], pattern: str, encoder: Encoder) -> tuple[
                     f"{other!r} and the word {word!r} of the label {label!r} become the same "
                     "tokens. Give one of them another word under verbalizer."
                 )
-    shares = np.array([[owner == label for label in words] for owner, _ in seen.values()])
-    return list(seen), (shares / shares.sum(axis=0)).astype(np.float32)
+    belongs = np.array([[owner == label for label in words] for owner, _ in seen.values()])
+    return list(seen), (belongs / belongs.sum(axis=0)).astype(np.float32)
 
 
-def at_one_mask(spelt: Spelt, shares: Floats) -> tuple[Spelt, Floats]:
-    """Each token of a word as a word of its own, with an equal part of the word's share."""
+def at_one_mask(spelt: Spelt, weights: Floats) -> tuple[Spelt, Floats]:
+    """Make each token of a word a word of its own, with an equal part of the word's weight."""
     parts = np.array([len(tokens) for tokens in spelt])
-    each = np.repeat(shares / parts[:, None], parts, axis=0).astype(np.float32)
+    each = np.repeat(weights / parts[:, None], parts, axis=0).astype(np.float32)
     return [(token,) for tokens in spelt for token in tokens], each
 
 
-def by_width(spelt: Spelt, shares: Floats) -> list[Words]:
-    """The words of each length, which one pass with that many masks scores together."""
+def by_width(spelt: Spelt, weights: Floats) -> list[Words]:
+    """Group the words by length, since one pass with that many masks scores them together."""
     widths = np.array([len(tokens) for tokens in spelt])
     return [
-        Words.at_masks(np.array([t for t in spelt if len(t) == width]), shares[widths == width])
+        Words.at_masks(np.array([t for t in spelt if len(t) == width]), weights[widths == width])
         for width in np.unique(widths)
     ]
 
 
 class PatternEncoder:
-    """Puts examples through one pattern, for one tokenizer."""
+    """A pattern and its verbalizer (a PVP), prepared for one tokenizer."""
 
     def __init__(self, pattern: Pattern, encoder: Encoder) -> None:
         self.pattern, self.encoder = pattern, encoder
@@ -74,50 +79,52 @@ class PatternEncoder:
         self.one_pass = bool(widths) and all(len(each) == 1 for each in widths)
         """Whether an example's words always have one length."""
         self.one_token = bool(widths) and all(each == [1] for each in widths)
+        """Whether every word is a single token."""
 
     def __call__(self, rows: Sequence[Example]) -> list[Views]:
-        """Each row once for each length of word; or, for generation, once with every word."""
-        template, texts = self.pattern.template, _texts(rows)
+        """Encode each row once for each length of word; or, for generation, once for all words."""
         if self._tries:
             tries = [self._tries.get(row.language, self._tries[""]) for row in rows]
-            views = self.encoder.encode_widths(template, texts, [[t.words.width] for t in tries])
+            views = self._encode(rows, [[trie.words.width] for trie in tries])
             return [(trie.after(tokens),) for trie, (tokens,) in zip(tries, views, strict=True)]
         groups = [self._words(row) for row in rows]
-        widths = [[words.width for words in each] for each in groups]
+        encoded = self._encode(rows, [[words.width for words in each] for each in groups])
         return [
             tuple(replace(tokens, words=words) for tokens, words in zip(views, each, strict=True))
-            for views, each in zip(
-                self.encoder.encode_widths(template, texts, widths), groups, strict=True
-            )
+            for views, each in zip(encoded, groups, strict=True)
         ]
 
     def for_mlm(self, rows: Sequence[Example], starts: bool) -> list[Tokens]:
-        """Each row with a blank as wide as its shortest word."""
-        widths = [[self._words(row)[0].width] for row in rows]
-        views = self.encoder.encode_widths(self.pattern.template, _texts(rows), widths, starts)
-        return [tokens for (tokens,) in views]
+        """Encode each row with a blank as wide as its shortest word, for the MLM loss.
+
+        With `starts`, the tokens that start a word are marked.
+        """
+        return flat(self._encode(rows, [[self._words(row)[0].width] for row in rows], starts))
 
     def with_one_mask(self, rows: Sequence[Example]) -> list[Tokens]:
-        return self.encoder.encode(self.pattern.template, _texts(rows))
+        """Encode each row with a blank of one mask, whatever the label words are."""
+        return flat(self._encode(rows, [[1]] * len(rows)))
+
+    def _encode(
+        self, rows: Sequence[Example], widths: list[list[int]], starts: bool = False
+    ) -> list[Views]:
+        # Pasted text brings no-break spaces, which a byte-level tokenizer would not take as spaces.
+        texts = [{name: x.replace("\xa0", " ") for name, x in row.fields.items()} for row in rows]
+        return self.encoder.encode_widths(self.pattern.template, texts, widths, starts)
 
     def _words(self, row: Example) -> list[Words]:
         if self._groups:
             return self._groups.get(row.language, self._groups[""])
         # A candidate may take half of an input, and one that has no token at all is unknown.
-        most, unknown = self.encoder.max_length // 2, (self.encoder.tokenizer.unk_token_id,)
+        most = self.encoder.max_length // 2
         spelt = [
-            tuple(token for token, _, _ in triples[:most]) or unknown
+            tuple(token for token, _, _ in triples[:most]) or (self.encoder.tokenizer.unk_token_id,)
             for triples in self.encoder.tokenize_words(row.candidates)
         ]
         return by_width(spelt, np.eye(len(spelt), dtype=np.float32))
 
 
-def _texts(rows: Sequence[Example]) -> list[dict[str, str]]:
-    """Pasted text brings no-break spaces, which a byte-level tokenizer would not take as spaces."""
-    return [{name: text.replace("\xa0", " ") for name, text in row.fields.items()} for row in rows]
-
-
 def matches(written: str, candidate: str) -> bool:
-    """Whether the words of one are all in the other, as `the dog` and `dog`."""
+    """Tell whether the words of one text are all in the other, as with `dog` and `the dog`."""
     ours, theirs = (set(re.findall(r"\w+", text.casefold())) for text in (written, candidate))
     return bool(ours and theirs) and (ours <= theirs or theirs <= ours)

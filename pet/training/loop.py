@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from pet.errors import PetError
-from pet.models.device import Arrival, seeded
+from pet.models.device import AsyncCopy, seeded
 from pet.models.network import Network, enough_memory
 from pet.runtime.hashing import derive_seed
 from pet.runtime.observer import Observer, Training
@@ -20,26 +20,14 @@ from pet.training.objectives import Losses, Term
 
 if TYPE_CHECKING:  # benchmarks/gpu.py runs without pydantic.
     from pet.config.params import Optimization
-
-
-class Resumption:
-    """Where a training keeps its state, so that it can go on after a kill. This keeps nothing."""
-
-    def load(self) -> dict[str, Any] | None:
-        return None
-
-    def due(self) -> bool:
-        return False
-
-    def save(self, state: dict[str, Any]) -> None:
-        pass
+    from pet.training.resumption import CachedResumption
 
 
 def learning_rate(settings: "Optimization", step: int, steps: int) -> float:
-    """Linear warm-up, then linear decay towards zero; `step` counts from 0."""
+    """Return the rate at `step`, counted from 0: linear warm-up, then linear decay towards 0."""
     warmup = int(settings.warmup * steps)
-    share = (step + 1) / (warmup + 1) if step < warmup else (steps - step) / (steps - warmup)
-    return settings.learning_rate * share
+    factor = (step + 1) / (warmup + 1) if step < warmup else (steps - step) / (steps - warmup)
+    return settings.learning_rate * factor
 
 
 class _Optimizer:
@@ -48,9 +36,8 @@ class _Optimizer:
     def __init__(self, network: Network, terms: Sequence[Term], settings: "Optimization") -> None:
         self._network, self._terms, self._settings = network, terms, settings
         self._weights = weights = [*network.weights.values(), *(w for t in terms for w in t.own)]
-        decay = settings.weight_decay
         groups = [
-            {"params": [w for w in weights if w.ndim > 1], "weight_decay": decay},
+            {"params": [w for w in weights if w.ndim > 1], "weight_decay": settings.weight_decay},
             {"params": [w for w in weights if w.ndim <= 1], "weight_decay": 0.0},
         ]
         self._adam = torch.optim.AdamW(groups, fused=True)
@@ -59,13 +46,12 @@ class _Optimizer:
         self.tokens = 0
 
     def step(self, rate: float, seed: int) -> dict[str, Tensor]:
-        """The losses of the next batch, and the gradient's `norm`, before the update."""
+        """Train on the next batch. Return its losses, and the gradient's `norm` before clipping."""
         batches = [next(term.steps) for term in self._terms]
         for group in self._adam.param_groups:
             group["lr"] = rate
-        while found := self._network.retry_on_out_of_memory(
-            partial(self._gradients, batches, seed)
-        ):
+        backward = partial(self._gradients, batches, seed)
+        while found := self._network.retry_on_out_of_memory(backward):
             self._scaler.unscale_(self._adam)
             norm = torch.nn.utils.clip_grad_norm_(self._weights, self._settings.max_grad_norm)
             with enough_memory():
@@ -81,9 +67,8 @@ class _Optimizer:
     def _gradients(self, batches: list[Callable[[], Losses]], seed: int) -> dict[str, Tensor]:
         self._adam.zero_grad()  # Memory may have run out halfway through this step.
         found: dict[str, Tensor] = {}
-        with (
-            seeded(seed, self._network.runtime.device) if self._settings.dropout else nullcontext()
-        ):
+        device = self._network.runtime.device
+        with seeded(seed, device) if self._settings.dropout else nullcontext():
             for term, losses in zip(self._terms, batches, strict=True):
                 for loss, tokens in losses():
                     self._scaler.scale(term.weight * loss).backward()
@@ -115,27 +100,34 @@ def train(
     seed: int,
     record: Training,
     observer: Observer,
-    resumption: Resumption | None = None,
+    resumption: "CachedResumption | None" = None,
 ) -> None:
-    """Minimise the weighted sum of `terms` with AdamW, filling in `record` on the way."""
-    optimizer, resumption = _Optimizer(network, terms, settings), resumption or Resumption()
-    if state := resumption.load():
+    """Minimise the weighted sum of `terms` with AdamW, for `steps` steps.
+
+    Each step's losses are added to `record.history`, and the time and memory taken to
+    `record.usage`. `seed` decides the dropout. With `resumption`, checkpoints are stored on the
+    way, and a training that was killed goes on from its last one.
+    """
+    optimizer = _Optimizer(network, terms, settings)
+    if state := resumption and resumption.load():
         record.history = state["history"]
         optimizer.resume(state, len(record.history))
         observer.note(f"Resumed {record.name} after step {len(record.history)}.")
     del state
     network.runtime.reset_memory()
     network.set_dropout(settings.dropout)
-    awaited: deque[tuple[list[str], Arrival]] = deque()
-    remaining, shares = range(len(record.history), steps), {t.name: t.weight for t in terms}
+    awaited: deque[tuple[list[str], AsyncCopy]] = deque()
+    remaining = range(len(record.history), steps)
+    loss_weights = {term.name: term.weight for term in terms}
 
-    def write_down(everything: bool) -> None:
-        """Add the steps that the device has finished to the history."""
-        while awaited and (everything or awaited[0][1].ready()):
-            names, arrival = awaited.popleft()
-            losses = dict(zip(names, arrival.values(), strict=True))
-            norm, step = losses.pop("norm"), len(record.history)
-            total = sum(shares[name] * loss for name, loss in losses.items())
+    def log_finished_steps(wait: bool) -> None:
+        """Add the steps that the device has finished to the history; with `wait`, all steps."""
+        while awaited and (wait or awaited[0][1].ready()):
+            names, copied = awaited.popleft()
+            losses = dict(zip(names, copied.values(), strict=True))
+            norm = losses.pop("norm")
+            step = len(record.history)
+            total = sum(loss_weights[name] * loss for name, loss in losses.items())
             if not math.isfinite(total + norm):
                 raise PetError(
                     f"The loss of {record.name} stopped being a number at step {step + 1}. "
@@ -151,11 +143,12 @@ def train(
         start = time.perf_counter()
         for step in remaining:
             found = optimizer.step(learning_rate(settings, step, steps), derive_seed(seed, step))
-            awaited.append((list(found), Arrival(torch.stack([*found.values()]))))
-            write_down(due := resumption.due())
-            if due:
+            awaited.append((list(found), AsyncCopy(torch.stack([*found.values()]))))
+            log_finished_steps(wait=False)
+            if resumption and resumption.due():
+                log_finished_steps(wait=True)
                 resumption.save(optimizer.state() | {"history": record.history})
-        write_down(True)
+        log_finished_steps(wait=True)
         seconds = time.perf_counter() - start
         record.usage = {"seconds": seconds, "tokens_per_second": optimizer.tokens / seconds}
         record.usage |= network.runtime.memory()

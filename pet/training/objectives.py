@@ -22,13 +22,16 @@ from pet.text.masking import Masker
 from pet.text.tokens import Tokens, Views, lengths_of, token_count
 
 Losses = Iterator[tuple[Tensor, int]]
-"""A step's micro-batches: each one's part of the whole batch's mean loss, and its tokens."""
+"""For each micro-batch of a step, its part of the whole batch's mean loss and its token count."""
 Steps = Iterator[Callable[[], Losses]]
-"""Each step's batch is drawn once, and its losses may be computed again, or not at all."""
+"""For each step, a function that computes its losses. The batch is drawn once, so the function can
+be called again after memory ran out, or be skipped when a training resumes."""
 
 
 @dataclass(frozen=True)
 class Term:
+    """One term of the loss: its name in the history, its weight in the sum, and its batches."""
+
     name: str
     weight: float
     steps: Steps
@@ -39,7 +42,11 @@ class Term:
 def distillation(
     temperature: float, multi_label: bool = False
 ) -> Callable[[Tensor, Tensor], Tensor]:
-    """`T² KL(teacher || student)` at temperature T, summed over labels and examples."""
+    """Return the knowledge-distillation loss (Hinton et al., 2015) at temperature T.
+
+    It takes the student's and the teacher's logits, both [examples, labels], and sums `T²
+    KL(teacher || student)` over them.
+    """
 
     def loss(student: Tensor, teacher: Tensor) -> Tensor:
         if multi_label:  # Each label is a choice between its logit and 0.
@@ -54,19 +61,20 @@ def distillation(
 def gold_loss(
     rows: Sequence[Example], labels: list[str], multi_label: bool
 ) -> tuple[Tensor, Callable[[Tensor, Tensor], Tensor]]:
-    """A sequence classifier's targets for labelled rows, and its loss on them."""
+    """Return a sequence classifier's targets for labelled rows, and its loss on them.
+
+    The targets are label indices, [rows], or in a multi-label task indicators, [rows, labels].
+    """
     targets = torch.tensor(targets_of(rows, labels))
     return (targets, binary_cross_entropy) if multi_label else (targets.argmax(1), cross_entropy)
 
 
-def _shuffled(size: int, rng: np.random.Generator) -> Iterator[int]:
-    while True:
-        yield from rng.permutation(size).tolist()
-
-
 def _batches(size: int, rate: float, rng: np.random.Generator) -> Iterator[list[int]]:
-    """Indices in shuffled passes, `rate` a step on average and at least one in the first."""
-    stream = _shuffled(size, rng)
+    """Yield batches of indices in shuffled epochs, of size `rate` on average.
+
+    The first batch is never empty.
+    """
+    stream = (index for _ in count() for index in rng.permutation(size).tolist())
     for step in count():
         yield list(islice(stream, math.ceil((step + 1) * rate) - math.ceil(step * rate)))
 
@@ -79,11 +87,16 @@ def label_loss(
     rate: float,
     rng: np.random.Generator,
 ) -> Steps:
-    """The mean of `loss` between the scorer's outputs and `targets`, on `rate` examples a step."""
+    """Return the steps of a supervised loss, each on `rate` examples on average.
+
+    `loss` sums over the scorer's outputs, [examples, labels], and their rows of `targets`. The sum
+    is divided by the size of the whole batch, so uneven micro-batches reweight no example.
+    """
     device = scorer.network.runtime.device
 
     def losses(indices: list[int]) -> Losses:
-        batch, wanted = [examples[index] for index in indices], targets[indices]
+        batch = [examples[index] for index in indices]
+        wanted = targets[indices]
         for group in scorer.network.groups(lengths_of(batch)):
             part = [batch[index] for index in group]
             yield loss(scorer(part), put(wanted[group], device)) / len(batch), token_count(part)
@@ -99,9 +112,10 @@ def mlm_loss(
     rate: float,
     rng: np.random.Generator,
 ) -> Steps:
-    """The mean loss over the chosen tokens of `rate` rows a step.
+    """Yield the steps of the masked-language-model loss, each on `rate` rows on average.
 
-    `encode` is told whether to mark the words' starts.
+    The loss is the mean over the tokens that `masker` chose. `encode` takes the rows, and whether
+    to mark the tokens that start a word.
     """
     device = network.runtime.device
 

@@ -1,4 +1,4 @@
-"""From inputs to label logits: what every kind of member shares, and the sequence classifier."""
+"""The interface of a scorer, and the scorer of a sequence classifier."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -14,17 +14,20 @@ from pet.text.tokens import Views, flat, lengths_of
 
 
 def cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
-    """Summed over the examples."""
+    """Sum the cross-entropy of logits, [examples, labels], against label indices, [examples]."""
     return functional.cross_entropy(logits, labels, reduction="sum")
 
 
 def binary_cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
-    """For several labels a text. Summed over the examples and the labels."""
+    """Sum the binary cross-entropy of logits against targets, both [examples, labels]."""
     return functional.binary_cross_entropy_with_logits(logits, targets.float(), reduction="sum")
 
 
 class Scorer(ABC):
+    """A way of computing the logits of `labels` labels from a network's outputs."""
+
     loss_name = "ce"
+    """The name under which its loss is logged."""
 
     def __init__(self, network: Network, labels: int) -> None:
         self.network, self.labels = network, labels
@@ -33,22 +36,23 @@ class Scorer(ABC):
 
     @property
     def weights(self) -> Weights:
+        """All the weights that train: the network's and the scorer's own."""
         return self.network.weights | self.own
 
     @abstractmethod
     def __call__(self, examples: Sequence[Views]) -> Tensor:
-        """What `loss` takes: by default the logits, [examples, labels]."""
+        """Return the outputs that `loss` takes, [examples, labels]. Usually they are logits."""
 
     def loss(self, outputs: Tensor, labels: Tensor) -> Tensor:
-        """Summed over the examples."""
+        """Sum the loss of outputs, [examples, labels], against label indices, [examples]."""
         return cross_entropy(outputs, labels)
 
     def decode(self, examples: Sequence[Views]) -> Tensor:
-        """The logits that the model answers with: [examples, labels]."""
+        """Return the logits with which the model answers, [examples, labels]."""
         return self(examples)
 
     def score(self, examples: Sequence[Views], advance: Advance = unobserved) -> Floats:
-        """[examples, labels], in the order given."""
+        """Decode any number of examples in micro-batches, and return [examples, labels]."""
         if not examples:
             return np.empty((0, self.labels), np.float32)
         return self.network.each_of(
@@ -57,7 +61,10 @@ class Scorer(ABC):
 
 
 class Head(Scorer):
-    """A sequence classifier. One with a single output scores each candidate, a view apiece."""
+    """The scorer of a sequence classifier.
+
+    A classifier with a single output is a cross-encoder: each candidate is an input of its own.
+    """
 
     network: SequenceClassifier
 

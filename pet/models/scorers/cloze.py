@@ -3,14 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pet.arrays import ABSENT, Ints
+from pet.arrays import ABSENT, Floats, Ints
 from pet.models.batch import Batch
 from pet.models.device import put
 from pet.models.network import MaskedLm
@@ -20,21 +20,22 @@ from pet.text.verbalizer import matches
 
 
 def pick(table: Tensor, rows: Ints, columns: Ints) -> Tensor:
-    """`table[rows, columns]`, with a backward pass that adds in a fixed order."""
+    """Return `table[rows, columns]`, with a backward pass that adds in a fixed order."""
     cells = put(rows * table.shape[1] + columns, table.device)
     return table.flatten().index_select(0, cells.flatten()).view(cells.shape)
 
 
 def vote(probability: Tensor, labels: int) -> Tensor:
-    """The logit that puts `probability` on one label and shares the rest evenly among all."""
+    """Return the logit that gives one label `probability`, and spreads the rest over all."""
     probability = probability.clamp(1e-4, 1 - 1e-4)
     return torch.log1p((labels - 1) * probability) - torch.log1p(-probability)
 
 
 def word_groups(examples: Sequence[Views]) -> Iterator[tuple[Words, Ints, Ints]]:
-    """Each set of words, the examples that have it, and the batch's read for each of its tokens.
+    """Yield each set of label words, the examples that have it, and where its tokens are read.
 
-    The last is [examples, words, width].
+    The examples are indices, [owners]. The reads index those of the whole batch, and are [owners,
+    words, width].
     """
     found: dict[Words, list[tuple[int, int]]] = defaultdict(list)
     first = 0
@@ -49,10 +50,12 @@ def word_groups(examples: Sequence[Views]) -> Iterator[tuple[Words, Ints, Ints]]
 
 
 class Cloze(Scorer):
-    """`parallel` decoding: a label's logit is the mean over its words, and a word's over its masks.
+    """PET's scorer, with `parallel` decoding: all of a blank's masks are read in one pass.
 
-    Logits of different passes have different offsets, so they are compared as log-probabilities.
-    `one_pass` says that no example has two, and saves forming the whole vocabulary's logits.
+    A word's score is the mean over its masks, and a label's logit the mean over its words. Logits
+    of different passes have different offsets, so they are compared as log-probabilities.
+    `one_pass` says that no example needs two passes, which saves computing logits for the whole
+    vocabulary.
     """
 
     network: MaskedLm
@@ -74,17 +77,21 @@ class Cloze(Scorer):
     def label_scores(
         self, examples: Sequence[Views], table: Tensor, vocabulary: Ints | None = None
     ) -> Tensor:
-        """[examples, labels] from [reads, tokens], whose columns are `vocabulary`, or all."""
+        """Turn the tokens' scores, [reads, tokens], into the labels', [examples, labels].
+
+        `vocabulary` holds the sorted token ids of the table's columns, if it does not have them
+        all.
+        """
+        device = table.device
         total = table.new_zeros(len(examples), self.labels)
         for words, owners, reads in word_groups(examples):
             columns = words.tokens if vocabulary is None else vocabulary.searchsorted(words.tokens)
             real = words.reads >= 0
-            parts = put((real / real.sum(axis=1, keepdims=True)).astype(np.float32), table.device)
-            scores = (pick(table, reads, columns) * parts).sum(-1) @ put(
-                words.weights, table.device
-            )
+            token_weights = put(real / real.sum(axis=1, keepdims=True), device)
+            word_scores = (pick(table, reads, columns) * token_weights).sum(-1)
+            scores = word_scores @ put(words.weights, device)
             scores = functional.pad(scores, (0, self.labels - scores.shape[1]))
-            total = total.index_add(0, put(owners, table.device), scores)
+            total = total.index_add(0, put(owners, device), scores)
         return self._without_absent(examples, total)
 
     def _without_absent(self, examples: Sequence[Views], scores: Tensor) -> Tensor:
@@ -93,10 +100,23 @@ class Cloze(Scorer):
         return scores.masked_fill(put(absent, scores.device), ABSENT) if absent.any() else scores
 
 
-class MaxFirst(Cloze):
-    """Fills the mask where a word's token is most probable, and runs again, until none is left.
+class _Unfinished(NamedTuple):
+    """A label word that max-first decoding has yet to write into an example's blank."""
 
-    Training reads all masks in one pass, and minimises a hinge loss.
+    tokens: Tokens
+    """The input so far, which is read at the masks that are left."""
+    word: Ints
+    """The word's tokens for those masks."""
+    example: int
+    weights: Floats
+    """What each of the word's tokens weighs in the score of each label."""
+
+
+class MaxFirst(Cloze):
+    """Max-first decoding (Schick and Schütze, 2021), for label words of several tokens.
+
+    It fills the mask at which a word's token is most probable, and runs again until no mask is
+    left. Training reads all masks in one pass, and minimises a multi-class hinge loss.
     """
 
     loss_name = "hinge"
@@ -107,52 +127,48 @@ class MaxFirst(Cloze):
 
     def decode(self, examples: Sequence[Views]) -> Tensor:
         scores = np.zeros((len(examples), self.labels), np.float32)
-        # Each word's input so far, its tokens still to fill, its example and its weight there.
         pending = [
-            (tokens, word, index, shares / len(word))
-            for index, views in enumerate(examples)
+            _Unfinished(tokens, word, example, weights / len(word))
+            for example, views in enumerate(examples)
             for tokens in views
             if tokens.words
-            for word, shares in zip(tokens.words.tokens, tokens.words.weights, strict=True)
+            for word, weights in zip(tokens.words.tokens, tokens.words.weights, strict=True)
         ]
         while pending:
-            found = self._log_probabilities([(tokens, word) for tokens, word, _, _ in pending])
-            done, pending = pending, []
-            for (tokens, word, index, weights), each in zip(done, found, strict=True):
-                best = int(each.argmax())
-                scores[index, : len(weights)] += each[best] * weights
+            found = self._log_probabilities(pending)
+            asked, pending = pending, []
+            for index, (tokens, word, example, weights) in enumerate(asked):
+                best = int(found[index].argmax())
+                scores[example, : len(weights)] += found[index][best] * weights
                 if len(word) > 1:
                     ids = tokens.ids.copy()
                     ids[tokens.read[best]] = word[best]
                     rest = replace(tokens, ids=ids, read=np.delete(tokens.read, best), frozen=None)
-                    pending.append((rest, np.delete(word, best), index, weights))
+                    pending.append(_Unfinished(rest, np.delete(word, best), example, weights))
         return self._without_absent(examples, torch.from_numpy(scores))
 
-    def _log_probabilities(self, asked: list[tuple[Tokens, Ints]]) -> list[Any]:
-        """Of each word's tokens at its input's masks. Words that share an input share a pass."""
+    def _log_probabilities(self, asked: list[_Unfinished]) -> dict[int, Floats]:
+        """Map each word's index to its tokens' log-probabilities. Equal inputs share a pass."""
         sharing: dict[bytes, list[int]] = defaultdict(list)
-        for index, (tokens, _) in enumerate(asked):
-            sharing[tokens.ids.tobytes()].append(index)
-        askers, runtime = list(sharing.values()), self.network.runtime
-        inputs = [asked[first][0] for first, *_ in askers]
-        found: dict[int, Any] = {}
+        for index, each in enumerate(asked):
+            sharing[each.tokens.ids.tobytes()].append(index)
+        askers = list(sharing.values())
+        inputs = [asked[first].tokens for first, *_ in askers]
+        found: dict[int, Floats] = {}
         for group in self.network.groups([len(tokens) for tokens in inputs]):
-            batch = Batch([inputs[at] for at in group], runtime.device)
+            batch = Batch([inputs[at] for at in group], self.network.runtime.device)
             table = self.network.word_logits(batch).log_softmax(-1)
-            ends = np.cumsum([len(inputs[at].read) for at in group])
-            reads = {
-                index: np.arange(end - len(inputs[at].read), end)
-                for at, end in zip(group, ends, strict=True)
-                for index in askers[at]
-            }
-            rows, words = list(reads.values()), [asked[index][1] for index in reads]
-            values = pick(table, np.concatenate(rows), np.concatenate(words)).cpu().numpy()
-            found |= zip(reads, np.split(values, np.cumsum([len(r) for r in rows])), strict=False)
-        return [found[index] for index in range(len(asked))]
+            rows = np.split(np.arange(len(table)), batch.reads.lengths.cumsum()[:-1])
+            reads = {i: own for at, own in zip(group, rows, strict=True) for i in askers[at]}
+            columns = np.concatenate([asked[i].word for i in reads])
+            values = pick(table, np.concatenate([*reads.values()]), columns).cpu().numpy()
+            ends = np.cumsum([len(own) for own in reads.values()])
+            found |= zip(reads, np.split(values, ends[:-1]), strict=True)
+        return found
 
 
 class Match(Cloze):
-    """Answers with the label `yes` if what the model writes in the blank matches the candidate.
+    """A scorer that answers `yes` if what the model writes in the blank matches the candidate.
 
     It learns to write the candidate, from the examples that have that label.
     """
@@ -161,19 +177,19 @@ class Match(Cloze):
 
     def __init__(self, network: MaskedLm, yes: int, tokenizer: Any) -> None:
         super().__init__(network, 2)
-        self._yes, self._tokenizer = yes, tokenizer
+        self._yes, self._spell = yes, tokenizer.decode
 
     def loss(self, outputs: Tensor, labels: Tensor) -> Tensor:
         return -outputs[:, 0].sum()
 
     def decode(self, examples: Sequence[Views]) -> Tensor:
-        inputs, spell = flat(examples), self._tokenizer.decode
+        inputs = flat(examples)
         table = self.network.word_logits(Batch(inputs, self.network.runtime.device))
         widths = [len(tokens.read) for tokens in inputs]
         best, written = (each.cpu().split(widths) for each in table.log_softmax(-1).max(-1))
         logits = torch.zeros(len(inputs), 2)
         for row, tokens in enumerate(inputs):
             assert tokens.words
-            same = matches(spell(written[row].tolist()), spell(tokens.words.tokens[0].tolist()))
+            same = matches(self._spell(written[row]), self._spell(tokens.words.tokens[0]))
             logits[row, self._yes if same else 1 - self._yes] = vote(best[row].mean().exp(), 2)
         return logits

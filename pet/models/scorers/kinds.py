@@ -5,14 +5,11 @@ from pet.models.scorers.cloze import Cloze, Match, MaxFirst
 from pet.models.scorers.generative import Constrained, Free, Joint
 from pet.text.verbalizer import PatternEncoder
 
-_GENERATIVE: dict[str | None, type[Cloze]] = {
-    "free": Free,
-    "constrained": Constrained,
-    "joint": Joint,
-}
+_GENERATIVE: dict[object, type[Cloze]] = {"free": Free, "constrained": Constrained, "joint": Joint}
 
 
 def scorer_for(encode: PatternEncoder, network: MaskedLm, labels: int) -> Cloze:
+    """Return the scorer that the pattern's decoding and label words call for."""
     pattern = encode.pattern
     if pattern.matching is not None:
         return Match(network, pattern.matching, encode.encoder.tokenizer)
