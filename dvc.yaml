@@ -1,93 +1,59 @@
-# Each stage lists the files and the keys of params.yaml that decide its outputs.
+# Each stage lists the source files, the outputs and the keys of params.yaml that decide its own.
 stages:
   prepare:
     cmd: sh stages/run.sh prepare
     deps:
-      - pet
-      - stages
-      - tasks/${task}.yaml
-      - data/${task}
+      [stages/pipeline.py, pet/arrays.py, pet/errors.py, pet/config, pet/data, pet/runtime,
+       pet/text, pet/models, pet/training, pet/ensemble, pet/members, requirements.txt,
+       pet/steps/workspace.py, pet/steps/prepare.py,
+       "tasks/${task}.yaml", "data/${task}"]
     params: [task, seed, patterns, split]
     outs:
       - outputs/prepared
 
-  # One file a generation, holding its size or null, so that adding a generation reruns no other.
+  # This stage writes each generation's size, or null, and the revisions of each stage's models.
+  # It always runs, because DVC cannot see whether a model's files have changed.
   schedule:
     cmd: sh stages/run.sh schedule
+    always_changed: true
     deps:
-      - pet
-      - stages
-      - outputs/prepared/gold.json
-      - outputs/prepared/pool.json
-      - outputs/prepared/patterns.json
-      - outputs/prepared/segments.json
-    params: [repetitions, embedding.model, ipet.generations, ipet.growth, ipet.start]
+      [stages/pipeline.py, pet/arrays.py, pet/errors.py, pet/config, pet/data, pet/runtime,
+       pet/text, pet/models, pet/training, pet/ensemble, pet/members, requirements.txt,
+       pet/steps/workspace.py, pet/steps/schedule.py,
+       outputs/prepared/layout.json, outputs/prepared/labeled.json, outputs/prepared/pool.json,
+       outputs/prepared/patterns.json]
+    params:
+      [model, precision, repetitions, patterns, embedding, choose.patterns, pretrain.enabled,
+       ipet.generations, ipet.growth, ipet.start, ipet.teacher_share, distill.model,
+       distill.layers, distill.repetitions, zero_shot, supervised.enabled]
     outs:
       - outputs/schedule
 
   choose:
     cmd: sh stages/run.sh choose
     deps:
-      - pet
-      - stages
-      - requirements.txt
-      - outputs/prepared/labels.json
-      - outputs/prepared/meanings.json
-      - outputs/prepared/patterns.json
-      - outputs/prepared/segments.json
-      - outputs/prepared/schema.json
-      - outputs/prepared/gold.json
-      - outputs/prepared/pool.json
-    params: [model, max_length, precision, patterns, embedding, choose, train.layers, train.decoding]
+      [stages/pipeline.py, pet/arrays.py, pet/errors.py, pet/config, pet/data, pet/runtime,
+       pet/text, pet/models, pet/training, pet/ensemble, pet/members, requirements.txt,
+       pet/steps/workspace.py, pet/steps/choose.py,
+       outputs/prepared/layout.json, outputs/prepared/labeled.json, outputs/prepared/pool.json,
+       outputs/prepared/descriptions.json, outputs/schedule/members.json,
+       outputs/prepared/patterns.json]
+    params: [seed, model, max_length, patterns, embedding.words, choose, pretrain, train, merge]
     outs:
-      - outputs/patterns.json
-
-  # This stage, tune, ensemble and the two baselines return at once when their setting is off.
-  pretrain:
-    cmd: sh stages/run.sh pretrain
-    deps:
-      - pet
-      - stages
-      - requirements.txt
-      - outputs/prepared/patterns.json
-      - outputs/prepared/segments.json
-      - outputs/prepared/gold.json
-      - outputs/prepared/pool.json
-    params: [seed, model, max_length, precision, pretrain]
-    outs:
+      - outputs/choice
       - outputs/pretrained
-
-  tune:
-    cmd: sh stages/run.sh tune
-    deps:
-      - pet
-      - stages
-      - requirements.txt
-      - outputs/prepared/gold.json
-      - outputs/prepared/pool.json
-      - outputs/patterns.json
-      - outputs/pretrained
-    params: [seed, model, max_length, precision, train, merge.reduction]
-    outs:
-      - outputs/tuning
 
   train:
     cmd: sh stages/run.sh train
     deps:
-      - pet
-      - stages
-      - requirements.txt
-      - outputs/prepared/labels.json
-      - outputs/prepared/meanings.json
-      - outputs/prepared/segments.json
-      - outputs/prepared/schema.json
-      - outputs/prepared/gold.json
-      - outputs/prepared/pool.json
-      - outputs/prepared/monitor.json
-      - outputs/patterns.json
-      - outputs/pretrained
-      - outputs/tuning/alpha.json
-    params: [seed, model, max_length, precision, repetitions, embedding, train]
+      [stages/pipeline.py, pet/arrays.py, pet/errors.py, pet/config, pet/data, pet/runtime,
+       pet/text, pet/models, pet/training, pet/ensemble, pet/members, requirements.txt,
+       pet/steps/workspace.py, pet/steps/train.py,
+       outputs/prepared/layout.json, outputs/prepared/labeled.json, outputs/prepared/pool.json,
+       outputs/prepared/descriptions.json, outputs/schedule/members.json,
+       outputs/prepared/monitor.json, outputs/choice/patterns.json, outputs/choice/alpha.json,
+       outputs/pretrained]
+    params: [seed, model, max_length, repetitions, embedding.words, train]
     outs:
       - outputs/generations/0
 
@@ -96,95 +62,58 @@ stages:
     do:
       cmd: sh stages/run.sh ipet ${key}
       deps:
-        - pet
-        - stages
-        - requirements.txt
-        - outputs/prepared/labels.json
-        - outputs/prepared/meanings.json
-        - outputs/prepared/segments.json
-        - outputs/prepared/schema.json
-        - outputs/prepared/gold.json
-        - outputs/prepared/pool.json
-        - outputs/prepared/monitor.json
-        - outputs/patterns.json
-        - outputs/pretrained
-        - outputs/tuning/alpha.json
-        - outputs/schedule/${key}.json
-        - outputs/generations/${item}
+        [stages/pipeline.py, pet/arrays.py, pet/errors.py, pet/config, pet/data, pet/runtime,
+         pet/text, pet/models, pet/training, pet/ensemble, pet/members, requirements.txt,
+         pet/steps/workspace.py, pet/steps/train.py,
+         outputs/prepared/layout.json, outputs/prepared/labeled.json, outputs/prepared/pool.json,
+         outputs/prepared/descriptions.json, outputs/schedule/members.json,
+         outputs/prepared/monitor.json, outputs/choice/patterns.json, outputs/choice/alpha.json,
+         outputs/pretrained, "outputs/schedule/${key}.json", "outputs/generations/${item}"]
       params:
-        [seed, model, max_length, precision, repetitions, embedding, train,
-         ipet.teacher_share, ipet.selection, ipet.cap_quotas, merge.reduction, merge.debias, merge.scale]
+        [seed, model, max_length, repetitions, embedding.words, train, ipet.teacher_share,
+         ipet.selection, ipet.cap_quotas, merge.reduction, merge.debias, merge.scale]
       outs:
         - outputs/generations/${key}
 
   merge:
     cmd: sh stages/run.sh merge
     deps:
-      - pet
-      - stages
-      - outputs/prepared/gold.json
-      - outputs/prepared/pool.json
-      - outputs/prepared/schema.json
-      - outputs/prepared/columns.json
-      - outputs/generations
-    params: [merge, calibrate]
+      [stages/pipeline.py, pet/arrays.py, pet/errors.py, pet/config, pet/data, pet/runtime,
+       pet/text, pet/models, pet/training, pet/ensemble, pet/members, requirements.txt,
+       pet/steps/workspace.py, pet/steps/merge.py, pet/classifier.py, pet/reporting/card.py,
+       outputs/prepared/layout.json, outputs/prepared/labeled.json, outputs/prepared/pool.json,
+       outputs/prepared/descriptions.json, outputs/schedule/members.json,
+       outputs/choice/patterns.json, outputs/choice/alpha.json, outputs/pretrained,
+       outputs/schedule/ensemble.json, outputs/generations]
+    params: [seed, model, max_length, repetitions, embedding.words, train, calibrate, merge]
     outs:
       - outputs/teacher.safetensors
-      # People type labels into this file. With these options, no DVC command replaces it.
-      - outputs/pool_labels.csv: {cache: false, persist: true}
-
-  ensemble:
-    cmd: sh stages/run.sh ensemble
-    deps:
-      - pet
-      - stages
-      - requirements.txt
-      - outputs/prepared/labels.json
-      - outputs/prepared/schema.json
-      - outputs/prepared/gold.json
-      - outputs/prepared/pool.json
-      - outputs/prepared/monitor.json
-      - outputs/patterns.json
-      - outputs/pretrained
-      - outputs/tuning/alpha.json
-      - outputs/generations
-    params:
-      [seed, model, max_length, precision, calibrate, train, merge.reduction, merge.debias,
-       merge.fallback, distill.model]
-    outs:
+      - outputs/combiners.json
       - outputs/ensemble
 
   distill:
     cmd: sh stages/run.sh distill
     deps:
-      - pet
-      - stages
-      - requirements.txt
-      - outputs/prepared/segments.json
-      - outputs/prepared/gold.json
-      - outputs/prepared/pool.json
-      - outputs/prepared/schema.json
-      - outputs/pretrained
-      - outputs/teacher.safetensors
-      - outputs/ensemble
-    params: [seed, model, max_length, precision, calibrate, embedding.model, distill]
+      [stages/pipeline.py, pet/arrays.py, pet/errors.py, pet/config, pet/data, pet/runtime,
+       pet/text, pet/models, pet/training, pet/ensemble, pet/members, requirements.txt,
+       pet/steps/workspace.py, pet/steps/distill.py, pet/classifier.py, pet/reporting/card.py,
+       outputs/prepared/layout.json, outputs/prepared/labeled.json, outputs/prepared/pool.json,
+       outputs/schedule/distill.json, outputs/pretrained, outputs/teacher.safetensors,
+       outputs/ensemble]
+    params: [seed, max_length, precision, calibrate, distill]
     outs:
       - outputs/classifier
-      - outputs/student.json
       - outputs/students
 
   zero_shot:
     cmd: sh stages/run.sh zero-shot
     deps:
-      - pet
-      - stages
-      - requirements.txt
-      - outputs/prepared/patterns.json
-      - outputs/prepared/gold.json
-      - outputs/prepared/pool.json
-      - outputs/prepared/monitor.json
-      - outputs/prepared/schema.json
-      - outputs/patterns.json
+      [stages/pipeline.py, pet/arrays.py, pet/errors.py, pet/config, pet/data, pet/runtime,
+       pet/text, pet/models, pet/training, pet/ensemble, pet/members, requirements.txt,
+       pet/steps/workspace.py, pet/steps/baselines.py,
+       outputs/prepared/layout.json, outputs/prepared/labeled.json, outputs/prepared/pool.json,
+       outputs/prepared/monitor.json, outputs/prepared/patterns.json,
+       outputs/schedule/zero_shot.json, outputs/choice/patterns.json]
     params: [model, max_length, precision, train.layers, train.decoding, zero_shot]
     outs:
       - outputs/baselines/zero_shot
@@ -192,15 +121,11 @@ stages:
   supervised:
     cmd: sh stages/run.sh supervised
     deps:
-      - pet
-      - stages
-      - requirements.txt
-      - outputs/prepared/labels.json
-      - outputs/prepared/segments.json
-      - outputs/prepared/schema.json
-      - outputs/prepared/gold.json
-      - outputs/prepared/monitor.json
-      - outputs/pretrained
+      [stages/pipeline.py, pet/arrays.py, pet/errors.py, pet/config, pet/data, pet/runtime,
+       pet/text, pet/models, pet/training, pet/ensemble, pet/members, requirements.txt,
+       pet/steps/workspace.py, pet/steps/baselines.py,
+       outputs/prepared/layout.json, outputs/prepared/labeled.json, outputs/prepared/monitor.json,
+       outputs/schedule/supervised.json, outputs/pretrained]
     params: [seed, model, max_length, precision, supervised]
     outs:
       - outputs/baselines/supervised
@@ -208,21 +133,14 @@ stages:
   evaluate:
     cmd: sh stages/run.sh evaluate
     deps:
-      - pet
-      - stages
-      - requirements.txt
-      - outputs/prepared/gold.json
-      - outputs/prepared/pool.json
-      - outputs/prepared/test.json
-      - outputs/prepared/labels.json
-      - outputs/prepared/scoring.json
-      - outputs/tuning/alpha.json
-      - outputs/baselines
-      - outputs/students
-      - outputs/generations
-      - outputs/teacher.safetensors
-      - outputs/classifier
-    params: [merge]
+      [stages/pipeline.py, pet/arrays.py, pet/errors.py, pet/config, pet/data, pet/runtime,
+       pet/text, pet/models, pet/training, pet/ensemble, pet/members, requirements.txt,
+       pet/steps/workspace.py, pet/steps/evaluate.py, pet/classifier.py, pet/reporting,
+       outputs/prepared/layout.json, outputs/prepared/labeled.json, outputs/prepared/pool.json,
+       outputs/prepared/monitor.json, outputs/prepared/test.json, outputs/prepared/scoring.json,
+       outputs/choice/alpha.json, outputs/generations, outputs/combiners.json,
+       outputs/teacher.safetensors, outputs/baselines, outputs/classifier, outputs/students]
+    params: [merge.reduction, merge.debias, merge.scale]
     outs:
       - outputs/answers.json
     metrics:
@@ -232,29 +150,23 @@ stages:
   report:
     cmd: sh stages/run.sh report
     deps:
-      - pet
-      - stages
-      - requirements.txt
-      - outputs/prepared/sources.json
-      - outputs/prepared/labels.json
-      - outputs/prepared/gold.json
-      - outputs/prepared/pool.json
-      - outputs/answers.json
-      - outputs/generations
-      - outputs/classifier
-      - outputs/student.json
-      - outputs/students
-      - outputs/pretrained
-      - outputs/tuning
-      - outputs/baselines/supervised
-      - metrics.json
+      [stages/pipeline.py, pet/arrays.py, pet/errors.py, pet/config, pet/data, pet/runtime,
+       pet/text, pet/models, pet/training, pet/ensemble, pet/members, requirements.txt,
+       pet/steps/workspace.py, pet/steps/report.py, pet/reporting,
+       outputs/prepared/layout.json, outputs/prepared/labeled.json, outputs/prepared/pool.json,
+       outputs/prepared/sources.json, outputs/prepared/columns.json, outputs/pretrained,
+       outputs/choice, outputs/generations, outputs/teacher.safetensors,
+       outputs/baselines/supervised, outputs/classifier, outputs/students, outputs/answers.json,
+       metrics.json]
     params:
-      [task, seed, model, max_length, precision, repetitions, patterns, calibrate, split, embedding,
-       choose, pretrain, train, ipet, merge, distill, zero_shot, supervised]
+      [task, seed, model, max_length, precision, repetitions, patterns, calibrate, split,
+       embedding, choose, pretrain, train, ipet, merge, distill, zero_shot, supervised]
     outs:
       - outputs/report.json
       - outputs/report.html
       - outputs/plots
+      # People correct labels in this file, so DVC must never delete it or restore it from its cache.
+      - outputs/pool_labels.csv: {cache: false, persist: true}
 
 plots:
   - outputs/plots/generations.json:

@@ -22,8 +22,9 @@ from pet.config.patterns import Pattern
 from pet.data.example import Example
 from pet.models import dense
 from pet.models.device import HALF, Runtime
-from pet.models.network import MaskedLm, Result
+from pet.models.network import MaskedLm
 from pet.models.scorers.cloze import Cloze
+from pet.runtime.executor import Result
 from pet.runtime.observer import Observer, Training
 from pet.text.encoding import Encoder
 from pet.text.masking import Masker

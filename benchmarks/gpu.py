@@ -52,7 +52,7 @@ def main() -> None:
     if not torch.cuda.is_available():
         print("Skipped: torch finds no CUDA GPU here.")
         return
-    tests = unittest.defaultTestLoader.discover(str(_ROOT / "tests"), "test_gpu.py")
+    tests = unittest.defaultTestLoader.discover(str(_ROOT / "tests/models"), "test_gpu.py")
     passed = unittest.TextTestRunner().run(tests).wasSuccessful()
     print(f"\n{torch.cuda.get_device_name()}, torch {torch.__version__}")
     compare(workload(), list(dict.fromkeys(("fp32", Runtime.choose().precision))), 12)

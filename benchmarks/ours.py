@@ -9,16 +9,21 @@ from pathlib import Path
 import numpy as np
 
 from pet import Classifier
-from pet.arrays import Floats, Logits
+from pet.arrays import Floats, softmax
 from pet.config.params import Params
 from pet.config.task import Task
 from pet.data.dataset import Dataset, Role, Source, load_dataset
+from pet.data.example import Example
+from pet.ensemble.teacher import Teacher
+from pet.members.base import Context
+from pet.members.runner import Fit, Runner
+from pet.members.supervised import Supervised
+from pet.runtime.files import read_json
 from pet.runtime.observer import Observer
-from pet.steps.distill import distill
+from pet.steps import distill
 from pet.steps.pipeline import run_members
 from pet.steps.prepare import prepare
 from pet.steps.suggest import suggest
-from pet.steps.supervised import train_supervised
 from pet.steps.workspace import Workspace
 
 from .cases import Case, Draw, Row
@@ -43,11 +48,11 @@ def _dataset(case: Case, rows: Draw, test: bool = False) -> Dataset:
     return load_dataset(task.model_copy(update={"labels": rows.labels}), Observer(), sources)
 
 
-def _by_line(table: Logits, count: int) -> Floats:
-    """In the order of the rows given. One that was left out as a repeat gets no answer."""
-    shares = np.zeros((count, len(table.labels)))
-    shares[[int(name.partition(":")[2]) for name in table.ids]] = table.probabilities
-    return shares
+def _by_line(logits: Floats, rows: list[Example], count: int) -> Floats:
+    """Return probabilities in the order of the rows given. A repeated row gets no answer."""
+    probabilities = np.zeros((count, logits.shape[1]))
+    probabilities[[row.line for row in rows]] = softmax(logits)
+    return probabilities
 
 
 @contextmanager
@@ -60,7 +65,7 @@ def _members(case: Case, rows: Draw, params: Params) -> Iterator[Workspace]:
 
 def classifier(case: Case, rows: Draw, params: Params) -> Predictor:
     with _members(case, rows, params) as workspace:
-        distill(workspace, params, Observer())
+        distill.run(workspace, params, Observer())
         trained = Classifier.load(workspace.classifier)
     notes = {"student": trained.origin["base_model"]}
     return lambda test: Answers(trained.predict_proba(_texts(test)), trained.threshold, notes)
@@ -69,16 +74,19 @@ def classifier(case: Case, rows: Draw, params: Params) -> Predictor:
 def teacher(case: Case, rows: Draw, params: Params) -> Answers:
     """What the ensemble makes of the pool, which is rows of the training file."""
     with _members(case, rows, params) as workspace:
-        return Answers(_by_line(Logits.load(workspace.teacher), len(rows.pool)))
+        return Answers(
+            _by_line(workspace.teacher_logits()[0], workspace.examples("pool"), len(rows.pool))
+        )
 
 
 def supervised(case: Case, rows: Draw, params: Params) -> Answers:
     split = params.split.model_copy(update={"monitor": "all"})
     params = params.model_copy(update={"split": split})
-    with tempfile.TemporaryDirectory() as scratch:
-        workspace = Workspace(Path(scratch))
-        prepare(_dataset(case, rows, test=True), workspace, params, Observer())
-        return Answers(_by_line(train_supervised(workspace, params, Observer())[1], len(rows.test)))
+    splits = prepare(_dataset(case, rows, test=True), params, Observer()).splits
+    context = Context(splits, params, precision=params.precision)
+    runner = Runner(Supervised(context, params.seed), context)
+    logits = runner.logits("monitor", Fit(runner, "supervised", params.seed, {}, {}))
+    return Answers(_by_line(logits, splits.monitor, len(rows.test)))
 
 
 def with_more_labels(case: Case, rows: Draw, params: Params | None, seed: int) -> Draw:
@@ -87,6 +95,8 @@ def with_more_labels(case: Case, rows: Draw, params: Params | None, seed: int) -
     if params:
         with _members(case, rows, params) as workspace:
             known = {row.key: row.line for row in workspace.examples("pool")}
-            sheet = suggest(workspace, MORE_LABELS, params, Observer())
+            context = workspace.context(workspace.splits("labeled", "pool"), params, Observer())
+            merged = Teacher(**read_json(workspace.combiners))
+            sheet = suggest(MORE_LABELS, merged, workspace.generations(), context)
         lines = [known[row["text_id"]] for _, row in sheet if row["text_id"] in known]
     return replace(rows, gold=rows.gold + [rows.pool[line] for line in lines])

@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.metrics import f1_score, matthews_corrcoef
 
 from pet.arrays import Floats
-from pet.ensemble.calibration import calibration_error
+from pet.reporting.metrics import calibration_error
 
 from .cases import CASES, Draw, Row
 

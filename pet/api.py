@@ -17,8 +17,8 @@ from pet.reporting.lines import Lines
 from pet.reporting.results import ResultsFolder
 from pet.runtime.files import read_json, scratch, sweep_scratch
 from pet.runtime.observer import Observer
+from pet.steps import report
 from pet.steps.pipeline import run_steps
-from pet.steps.report import load_result, report
 from pet.steps.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -43,9 +43,9 @@ def fit_task(
         workspace = Workspace(folder)
         run_steps(data, workspace, params, observer)
         # Printing fails if the output is a closed pipe, so the results are published first.
-        report(workspace, params, Observer())
+        report.run(workspace, params, Observer())
         results.publish(workspace, observer)
-        observer.finished(load_result(workspace))
+        observer.finished(report.load_result(workspace))
 
 
 def _records(
@@ -166,7 +166,7 @@ def fit(
     with tempfile.TemporaryDirectory() as folder:
         workspace = Workspace(Path(folder))
         run_steps(data, workspace, params, observer)
-        report(workspace, params, observer)
+        report.run(workspace, params, observer)
         from pet.classifier import Classifier
 
         classifier = Classifier.load(workspace.classifier)

@@ -16,19 +16,21 @@ from pet.config.schema import Schema
 from pet.data.example import Example
 from pet.data.formats.grid import Record
 from pet.data.frames import Rows, python_records
+from pet.data.label_space import LabelSpace
 from pet.data.reshaping import read_examples
-from pet.data.writing import checked_threshold, prediction
+from pet.data.writing import checked_threshold
 from pet.errors import PetError
+from pet.members.base import SavedEnsemble
+from pet.members.ensemble import Ensemble, StoredEnsemble
 from pet.models.checkpoint import Checkpoint
-from pet.models.committee import Committee, StoredCommittee
 from pet.models.student import Student
 from pet.reporting.card import model_card
 from pet.runtime.files import read_json
 from pet.runtime.ownership import replacing
 
-FORMATS = (1, 2, 3)
-"""Format 2 adds `reads`, `labels` and `ensemble`, and format 3 is multi-label, with `threshold`.
-A folder has the first format that can hold it."""
+FORMATS = (1, 2, 3, 4)
+"""Format 2 adds `reads` and `labels`, format 3 is multi-label with a `threshold`, and format 4 is
+an ensemble. A folder has the first format that can hold it."""
 
 
 class _Stored(BaseModel):
@@ -40,8 +42,30 @@ class _Stored(BaseModel):
     classes: list[Any]
     reads: Schema | None = None
     labels: list[str] | None = None
-    ensemble: StoredCommittee | None = None
+    ensemble: StoredEnsemble | None = None
     threshold: float = 0
+
+
+def _ensemble_of_0_4_0(entry: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Describe in format 4 an ensemble of format 2 or 3, whose other files need no change."""
+    try:
+        old = entry["ensemble"]
+        shared = {"layers": old["layers"], "max_length": entry["max_length"]}
+        groups = [
+            {
+                "kind": "cloze",
+                "name": each["pattern"]["name"],
+                "repetitions": len(each["shares"]),
+                "description": {"pattern": each["pattern"], "base": each["base"], **shared},
+            }
+            for each in old["panels"]
+        ]
+        factors = [factor for each in old["panels"] for factor in each["shares"]]
+        weights = [factor / sum(factors) for factor in factors]
+        combiner = {"weights": weights, "coefficients": factors, "bias": old["bias"]}
+        return {"groups": groups, "combiner": combiner, "fields": entry["reads"]["fields"]}
+    except (KeyError, TypeError):
+        raise PetError(f"{folder}/config.json is damaged. Copy it again.") from None
 
 
 def _entry(folder: Path) -> _Stored:
@@ -60,6 +84,8 @@ def _entry(folder: Path) -> _Stored:
             f"{folder} has format {entry.get('format')!r}, and this release reads up to "
             f"{FORMATS[-1]}. Upgrade pet-fewshot."
         )
+    if entry["format"] < 4 and "ensemble" in entry:
+        entry = entry | {"ensemble": _ensemble_of_0_4_0(entry, folder)}
     stored = validated(_Stored, entry, f"{folder}/config.json")
     if not (stored.labels if stored.ensemble else stored.segments[0]):
         raise PetError(f"{folder}/config.json lacks its segments or labels. Copy it again.")
@@ -75,7 +101,7 @@ class Classifier:
 
     def __init__(
         self,
-        model: Student | Committee,
+        model: Student | Ensemble,
         schema: Schema,
         labels: list[str],
         origin: dict[str, Any],
@@ -84,7 +110,8 @@ class Classifier:
         self.model, self.labels, self.origin = model, labels, origin
         self.threshold = threshold
         """In a multi-label task, the probability from which a label applies by default."""
-        self.schema = schema.reading(model.fields, language=isinstance(model, Committee))
+        self.schema = schema.reading(model.fields, language=isinstance(model, Ensemble))
+        self.space = LabelSpace.of(schema, labels)
         self.fields = self.schema.columns
         self.classes: list[Any] = list(labels)
         """What `predict` returns for each label: its name, or the number that `fit` was given."""
@@ -101,13 +128,14 @@ class Classifier:
         """
         stored = _entry(Path(folder))
         schema = stored.reads or Schema(fields=[])
-        model: Student | Committee
+        model: Student | Ensemble
         if stored.ensemble:
-            model = Committee.load(
-                Path(folder), stored.ensemble, stored.max_length, schema.multi_label, precision
+            saved = SavedEnsemble(
+                Path(folder), LabelSpace.of(schema, stored.labels or []), precision
             )
+            model = Ensemble.load(stored.ensemble, saved, stored.max_length)
         else:
-            checkpoint = Checkpoint(str(folder), "classifier")
+            checkpoint = Checkpoint(str(folder), "classifier", stored=True)
             encoder, names = checkpoint.encoder(stored.max_length), checkpoint.config.id2label
             model = Student(checkpoint.classifier(), encoder, stored.segments, precision)
         labels = stored.labels or [names[index] for index in range(len(names))]
@@ -122,16 +150,19 @@ class Classifier:
         An earlier classifier in `folder` is replaced. If it was edited, that takes `force`.
         """
         with replacing(Path(folder), force, "classifier") as draft:
-            self._write(draft)
+            self.write(draft)
 
-    def _write(self, folder: Path) -> None:
+    def write(self, folder: Path) -> None:
+        """Write its files into a new folder, without the safeguards of `save`."""
         model, length = self.model, self.model.max_length
         entry = {"format": 1, "max_length": length, "origin": self.origin, "classes": self.classes}
-        if isinstance(model, Committee) or self.schema != Schema(fields=model.fields):
+        if isinstance(model, Ensemble) or self.schema != Schema(fields=model.fields):
             reads = self.schema.model_dump(exclude_defaults=True)
             entry |= {"format": 2, "reads": reads, "labels": self.labels}
         if self.schema.multi_label:
             entry |= {"format": 3, "threshold": self.threshold}
+        if isinstance(model, Ensemble):
+            entry["format"] = 4
         segments = model.segments if isinstance(model, Student) else None
         model.save(folder, entry)
         card = model_card(self.labels, self.schema, segments, length, self.origin)
@@ -140,11 +171,11 @@ class Classifier:
     def __getstate__(self) -> dict[str, Any]:
         """Pickle the saved folder's files, which open on any device and in later releases."""
         with tempfile.TemporaryDirectory() as name:
-            self._write(folder := Path(name))
+            self.write(folder := Path(name))
             paths = filter(Path.is_file, folder.rglob("*"))
             files = {str(path.relative_to(folder)): path.read_bytes() for path in paths}
         attributes = {name: value for name, value in vars(self).items() if name[0] != "_"}
-        del attributes["model"], attributes["schema"]
+        del attributes["model"], attributes["schema"], attributes["space"]
         return {"files": files, "precision": self._precision, "attributes": attributes}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -169,7 +200,7 @@ class Classifier:
         A row with no text gets equal logits, which are no answer. In a multi-label task they are
         so low that no label applies.
         """
-        width = self.schema.width(rows, self.labels)
+        width = self.space.width(rows)
         with_text = [number for number, row in enumerate(rows) if _has_text(row)]
         scores, shortened = self.model.score([rows[number] for number in with_text], width)
         logits = np.full((len(rows), width), ABSENT, scores.dtype)
@@ -185,7 +216,7 @@ class Classifier:
                 "To read more of each, train with a larger max_length.",
                 stacklevel=stacklevel,
             )
-        return self.schema.probabilities(logits)
+        return self.space.probabilities(logits)
 
     def predict_proba(self, rows: Rows) -> Floats:
         """Return the probabilities, [rows, labels], in the order of `labels` or of the candidates.
@@ -204,16 +235,10 @@ class Classifier:
 
     def predictions(self, rows: Rows, names: list[Any], threshold: float | None) -> list[Record]:
         """Return each row's label and probabilities, with the labels called by `names`."""
-        schema, least = self.schema, checked_threshold(threshold, self.threshold)
+        space, least = (
+            LabelSpace.of(self.schema, names),
+            checked_threshold(threshold, self.threshold),
+        )
         examples = self.examples(rows)
-        return [
-            prediction(
-                schema.names(row, names),
-                shares if _has_text(row) else None,
-                least,
-                schema.multi_label,
-            )
-            for row, shares in zip(
-                examples, self._probabilities(examples, stacklevel=4), strict=True
-            )
-        ]
+        pairs = zip(examples, self._probabilities(examples, stacklevel=4), strict=True)
+        return [space.prediction(row if _has_text(row) else None, own, least) for row, own in pairs]

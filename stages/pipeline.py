@@ -24,7 +24,7 @@ from pet.steps.workspace import Workspace
 
 from .observer import RunObserver
 from .project.dvc_yaml import is_outdated
-from .project.layout import PARAMS, WORKSPACE, announce, data_folder, task_file, watched
+from .project.layout import PARAMS, WORKSPACE, data_folder, task_file, watched
 from .project.originals import note_edited_originals
 
 
@@ -67,7 +67,7 @@ def prepare() -> None:
                     f"DVC watches only {folder}/, so it would miss a change to {path}. Run "
                     f"`pet use {params.task}` to copy it there."
                 )
-        step.prepare(load_dataset(task, observer), workspace, params, observer)
+        step.run(load_dataset(task, observer), workspace, params, observer)
         # DVC hashes the task file after the stage, and would record a new version as the one used.
         if Task.load(task_file(params.task)) != task:
             raise PetError(
@@ -76,77 +76,47 @@ def prepare() -> None:
 
 
 def schedule() -> None:
-    """Work out the size of each iPET generation."""
-    with stage() as arguments:
-        from pet.steps import schedule as step
+    """Work out each generation's size, and note the revision of each model."""
+    from pet.steps import schedule as step
 
+    with stage() as arguments:
         # This stage runs in every `dvc repro`, in a clone as well as in a project.
         note_edited_originals()
-        step.schedule(*arguments)
+        step.run(*arguments)
 
 
 def choose() -> None:
-    """Choose among the general patterns, and find words for labels whose names are codes."""
-    with stage() as (workspace, params, observer):
-        from pet.steps import choose as step
-        from pet.steps.lineup import has_a_choice
+    """Choose the patterns, label words and alpha, after any continued pretraining."""
+    from pet.steps import choose as step
+    from pet.steps.pipeline import check_run
 
-        if has_a_choice(workspace, params):
-            announce(workspace, params, observer)
-        step.choose(workspace, params, observer)
-
-
-def pretrain() -> None:
-    """Continue the models' pretraining on the pool, if that is enabled."""
-    with stage() as (workspace, params, observer):
-        from pet.steps import pretrain as step
-
-        if params.pretrain.enabled:
-            announce(workspace, params, observer)
-        step.pretrain(workspace, params, observer)
-
-
-def tune() -> None:
-    """Choose train.alpha on a split of the labelled examples, if it is a list."""
-    with stage() as (workspace, params, observer):
-        from pet.steps import tune as step
-
-        if len(step.alphas(params)) > 1:
-            announce(workspace, params, observer)
-        step.tune(workspace, params, observer)
+    with stage() as arguments:
+        check_run(*arguments)
+        step.run(*arguments)
 
 
 def train() -> None:
-    """Train generation 0: a member for each pattern and repetition, on the labelled examples."""
-    with stage() as arguments:
-        from pet.steps.generation import train_generation
+    """Train generation 0 of the members, on the labelled examples."""
+    from pet.steps import train as step
 
-        announce(*arguments)
-        train_generation(0, *arguments)
+    with stage() as arguments:
+        step.run(0, *arguments)
 
 
 def ipet(generation: Annotated[int, typer.Argument(min=1, max=MAX_GENERATIONS)]) -> None:
     """Train one iPET generation, on texts that the one before it labels."""
-    with stage() as arguments:
-        from pet.steps.generation import train_generation
+    from pet.steps import train as step
 
-        train_generation(generation, *arguments)
+    with stage() as arguments:
+        step.run(generation, *arguments)
 
 
 def merge() -> None:
-    """Merge the last generation's logits on the pool into one teacher."""
+    """Merge the best generation's logits on the pool into one teacher."""
+    from pet.steps import merge as step
+
     with stage() as arguments:
-        from pet.steps import merge as step
-
-        step.merge(*arguments)
-
-
-def ensemble() -> None:
-    """Gather the last generation into a classifier, if distill.model is none."""
-    with stage() as arguments:
-        from pet.steps import ensemble as step
-
-        step.ensemble(*arguments)
+        step.run(*arguments)
 
 
 def distill() -> None:
@@ -154,22 +124,22 @@ def distill() -> None:
     with stage() as arguments:
         from pet.steps import distill as step
 
-        step.distill(*arguments)
+        step.run(*arguments)
 
 
 def zero_shot() -> None:
     """Score the monitor texts with the untrained patterns, as a baseline."""
-    with stage() as arguments:
-        from pet.steps import baselines
+    from pet.steps import baselines
 
+    with stage() as arguments:
         baselines.zero_shot(*arguments)
 
 
 def supervised() -> None:
     """Train a classifier on the labelled examples alone, as a baseline."""
-    with stage() as arguments:
-        from pet.steps import baselines
+    from pet.steps import baselines
 
+    with stage() as arguments:
         baselines.supervised(*arguments)
 
 
@@ -178,31 +148,18 @@ def evaluate() -> None:
     with stage() as arguments:
         from pet.steps import evaluate as step
 
-        step.evaluate(*arguments)
+        step.run(*arguments)
 
 
 def report() -> None:
-    """Print the result, and complete its run in MLflow."""
-    with stage() as arguments:
-        from pet.steps import report as step
+    """Write the report and the pool's labels, print the result, and complete its run in MLflow."""
+    from pet.steps import report as step
 
-        step.report(*arguments)
+    with stage() as arguments:
+        step.run(*arguments)
 
 
 STAGES = (
-    version,
-    prepare,
-    schedule,
-    choose,
-    pretrain,
-    tune,
-    train,
-    ipet,
-    merge,
-    ensemble,
-    distill,
-    zero_shot,
-    supervised,
-    evaluate,
-    report,
+    *(version, prepare, schedule, choose, train, ipet, merge, distill),
+    *(zero_shot, supervised, evaluate, report),
 )

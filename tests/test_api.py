@@ -10,12 +10,12 @@ import numpy as np
 import pandas
 import pytest
 import torch
-from conftest import toy_rows, toy_settings
 from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.torch import load_file
 from sklearn.model_selection import cross_val_score
-from test_encoding import BERT, ROBERTA, encoder
+from support.tokenizers import BERT, ROBERTA, encoder
+from support.toy import toy_rows, toy_settings
 
 import pet
 from pet.data.example import Example

@@ -1,7 +1,6 @@
 """How a row of the user's file becomes an example. A classifier stores this, to read new rows."""
 
-from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import (
     BaseModel,
@@ -12,7 +11,6 @@ from pydantic import (
     model_validator,
 )
 
-from pet.arrays import Floats, sigmoid, softmax
 from pet.data.example import Example
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
@@ -78,18 +76,6 @@ class Schema(Section):
     def outputs(self, labels: list[str]) -> list[str]:
         """Return a sequence classifier's outputs: the labels, or one score for each candidate."""
         return ["score"] if self.listed or self.candidates[1:] else labels
-
-    def width(self, rows: Sequence[Example], labels: list[str]) -> int:
-        """Return how many logits these rows need."""
-        return max((len(self.names(row, labels)) for row in rows), default=len(labels))
-
-    def names(self, row: Example, labels: list[Any]) -> list[Any]:
-        """Return what a prediction for this row calls each label."""
-        return row.candidates if self.listed else labels
-
-    def probabilities(self, logits: Floats) -> Floats:
-        """Return the softmax of the logits, or their sigmoids in a multi-label task."""
-        return sigmoid(logits) if self.multi_label else softmax(logits)
 
     def candidate_cells(self, row: Example) -> dict[str, str]:
         """Return a row's candidates as the cells of a table would hold them."""

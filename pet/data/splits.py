@@ -1,23 +1,62 @@
-"""Dividing the user's rows into gold examples, the unlabelled pool and the test set."""
+"""Dividing the user's rows into labelled examples, the unlabelled pool and the test set."""
 
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import accumulate, chain, zip_longest
 from typing import Literal
 
+from pet.arrays import Floats
 from pet.config.params import Split
+from pet.config.schema import Schema
 from pet.data.example import Example
+from pet.data.label_space import LabelSpace
 from pet.errors import PetError
+
+Role = Literal["labeled", "pool", "monitor"]
+ROLES: tuple[Role, ...] = ("labeled", "pool", "monitor")
 
 
 @dataclass(frozen=True)
 class Splits:
-    """The three sets of a run, with notes for the user on what was left out."""
+    """All the rows that training may see, in memory. No test label is among them."""
 
-    gold: list[Example]
-    pool: list[Example]
+    space: LabelSpace
+    schema: Schema
+    segments: list[list[str]]
+    """The fields that a sequence classifier reads, as one text or as a pair."""
+    labeled: list[Example] = field(default_factory=list)
+    unlabeled: list[Example] = field(default_factory=list)
+    monitor: list[Example] = field(default_factory=list)
+    """Test texts without their labels, which members score so that they can be evaluated."""
+
+    @cached_property
+    def pool(self) -> list[Example]:
+        """The unlabelled texts. Where there are none, the labelled texts serve as the pool."""
+        return self.unlabeled or [row.unlabeled() for row in self.labeled]
+
+    @cached_property
+    def targets(self) -> Floats:
+        """The labelled rows' labels, as [labelled, labels] of zeros and ones."""
+        return self.space.targets(self.labeled)
+
+    def rows(self, role: Role) -> list[Example]:
+        """Return the rows that have this role."""
+        return {"labeled": self.labeled, "pool": self.pool, "monitor": self.monitor}[role]
+
+    def languages(self, role: Role) -> list[str]:
+        """Return each row's language, which is empty in a task without languages."""
+        return [row.language for row in self.rows(role)]
+
+
+@dataclass(frozen=True)
+class Draw:
+    """The rows that `split` drew for each set, and what the user should know about them."""
+
+    labeled: list[Example]
+    unlabeled: list[Example]
     test: list[Example]
     notes: list[str]
 
@@ -86,7 +125,7 @@ def split(
     seed: int,
     group_by: Sequence[str] = (),
     reviewed: Sequence[Example] = (),
-) -> Splits:
+) -> Draw:
     """Draw the three sets, with no text in two of them.
 
     `unlabeled` and `test` are None where the task names no such file. They then come from the
@@ -133,4 +172,4 @@ def split(
     if len(sample) < len(pool):
         notes.append(f"The pool is {len(sample)} of {len(pool)} texts (split.unlabeled).")
     gold += [row for row in reviewed if row.identity not in held_out]
-    return Splits(gold, [row.unlabeled() for row in sample], test, notes)
+    return Draw(gold, [row.unlabeled() for row in sample], test, notes)

@@ -6,7 +6,7 @@ import math
 import pickle
 import re
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from functools import cache
@@ -14,7 +14,6 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from pet.arrays import Floats, answered
 from pet.data.formats.formatted import Formatted
 from pet.data.formats.formulas import guard
 from pet.data.formats.grid import Record, fold
@@ -65,36 +64,6 @@ def checked_threshold(given: float | None, default: float) -> float:
     return default if given is None else given
 
 
-def decide(
-    labels: Sequence[Any], shares: Floats | None, threshold: float, multi_label: bool
-) -> Any:
-    """Return the best label, or None under `threshold`; with `multi_label`, all that reach it.
-
-    A row with no text has no `shares`, and gets None.
-    """
-    if shares is None:
-        return None
-    if multi_label:
-        return [labels[at] for at in (-shares).argsort(kind="stable") if shares[at] >= threshold]
-    best = int(shares.argmax())
-    return labels[best] if answered(shares) and shares[best] >= threshold else None
-
-
-def prediction(
-    labels: Sequence[str], shares: Floats | None, threshold: float = 0, multi_label: bool = False
-) -> Record:
-    """Return a row's label and probabilities. A row with no text has no `shares`, and gets neither.
-
-    `labels` may be a row's own candidates, which are often fewer than the places in `shares`.
-    """
-    if shares is None:
-        return {"label": None, "probabilities": dict.fromkeys(labels)}
-    return {
-        "label": decide(labels, shares, threshold, multi_label),
-        "probabilities": dict(zip(labels, shares.tolist(), strict=False)),
-    }
-
-
 def label_cell(label: str | list[str] | None) -> str | None:
     """Return a label, or a list of labels, as one cell that a labelled file could hold too."""
     return "|".join(label) or "[]" if isinstance(label, list) else label
@@ -124,7 +93,7 @@ def our_column(record: Record, name: str) -> str:
 def write_predictions(
     path: Path, rows: Iterable[tuple[Record, Record]], listed: bool = False, raw: bool = False
 ) -> int:
-    """Write each input record with its `prediction`, as `write_rows` does.
+    """Write each input record with its prediction, as `write_rows` does.
 
     Where the input has a column of the same name, ours gets `predicted_` in front.
     """

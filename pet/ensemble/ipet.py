@@ -28,26 +28,26 @@ def generation_sizes(gold: int, settings: Ipet) -> list[int]:
 
 def draw_teachers(
     members: Sequence[tuple[str, int]],
-    pupil: tuple[str, int],
+    student: tuple[str, int],
     share: float | Literal["all"],
     rng: np.random.Generator,
 ) -> list[tuple[str, int]]:
     """Draw from the (pattern, repetition) members with another pattern, or else another seed."""
     if share == "all":
         return list(members)
-    others = [member for member in members if member[0] != pupil[0]]
-    others = sorted(others or [member for member in members if member != pupil])
+    others = [member for member in members if member[0] != student[0]]
+    others = sorted(others or [member for member in members if member != student])
     # The small addend keeps 0.29 * 100 from rounding down to 28.
     count = max(1, math.floor(share * len(others) + 1e-9))
     return [others[index] for index in np.sort(rng.choice(len(others), count, replace=False))]
 
 
-def quotas(total: int, gold_counts: Ints, caps: Ints | None = None) -> Ints:
+def quotas(total: int, labeled_counts: Ints, caps: Ints | None = None) -> Ints:
     """Share `total` new examples among the labels as the gold set does; each gets at least 1.
 
     With no gold examples the shares are equal. What a label's cap denies it goes to the others.
     """
-    wanted = gold_counts if gold_counts.any() else np.ones_like(gold_counts)
+    wanted = labeled_counts if labeled_counts.any() else np.ones_like(labeled_counts)
     ideal = total * wanted / wanted.sum()
     given = np.ones(len(wanted), int)
     for _ in range(total - len(wanted)):

@@ -1,66 +1,146 @@
-"""What every kind of member yields."""
+"""The `Member` protocol: what the pipeline asks of every kind of member in the ensemble."""
 
-from collections.abc import Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
-from pet.arrays import Floats, Logits, spread
+import numpy as np
+from numpy.typing import NDArray
+
+from pet.arrays import Floats
+from pet.config.choices import Precision
+from pet.config.params import Params
+from pet.config.patterns import Pattern
 from pet.data.example import Example
-from pet.members.ridge import targets_of
-from pet.runtime.observer import Training
+from pet.data.label_space import LabelSpace
+from pet.data.splits import Splits
+from pet.runtime.executor import LOCAL, Executor
+from pet.runtime.observer import Observer, Training
 
-TABLES = ("pool", "monitor", "gold", "held_out", "targets")
-Sets = dict[str, list[Example]]
-"""The `gold`, `pool` and `monitor` examples."""
-Lessons = Mapping[int, list[int]]
-"""The labels that teachers gave to some rows of the pool."""
+if TYPE_CHECKING:
+    from pet.models.checkpoint import Checkpoint
+
+Input = TypeVar("Input")
 
 
 @dataclass(frozen=True)
-class Member:
-    pattern: str
-    """The name of its pattern, or else of its features. Only the second has a space in it."""
-    repetition: int
-    weight: float
-    """Its accuracy on the gold examples before training."""
-    examples: int
-    training: Training | None
-    """None for an untrained member."""
-    pool: Logits
-    monitor: Logits
-    gold: Logits
-    held_out: Logits
-    """Each gold example's standardised scores from generation 0, by a fit that did not see it."""
-    targets: Logits
-    """1 at each gold example's labels."""
-    biased: bool = True
-    """Whether bias removal applies to its logits."""
-    languages: dict[str, list[str]] = field(default_factory=dict)
-    """Of each set's rows, if the task has languages."""
-    models: dict[str, str] = field(default_factory=dict)
-    """The revision of the pretrained model that it uses, by name."""
+class Context:
+    """Everything that a run's members are built from."""
 
-    @property
-    def name(self) -> str:
-        return f"{self.pattern}-{self.repetition}"
-
-    @property
-    def has_a_pattern(self) -> bool:
-        return " " not in self.pattern
-
-    def spoken(self, role: str) -> list[str]:
-        return self.languages.get(role) or [""] * len(getattr(self, role).ids)
-
-    def unseen(self) -> Floats:
-        """`held_out` in the units of its own logits."""
-        mean: Floats = self.pool.values.mean(axis=0)
-        return mean + spread(self.pool.values) * self.held_out.values
+    splits: Splits
+    params: Params
+    observer: Observer = field(default_factory=Observer)
+    executor: Executor = LOCAL
+    precision: Precision = "auto"
+    patterns: Sequence[Pattern] = ()
+    """The patterns that get cloze members."""
+    encoders: Sequence[str] = ()
+    """The sentence encoders that get embedding members."""
+    descriptions: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The texts that say what each label means."""
+    alpha: float = 1
+    """The weight of the labels' loss, beside that of the MLM loss."""
+    pretrained: Mapping[str, Path] = field(default_factory=dict)
+    """For each model whose pretraining was continued, the weights that changed."""
 
 
-def target_table(rows: list[Example], labels: list[str], multi_label: bool) -> Logits:
-    ids = [row.id for row in rows]
-    return Logits(ids, labels, targets_of(rows, labels), 0.5 if multi_label else None)
+@dataclass(frozen=True)
+class TrainingSet(Generic[Input]):
+    """The labelled examples, followed by the pool's texts that teachers labelled."""
+
+    inputs: Sequence[Input]
+    targets: Floats
+    """[inputs, labels] of zeros and ones."""
+    labeled: int
+    """The number of inputs, at the start, whose labels are the user's."""
+    pool: Sequence[Example]
+    """Every unlabelled text, for a member that also learns without labels."""
 
 
-def languages_of(sets: Sets) -> dict[str, list[str]]:
-    spoken = {role: [row.language for row in rows] for role, rows in sets.items()}
-    return {role: each for role, each in spoken.items() if any(each)}
+@dataclass(frozen=True)
+class SavedEnsemble:
+    """The folder that members are loaded from, and what they share while they load."""
+
+    folder: Path
+    space: LabelSpace
+    precision: Precision
+    backbones: dict[str, Any] = field(default_factory=dict)
+
+
+class Member(ABC, Generic[Input]):
+    """One model of the ensemble. It turns rows into inputs, learns from them and gives logits.
+
+    A kind of member implements `build`, `fit` and `logits`. The pipeline fits a shallow copy of
+    each built member for every generation and repetition. It caches the results, and may send
+    the copy to a Ray worker, so `fit` must put all that it learns into a new `state`.
+    """
+
+    kind: ClassVar[str]
+    """The name under which this kind is registered and saved."""
+    closed_form: ClassVar[bool] = False
+    """Whether fitting is quick and takes no seed. Such a member is not repeated, or sent to Ray."""
+    reads_pool = True
+    """Whether `fit` uses `TrainingSet.pool`."""
+    has_class_bias = True
+    """Whether its logits may lean toward some labels, in a way that an offset can correct."""
+    reports_zero_shot = False
+    """Whether its accuracy before training is a figure to show: no label helped to build it."""
+
+    def __init__(self, name: str, identity: object = None) -> None:
+        """`identity` is JSON for whatever else decides the untrained member, and keys its cache."""
+        self.name = name
+        self.identity = identity
+        self.settings: dict[str, Any] = {}
+        """The hyperparameters of `fit`. They key the cache too, and show in MLflow."""
+        self.checkpoints: list[Checkpoint] = []
+        """The pretrained models that it uses."""
+        self.state: dict[str, NDArray[Any]] = {}
+
+    @classmethod
+    @abstractmethod
+    def build(cls, context: Context) -> Iterable[Self]:
+        """Yield the run's untrained members of this kind, which may be none."""
+
+    def encode(self, rows: Sequence[Example]) -> Sequence[Input]:
+        """Return an input for each row. By default, the input is the row itself."""
+        inputs: Any = rows
+        return list(inputs)
+
+    def encode_cached(
+        self, rows: Sequence[Example], observer: Observer, title: str
+    ) -> Sequence[Input]:
+        """Do as `encode` does, for rows that a run reads again and again, so the cache may help."""
+        return self.encode(rows)
+
+    @abstractmethod
+    def fit(
+        self, examples: TrainingSet[Input], seed: int, record: Training, observer: Observer
+    ) -> None:
+        """Learn the examples and set `state`. Each step's losses may go into `record.history`."""
+
+    @abstractmethod
+    def logits(self, inputs: Sequence[Input]) -> Floats:
+        """Return [inputs, labels]. Before `fit`, these are the zero-shot logits."""
+
+    def out_of_fold_logits(self, examples: TrainingSet[Input], pool: Sequence[Input]) -> Floats:
+        """Return [labelled, labels], with each row from a fit that did not see that example.
+
+        The logits are `standardized` by the same fit's logits on the pool. The default is all
+        zeros, which leaves the member to be weighed by its agreement with the others.
+        """
+        return np.zeros_like(examples.targets)
+
+    def shortened(self, rows: Sequence[Example]) -> list[bool]:
+        """Return whether each row is too long for it to read whole."""
+        return [False] * len(rows)
+
+    def save(self, folder: Path) -> dict[str, Any]:
+        """Write the files that `load` needs besides `state`, and return the rest as JSON."""
+        return {}
+
+    @classmethod
+    def load(cls, name: str, description: dict[str, Any], saved: SavedEnsemble) -> Self:
+        """Return the member that `save` described. The caller then sets its `state`."""
+        return cls(name)

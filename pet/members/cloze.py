@@ -1,184 +1,196 @@
-"""The members of a pattern: what they learn, and what they yield."""
+"""PET's own kind of member: a masked language model that fills a pattern's blank."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
+from functools import partial
+from itertools import groupby
 from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
+import torch
+from pydantic import BaseModel
 
-from pet.arrays import Logits
-from pet.config.params import Params
+from pet.arrays import Floats, standardized, unit_rows
+from pet.config.params import Layers, Params, Train
 from pet.config.patterns import Pattern
-from pet.members.base import Lessons, Member, Sets, languages_of, target_table
-from pet.members.ridge import LinearHead
-from pet.members.runner import Learner, Learnt, Plan
-from pet.members.words import unit_rows
-from pet.models.backbone import Backbone, masked_lm
+from pet.data.example import Example
+from pet.data.label_space import LabelSpace
+from pet.members.base import Context, Member, SavedEnsemble, TrainingSet
+from pet.members.stored import open_base, save_base
+from pet.models.backbone import Backbone, map_rows, masked_lm, restore, state_of
 from pet.models.checkpoint import Checkpoint
-from pet.models.network import MaskedLm
+from pet.models.frozen import with_frozen
+from pet.models.network import Advance, MaskedLm
+from pet.models.scorers.base import Scorer
 from pet.models.scorers.kinds import scorer_for
-from pet.reporting.metrics import accuracy, truth_for
-from pet.runtime.executor import LOCAL, Executor
-from pet.runtime.hashing import derive_seed, fingerprint
 from pet.runtime.observer import Observer, Training
-from pet.steps.lesson import Lesson
-from pet.text.tokens import BLOCK, Views, shortened
+from pet.text.masking import Masker
+from pet.text.tokens import BLOCK, Views, attach, flat, regroup, shortened
 from pet.text.verbalizer import PatternEncoder
+from pet.training.loop import train
+from pet.training.objectives import Term, label_loss, mlm_loss
+from pet.training.ridge import LinearHead
 
-_SCORED = ("pool", "monitor", "gold")
+
+class _Description(BaseModel):
+    pattern: Pattern
+    base: int
+    layers: Layers
+    max_length: int
 
 
-class PatternMembers:
-    """Makes the members of one pattern, which share their encoded inputs."""
+def by_model(patterns: Sequence[Pattern], params: Params) -> Iterator[tuple[str, list[Pattern]]]:
+    """Group patterns by their model, after giving them the settings' model and decoding."""
+    complete = [
+        replace(x, model=x.model or params.model, decoding=x.decoding or params.train.decoding)
+        for x in patterns
+    ]
+    order = [pattern.model for pattern in complete]
+    complete.sort(key=lambda pattern: order.index(pattern.model))
+    return ((str(model), list(own)) for model, own in groupby(complete, lambda x: x.model))
+
+
+class ClozeMember(Member[Views]):
+    """Scores each label by its words' logits at the blank (Schick and Schütze, 2021).
+
+    It trains on `alpha * the labels' loss + (1 - alpha) * the MLM loss on the pool`.
+    """
+
+    kind = "cloze"
 
     def __init__(
-        self,
-        pattern: Pattern,
-        sets: Sets,
-        backbone: Backbone[MaskedLm],
-        params: Params,
-        observer: Observer,
-        multi_label: bool = False,
+        self, pattern: Pattern, backbone: Backbone[MaskedLm], space: LabelSpace, max_length: int
     ) -> None:
-        self.pattern, self.backbone, self.labels = pattern, backbone, list(pattern.words)
-        self._sets, self._params = sets, params
-        self._targets = target_table(sets.get("gold", []), self.labels, multi_label)
-        self.encode = encode = PatternEncoder(pattern, backbone.encoder)
-        count, kind = len(self.labels), [pattern.decoding, pattern.matching, encode.one_pass]
-        self.learner = Learner(
-            pattern.name,
-            backbone,
-            sets,
-            self.labels,
-            encode,
-            lambda: scorer_for(encode, backbone.network, count),
-            kind,
-            observer,
-        )
-
-    def truncated(self) -> int:
-        encoded = self.learner.encoded
-        return sum(shortened(views) for role in self._sets for views in encoded[role])
-
-    @cached_property
-    def weight(self) -> float:
-        if not (gold := self._sets["gold"]):
-            return 0.0
-        table = self.learner.scores("gold", None)
-        return accuracy(table, truth_for(table, gold))
-
-    def held_out(self) -> Logits:
-        """Each gold example's standardised scores, from a fit that did not see it.
-
-        Training a member for each would cost too much, so a linear head on the untrained
-        model's output at the blank stands in, started from the label words' logits.
-        """
-        sample = self.learner.sample("pool", BLOCK)
-        roles, targets = {"gold": "gold", "pool": sample}, self._targets.values
-        if not len(targets) or self.pattern.answers == "listed":
-            return self._targets.with_values(np.zeros_like(targets))
-        names = {key: self.learner.scores(role, None).values for key, role in roles.items()}
-        if self.pattern.searched:  # The words were picked to fit these very rows.
-            names = {key: np.zeros_like(each) for key, each in names.items()}
-        features = {key: unit_rows(self.learner.states(role)) for key, role in roles.items()}
-        fit = LinearHead(features, names).fit({"gold": list(range(len(targets)))}, targets)
-        return Logits(self._targets.ids, self.labels, fit.standardised_held_out())
-
-    def member(self, repetition: int, learnt: Learnt | None, held_out: Logits) -> Member:
-        """What a member yields, or the untrained pattern if `learnt` is None."""
-        record = learnt.record if learnt else None
-        pool, monitor, gold = (self.learner.scores(role, learnt) for role in _SCORED)
-        if self._targets.cut is not None:  # A blank's logits have a level of their own in each row.
-            pool, monitor, gold = (
-                each.with_values(each.values - each.values.mean(axis=1, keepdims=True))
-                for each in (pool, monitor, gold)
-            )
-        examples = record.settings["examples"] if record else 0
+        self.encoder = PatternEncoder(pattern, backbone.checkpoint.encoder(max_length))
+        read = asdict(replace(pattern, name="", model=None))
+        super().__init__(pattern.name, [backbone.fingerprint, read, max_length, space.exclusive])
+        self.pattern = pattern
+        self.backbone = backbone
+        self.checkpoints = [backbone.checkpoint]
         # A vote has no bias to remove, and a place in a list means something else in each row.
-        biased = self.pattern.decoding != "free" and self.pattern.answers in ("words", "candidates")
-        tables, spoken = (pool, monitor, gold, held_out, self._targets), languages_of(self._sets)
-        checkpoint, head = self.backbone.checkpoint, (self.pattern.name, repetition, self.weight)
-        models = {checkpoint.name: checkpoint.published}
-        return Member(*head, examples, record, *tables, biased, spoken, models)
+        self.has_class_bias = pattern.decoding != "free" and pattern.answers in (
+            "words",
+            "candidates",
+        )
+        self.reports_zero_shot = not pattern.searched
+        self._space = space
 
-    def untrained(self) -> Member:
-        return self.member(0, None, self.held_out())
+    @classmethod
+    def untrained(cls, context: Context) -> Iterator[Self]:
+        """Yield a member for each pattern, without reading the settings that only `fit` needs."""
+        params = context.params
+        for model, patterns in by_model(context.patterns, params):
+            checkpoint = Checkpoint(model, "model").continued(context.pretrained.get(model))
+            backbone = masked_lm(
+                checkpoint, params.train.layers, context.precision, context.executor
+            )
+            for pattern in patterns:
+                yield cls(pattern, backbone, context.splits.space, params.max_length)
 
-    def plan(
-        self,
-        generation: int,
-        repetition: int,
-        extra: Lessons,
-        alpha: float,
-        roles: Sequence[str] | None = _SCORED,
-        stage: str = "",
-    ) -> Plan | None:
-        """To learn the gold examples and `extra`, a row once a label; None if there are none.
-
-        `roles` is as in `Plan`. `stage` names a member that is part of no generation.
-        """
-        settings, pattern, digests = self._params.train, self.pattern, self.learner.digests
-        lessons = [
-            ("gold", index, self.labels.index(label))
-            for index, row in enumerate(self._sets["gold"])
-            for label in row.own_labels
-        ]
-        lessons += [("pool", index, label) for index, own in extra.items() for label in own]
-        lessons = [lesson for lesson in lessons if pattern.matching in (None, lesson[2])]
-        if not lessons:
-            return None
-        stage = stage or f"generation {generation}"
-        seed = derive_seed(self._params.seed, generation, pattern.name, repetition)
-        values = settings.model_dump() | {"alpha": alpha, "decoding": pattern.decoding}
-        data = [digests["gold"], digests["pool"] if extra or alpha < 1 else None, lessons]
-        record = Training(
-            f"{stage}, {pattern.name}-{repetition}",
-            fingerprint(self.learner.fingerprint, seed, data, values),
-            values
-            | {
-                "generation": generation,
+    @classmethod
+    def build(cls, context: Context) -> Iterator[Self]:
+        """Yield a member for each pattern. Those of one model share its weights in memory."""
+        for member in cls.untrained(context):
+            pattern = member.pattern
+            member.settings = context.params.train.model_dump() | {
+                "alpha": context.alpha,
+                "decoding": pattern.decoding,
                 "pattern": pattern.source,
                 "model": pattern.model,
-                "repetition": repetition,
-                "seed": seed,
-                "examples": len(lessons),
-            },
+            }
+            member.reads_pool = context.alpha < 1
+            yield member
+
+    def encode(self, rows: Sequence[Example]) -> list[Views]:
+        """Put the rows through the pattern and, once trained, through the frozen layers."""
+        examples = self.encoder(rows)
+        if not (self.state and examples and self.backbone.frozen_layers):
+            return examples
+        frozen = self.backbone.network.run_frozen(flat(examples))
+        return regroup(attach(flat(examples), frozen.__getitem__), examples)
+
+    def encode_cached(self, rows: Sequence[Example], observer: Observer, title: str) -> list[Views]:
+        """Attach the frozen layers' output from the cache."""
+        return with_frozen(self.encoder(rows), self.backbone, observer, title)
+
+    def shortened(self, rows: Sequence[Example]) -> list[bool]:
+        """Return whether the pattern cuts each row to fit."""
+        return list(map(shortened, self.encoder(rows)))
+
+    def _scorer(self, labels: int) -> Scorer:
+        scorer = scorer_for(self.encoder, self.backbone.load(self.state), labels)
+        restore(scorer.own, self.state)
+        return scorer
+
+    def fit(
+        self, examples: TrainingSet[Views], seed: int, record: Training, observer: Observer
+    ) -> None:
+        """Train on each pair of a text and one of its labels."""
+        pairs = np.argwhere(examples.targets)
+        if self.pattern.matching is not None:  # It learns only to write the candidates that match.
+            pairs = pairs[pairs[:, 1] == self.pattern.matching]
+        if not len(pairs):
+            return
+        settings = Train(
+            **{key: self.settings[key] for key in Train.model_fields if key != "decoding"}
         )
+        alpha, rate = self.settings["alpha"], settings.rate(len(pairs))
+        order, masking = np.random.default_rng(seed).spawn(2)
+        scorer, network = self._scorer(len(self._space.labels)), self.backbone.network
+        inputs, labels = [examples.inputs[row] for row in pairs[:, 0]], torch.tensor(pairs[:, 1])
+        steps = label_loss(scorer, inputs, labels, scorer.loss, rate, order)
+        terms = [Term(scorer.loss_name, alpha, steps, list(scorer.own.values()))]
+        if alpha < 1:
+            masker = Masker(self.encoder.encoder.tokenizer, settings.masking)
+            count = rate * settings.mlm_ratio
+            steps = mlm_loss(network, examples.pool, self.encoder.for_mlm, masker, count, masking)
+            terms.append(Term("mlm", 1 - alpha, steps))
+        with self.backbone.training() as state:
+            train(network, terms, settings, settings.length(len(pairs)), seed, record, observer)
+            state |= state_of(scorer.own)
+        self.state = state
 
-        def lesson() -> Lesson:
-            examples = [self.learner.inputs(role)[index] for role, index, _ in lessons]
-            return self.lesson(examples, [label for _, _, label in lessons], alpha, seed)
+    def logits(self, inputs: Sequence[Views]) -> Floats:
+        """Return the label words' logits at the blank."""
+        # A row to predict may list more candidates than any that was trained on.
+        listed = (words.weights.shape[1] for views in inputs if (words := views[0].words))
+        logits = self._scorer(max([len(self._space.labels), *listed])).score(inputs)
+        if self._space.exclusive:
+            return logits
+        centred: Floats = logits - logits.mean(axis=1, keepdims=True)  # Each row has its own level.
+        return centred
 
-        return Plan(self.learner, record, lesson, roles)
+    def _blank(self, inputs: Sequence[Views], advance: Advance) -> Floats:
+        """Return the outputs at the blank and the label words' logits, side by side."""
+        states = self.backbone.load(self.state).pooled_states([views[0] for views in inputs])
+        # Words that were searched for fit the labelled rows, so they would flatter the member.
+        searched, shape = self.pattern.searched, (len(inputs), len(self._space.labels))
+        return np.hstack([unit_rows(states), np.zeros(shape) if searched else self.logits(inputs)])
 
-    def lesson(self, examples: list[Views], targets: list[int], alpha: float, seed: int) -> Lesson:
-        pool = self._sets["pool"] if alpha < 1 else []
-        return Lesson(examples, targets, pool, self.encode, self._params.train, alpha, seed)
+    def out_of_fold_logits(self, examples: TrainingSet[Views], pool: Sequence[Views]) -> Floats:
+        """Let a linear head on the blank stand in, since a training for each row costs too much."""
+        hidden = self.backbone.checkpoint.config.hidden_size
+        width = hidden + len(self._space.labels)
+        read = partial(map_rows, self.backbone.executor, self._blank, width=width)
+        labeled, sample = (
+            np.hsplit(read(rows), [hidden]) for rows in (examples.inputs, pool[:BLOCK])
+        )
+        fit = LinearHead(*sample).fit(labeled[0], labeled[1], examples.targets, examples.labeled)
+        return standardized(fit.leave_one_out, fit.logits(*sample))
 
+    def save(self, folder: Path) -> dict[str, Any]:
+        """Write the pretrained model, unless another member has, and describe the pattern."""
+        return _Description(
+            pattern=replace(self.pattern, model=None),
+            base=save_base(self.backbone, folder),
+            layers=self.backbone.layers,
+            max_length=self.encoder.encoder.max_length,
+        ).model_dump()
 
-def by_model(patterns: list[Pattern], params: Params) -> Iterator[tuple[Checkpoint, list[Pattern]]]:
-    """Each model with its patterns, which take the settings' model and decoding by default."""
-    groups: dict[str, list[Pattern]] = {}
-    for pattern in patterns:
-        model, decoding = pattern.model or params.model, pattern.decoding or params.train.decoding
-        groups.setdefault(model, []).append(replace(pattern, model=model, decoding=decoding))
-    for model, group in groups.items():
-        yield Checkpoint(model, "model"), group
-
-
-def makers(
-    patterns: list[Pattern],
-    sets: Sets,
-    params: Params,
-    observer: Observer,
-    continued: Callable[[str], Path | None] = lambda model: None,
-    multi_label: bool = False,
-    executor: Executor = LOCAL,
-) -> Iterator[PatternMembers]:
-    """A maker for each pattern, model by model, so that only one need be in memory."""
-    for checkpoint, group in by_model(patterns, params):
-        start = checkpoint.continued(continued(checkpoint.name))
-        backbone = masked_lm(start, params.train.layers, params, executor)
-        for pattern in group:
-            yield PatternMembers(pattern, sets, backbone, params, observer, multi_label)
+    @classmethod
+    def load(cls, name: str, description: dict[str, Any], saved: SavedEnsemble) -> Self:
+        """Open the pattern with its model."""
+        own = _Description(**description)
+        backbone = open_base(own.base, saved, lambda x: masked_lm(x, own.layers, saved.precision))
+        return cls(own.pattern, backbone, saved.space, own.max_length)

@@ -1,86 +1,112 @@
 """Members that are a linear head: on a sentence encoder's embeddings, or on a text's words."""
 
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from time import perf_counter
+from typing import Any, Self
 
 import numpy as np
+from sklearn.feature_extraction.text import CountVectorizer
 
-from pet.arrays import Floats, Logits, centred, spread
-from pet.config.params import Params
+from pet.arrays import Floats, standardized, unit_rows
 from pet.config.patterns import are_codes, joined
 from pet.data.example import Example
-from pet.ensemble.evidence import hits
-from pet.members.base import Lessons, Member, Sets, languages_of, target_table
-from pet.members.ridge import LinearHead, indicators
-from pet.members.words import commonest, presence, unit_rows, words_in
-from pet.models.backbone import Backbone, sentence_encoder
+from pet.members.base import Context, Member, SavedEnsemble, TrainingSet
+from pet.members.stored import open_base, save_base
+from pet.models.backbone import Backbone, frozen_encoder, map_rows
 from pet.models.checkpoint import Checkpoint
-from pet.models.defaults import embedding_checkpoints
 from pet.models.frozen import with_frozen
 from pet.models.network import Advance, Network
 from pet.models.sentence import SentenceModules
 from pet.runtime.cache import Cache
+from pet.runtime.code import fingerprint_code
 from pet.runtime.hashing import fingerprint
 from pet.runtime.observer import Observer, Training
-from pet.steps.workspace import Workspace
 from pet.text.tokens import Tokens, flat, token_count
+from pet.training.ridge import HeadFit, LinearHead
+
+# Scripts from Thai onward mostly have no spaces, so there each character counts as a word.
+_WORD = r"[^\W\u0e00-\U0010ffff]+|[^\w\s]|\w"
 
 
-class LinearMembers:
-    """Makes each generation's member from one kind of features. It has no seed to repeat with."""
+class LinearMember(Member[Any]):
+    """A ridge regression on fixed features of one text. Its inputs are [rows, features]."""
 
-    def __init__(
-        self,
-        name: str,
-        features: dict[str, Floats],
-        names: dict[str, Floats] | None,
-        sets: Sets,
-        targets: Logits,
-        observer: Observer,
-        models: dict[str, str],
+    closed_form = True
+
+    def __init__(self, name: str, fields: list[str]) -> None:
+        super().__init__(name)
+        self.fields = fields
+        self.settings = {"features": name}
+
+    def _texts(self, rows: Sequence[Example]) -> list[str]:
+        return [joined([self.fields], row.fields)[0] for row in rows]
+
+    @abstractmethod
+    def features(
+        self, texts: list[str], observer: Observer | None = None, title: str = ""
+    ) -> Floats:
+        """Return [texts, features]. With an observer, this is part of a run and may be cached."""
+
+    def standardize(
+        self, context: Context, identity: object, scoring: Floats | None = None
     ) -> None:
-        """`names` says how well each label's name fits each row, if the names mean anything."""
-        self.name, self._sets, self._targets, self._observer = name, sets, targets, observer
-        width, self._models = len(targets.labels), models
-        self._names = names or {role: np.zeros((len(rows), width)) for role, rows in sets.items()}
-        self.features, self._head = features, LinearHead(features, self._names)
-        self._digest = fingerprint(name, float(np.abs(features["pool"]).sum()))
+        """Fit the head's scaling to the pool. `scoring` maps features to zero-shot scores."""
+        self._pool_rows = pool = context.splits.pool
+        title = f"Reading the pool texts for {self.name}"
+        self._pool = features = self.features(self._texts(pool), context.observer, title)
+        targets = context.splits.targets[:0]
+        self._scoring = (
+            np.zeros((features.shape[1], targets.shape[1])) if scoring is None else scoring
+        )
+        self._head = LinearHead(features, features @ self._scoring)
+        self.identity = [identity, fingerprint(self._texts(pool)), self.fields]
+        self._keep(self._fit(TrainingSet([], targets, 0, [])))
 
-    def member(self, generation: int, extra: Lessons, held_out: Logits | None) -> Member:
-        """`held_out` is that of generation 0's member, unless this is that one."""
-        start, gold = perf_counter(), self._targets
-        targets = np.concatenate([gold.values, indicators([*extra.values()], len(gold.labels))])
-        rows = {"gold": list(range(len(gold.ids))), "pool": list(extra)}
-        fit = self._head.fit(rows, targets)
-        learnt = np.concatenate([fit.scores[role][chosen] for role, chosen in rows.items()])
-        record = None
-        # The head is centred on the pool. Whether to trust the pool's mean is the merge's choice.
-        offset = self._names["pool"].mean(axis=0) * spread(fit.scores["pool"])
-        offset /= spread(self._names["pool"])
-        if targets.any():
-            counts = targets.sum(axis=0)
-            offset = (
-                -(targets.T @ learnt)[counts > 0].T @ (1 / counts[counts > 0]) / sum(counts > 0)
-            )
-            settings = {"generation": generation, "features": self.name, "examples": len(targets)}
-            key = fingerprint(self._digest, generation, rows, np.argwhere(targets).tolist())
-            record = Training(f"generation {generation}, {self.name}", key, settings)
-            with self._observer.training(record):
-                record.history.append({"loss": float((learnt - targets).var(axis=0).sum())})
-                record.usage = {"seconds": perf_counter() - start}
-        pool, monitor, seen = (
-            Logits([row.id for row in self._sets[role]], gold.labels, fit.scores[role] + offset)
-            for role in ("pool", "monitor", "gold")
+    def encode(self, rows: Sequence[Example]) -> Any:
+        """Return the rows' features."""
+        return self.features(self._texts(rows))
+
+    def encode_cached(self, rows: Sequence[Example], observer: Observer, title: str) -> Any:
+        """Return the rows' features. The pool's are at hand already."""
+        if rows is self._pool_rows:
+            return self._pool
+        return self.features(self._texts(rows), observer, title)
+
+    def _fit(self, examples: TrainingSet[Any]) -> HeadFit:
+        features = np.reshape(examples.inputs, (-1, len(self._scoring)))
+        return self._head.fit(
+            features, features @ self._scoring, examples.targets, examples.labeled
         )
-        held_out = held_out or seen.with_values(fit.standardised_held_out())
-        untrained = hits(centred(self._names["gold"], self._names["pool"]), gold.values)
-        weight = float(untrained.sum() / max(len(untrained), 1))
-        tables = pool, monitor, seen, held_out, gold
-        spoken = languages_of(self._sets)
-        return Member(
-            self.name, 0, weight, len(targets), record, *tables, True, spoken, self._models
-        )
+
+    def _keep(self, fit: HeadFit) -> None:
+        weights = fit.feature_weights + self._scoring @ fit.score_weights
+        self.state = {"weights": np.ascontiguousarray(weights), "bias": fit.bias}
+
+    def fit(
+        self, examples: TrainingSet[Any], seed: int, record: Training, observer: Observer
+    ) -> None:
+        """Fit the head in closed form."""
+        start = perf_counter()
+        with observer.training(record):
+            self._keep(self._fit(examples))
+            errors = self.logits(examples.inputs) - examples.targets
+            record.history.append({"loss": float(errors.var(axis=0).sum())})
+            record.usage = {"seconds": perf_counter() - start}
+
+    def logits(self, inputs: Sequence[Any]) -> Floats:
+        """Apply the head."""
+        weights = self.state["weights"]
+        logits: Floats = np.reshape(inputs, (-1, len(weights))) @ weights + self.state["bias"]
+        return logits
+
+    def out_of_fold_logits(self, examples: TrainingSet[Any], pool: Sequence[Any]) -> Floats:
+        """Return the exact leave-one-out logits."""
+        fit = self._fit(examples)
+        return standardized(fit.leave_one_out, fit.logits(self._pool, self._pool @ self._scoring))
 
 
 def _pooled(
@@ -89,68 +115,138 @@ def _pooled(
     return backbone.network.pooled_states(block, advance, poolings)
 
 
-def _embedded(
-    rows: list[Example],
-    segments: list[list[str]],
-    backbone: Backbone[Network],
-    observer: Observer,
-    what: str,
-) -> Floats:
-    """[rows, size]: the sentence encoder's embeddings, with length 1."""
-    checkpoint, length = backbone.checkpoint, backbone.encoder.max_length
-    title = f"Reading the {what} with {checkpoint.public_name}"
-    modules = SentenceModules.load(checkpoint.source)
-    texts = [joined(segments, row.fields)[0] for row in rows]
+class EmbeddingMember(LinearMember):
+    """A head on sentence embeddings. It starts from each text's similarity to the labels."""
 
-    def compute() -> Floats:
-        encoder = checkpoint.encoder(min(length, modules.max_length or length))
-        examples = [(tokens,) for tokens in modules.encode(texts, encoder)]
-        inputs = flat(with_frozen(examples, backbone, observer, title))
-        with observer.progress(title, token_count(examples)) as advance:
-            width = checkpoint.config.hidden_size * len(modules.poolings)
-            work = partial(_pooled, backbone, modules.poolings)
-            return modules.finish(backbone.rows(work, inputs, width, advance))
+    kind = "embedding"
 
-    key = fingerprint(backbone.fingerprint, length, modules.prompt, texts)
-    return Cache().array("embeddings", key, compute)
+    def __init__(
+        self, name: str, fields: list[str], backbone: Backbone[Network], max_length: int
+    ) -> None:
+        super().__init__(name, fields)
+        checkpoint = backbone.checkpoint
+        self.checkpoints = [checkpoint]
+        self._backbone = backbone
+        self._modules = SentenceModules.load(checkpoint.source)
+        self._encoder = checkpoint.encoder(min(max_length, self._modules.max_length or max_length))
+
+    @classmethod
+    def build(cls, context: Context) -> Iterator[Self]:
+        """Yield a member for each sentence encoder, one at a time."""
+        taken: list[str] = []
+        for model in context.encoders:
+            checkpoint = Checkpoint(model, "embedding.model")
+            short = checkpoint.public_name.rpartition("/")[2]
+            name = (
+                f"embedding {short} {taken.count(short) + 1}"
+                if short in taken
+                else f"embedding {short}"
+            )
+            taken.append(short)
+            backbone = frozen_encoder(checkpoint, context.precision, context.executor)
+            member = cls(name, context.splits.segments[0], backbone, context.params.max_length)
+            descriptions = [list(texts) for texts in context.descriptions.values()]
+            scoring = None if are_codes(context.descriptions) else member._labels(descriptions).T
+            member.standardize(context, [member._key, descriptions], scoring)
+            yield member
+
+    def _labels(self, descriptions: list[list[str]]) -> Floats:
+        """Return [labels, features]: the mean embedding of each label's descriptions."""
+        embedded = self.features([text for texts in descriptions for text in texts], Observer())
+        each = np.split(embedded, np.cumsum([len(texts) for texts in descriptions])[:-1])
+        return unit_rows(np.array([own.mean(axis=0) for own in each]))
+
+    @property
+    def _key(self) -> str:
+        setup = self._backbone.fingerprint, self._encoder.max_length, self._modules.prompt
+        return fingerprint(fingerprint_code(SentenceModules.__module__), setup)
+
+    def features(
+        self, texts: list[str], observer: Observer | None = None, title: str = ""
+    ) -> Floats:
+        """Return the texts' embeddings, with length 1."""
+        backbone, modules = self._backbone, self._modules
+
+        def compute() -> Floats:
+            examples = [(tokens,) for tokens in modules.encode(texts, self._encoder)]
+            # The frozen layers' output is kept too, since the student may be this encoder.
+            inputs = with_frozen(examples, backbone, observer, title) if observer else examples
+            with (observer or Observer()).progress(title, token_count(examples)) as advance:
+                width = backbone.checkpoint.config.hidden_size * len(modules.poolings)
+                work = partial(_pooled, backbone, modules.poolings)
+                return modules.finish(
+                    map_rows(backbone.executor, work, flat(inputs), width, advance)
+                )
+
+        key = fingerprint(fingerprint_code(__name__), self._key, texts) if observer else ""
+        return Cache().array("embeddings", key, compute) if observer else compute()
+
+    def shortened(self, rows: Sequence[Example]) -> list[bool]:
+        """Return whether the encoder cuts each row to fit."""
+        return [each.truncated for each in self._modules.encode(self._texts(rows), self._encoder)]
+
+    def save(self, folder: Path) -> dict[str, Any]:
+        """Write the encoder with its modules."""
+        base = save_base(self._backbone, folder)
+        self._modules.save(folder / f"base-{base}")
+        length, prompt = self._encoder.max_length, self._modules.prompt
+        return {"base": base, "fields": self.fields, "max_length": length, "prompt": prompt}
+
+    @classmethod
+    def load(cls, name: str, description: dict[str, Any], saved: SavedEnsemble) -> Self:
+        """Open the encoder."""
+        build = partial(frozen_encoder, precision=saved.precision)
+        backbone = open_base(int(description["base"]), saved, build)
+        member = cls(name, description["fields"], backbone, description["max_length"])
+        member._modules = replace(member._modules, prompt=description["prompt"])
+        return member
 
 
-def _embeddings(
-    checkpoint: Checkpoint, sets: Sets, workspace: Workspace, params: Params, observer: Observer
-) -> tuple[dict[str, Floats], dict[str, Floats] | None]:
-    backbone, meanings = sentence_encoder(checkpoint, params), workspace.meanings()
-    segments = workspace.segments()
-    features = {
-        k: _embedded(x, segments, backbone, observer, f"{k} texts") for k, x in sets.items()
-    }
-    if are_codes(meanings):
-        return features, None
-    texts = [Example("", {"text": text}) for own in meanings.values() for text in own]
-    ends = np.cumsum([len(own) for own in meanings.values()])
-    each = np.split(_embedded(texts, [["text"]], backbone, observer, "labels"), ends[:-1])
-    names = unit_rows(np.array([own.mean(axis=0) for own in each]))
-    return features, {role: vectors @ names.T for role, vectors in features.items()}
+class WordsMember(LinearMember):
+    """A head on a bag of the pool's commonest words, which sees what an embedding passes over."""
+
+    kind = "words"
+
+    def __init__(self, name: str, fields: list[str], vocabulary: list[str]) -> None:
+        super().__init__(name, fields)
+        self._vocabulary = vocabulary
+
+    @staticmethod
+    def _vectorizer(vocabulary: list[str] | None = None) -> Any:
+        return CountVectorizer(
+            preprocessor=str.casefold, token_pattern=_WORD, binary=True, vocabulary=vocabulary
+        )
+
+    @classmethod
+    def build(cls, context: Context) -> Iterator[Self]:
+        """Yield one member, if the task reads one text and the settings ask for words."""
+        (fields, *pair), size = context.splits.segments, context.params.embedding.words
+        if size and not pair:
+            member, vectorizer = cls("common words", fields, []), cls._vectorizer()
+            counts = vectorizer.fit_transform(member._texts(context.splits.pool)).sum(axis=0).A1
+            commonest = np.argsort(-counts, kind="stable")[:size]
+            member._vocabulary = vectorizer.get_feature_names_out()[commonest].tolist()
+            member.standardize(context, size)
+            yield member
+
+    def features(
+        self, texts: list[str], observer: Observer | None = None, title: str = ""
+    ) -> Floats:
+        """Return which words each text holds, scaled to length 1."""
+        present = self._vectorizer(self._vocabulary).transform(texts)
+        return unit_rows(present.astype(np.float32).toarray())
+
+    def save(self, folder: Path) -> dict[str, Any]:
+        """Describe it by its vocabulary."""
+        return {"fields": self.fields, "vocabulary": self._vocabulary}
+
+    @classmethod
+    def load(cls, name: str, description: dict[str, Any], saved: SavedEnsemble) -> Self:
+        """Open it with its vocabulary."""
+        return cls(name, description["fields"], description["vocabulary"])
 
 
-def linear_makers(
-    sets: Sets, workspace: Workspace, params: Params, observer: Observer
-) -> Iterator[LinearMembers]:
-    """One at a time, so that only one model need be in memory."""
-    targets = target_table(sets["gold"], workspace.labels(), workspace.schema().multi_label)
-    taken: list[str] = []
-    for checkpoint in embedding_checkpoints(workspace, params):
-        short = checkpoint.public_name.rpartition("/")[2]
-        name = f"embedding {short}" + f" {taken.count(short) + 1}" * (short in taken)
-        taken.append(short)
-        found = _embeddings(checkpoint, sets, workspace, params, observer)
-        models = {checkpoint.name: checkpoint.published}
-        yield LinearMembers(name, *found, sets, targets, observer, models)
-    if params.embedding.words and workspace.reads_one_text():
-        [fields] = workspace.segments()
-        words = {
-            role: [words_in(joined([fields], row.fields)[0]) for row in rows]
-            for role, rows in sets.items()
-        }
-        vocabulary = commonest(words["pool"], params.embedding.words)
-        features = {role: presence(texts, vocabulary) for role, texts in words.items()}
-        yield LinearMembers("common words", features, None, sets, targets, observer, {})
+def linear_members(context: Context) -> Iterator[LinearMember]:
+    """Yield the run's linear members, one at a time."""
+    yield from EmbeddingMember.build(context)
+    yield from WordsMember.build(context)

@@ -1,213 +1,202 @@
-"""Training and scoring a network, doing only what the cache does not already hold."""
+"""The cache and the executor around a member. No kind of member needs to know of either."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any
 
-from safetensors.torch import load_file, save_file
-from torch import Tensor
+import numpy as np
 
-from pet.arrays import Floats, Logits
-from pet.data.example import Example
-from pet.models.backbone import Backbone
-from pet.models.frozen import with_frozen
-from pet.models.network import Advance, Network, snapshot
-from pet.models.scorers.base import Scorer
+from pet.arrays import Floats
+from pet.data.splits import ROLES, Role
+from pet.members.base import Context, Member, TrainingSet
+from pet.models.backbone import State, map_rows
+from pet.models.network import Advance, unobserved
 from pet.runtime.cache import Cache
 from pet.runtime.code import fingerprint_code
-from pet.runtime.files import read_json, write_json
+from pet.runtime.executor import LOCAL
 from pet.runtime.hashing import fingerprint
 from pet.runtime.observer import Observer, Training
-from pet.text.tokens import Views, fingerprint_views, token_count
+from pet.training.cached import recall_history, recall_state, store_training
 
-Teach = Callable[[Scorer, Training, Observer], None]
-
-
-@dataclass(frozen=True)
-class Learnt:
-    record: Training
-    weights: dict[str, Tensor] = field(default_factory=dict)
-    """Empty if the cache held all the `scores` that are wanted."""
-    scores: dict[str, Floats] = field(default_factory=dict)
+PseudoLabels = Mapping[int, list[int]]
+"""For some rows of the pool, the columns of the labels that teachers gave them."""
+_Job = tuple[Member[Any], TrainingSet[Any], int, Training, Observer]
 
 
-def remember(record: Training, weights: dict[str, Tensor]) -> None:
-    with Cache().adding("weights", record.fingerprint) as draft:
-        save_file(weights, draft)
-    with Cache().adding("history", record.fingerprint) as draft:
-        write_json(draft, asdict(record))
+def _logits(member: Member[Any], inputs: Sequence[Any], advance: Advance) -> Floats:
+    logits = member.logits(inputs)
+    advance(len(inputs))
+    return logits
 
 
-def recall(record: Training, observer: Observer) -> bool:
-    """Fill in `record` from the cache, if it is there."""
-    if history := Cache().find("history", record.fingerprint):
-        stored = read_json(history)
-        record.history, record.usage = stored["history"], stored["usage"]
-        observer.note(f"Reused {record.name} from the cache.")
-    return bool(history)
+def _train(job: _Job, advance: Advance = unobserved) -> tuple[Training, State]:
+    untrained, examples, seed, record, observer = job
+    member = copy(untrained)
+    member.fit(examples, seed, record, observer)
+    return record, member.state
 
 
-def stored_weights(record: Training) -> Path | None:
-    return Cache().find("weights", record.fingerprint)
+class Runner:
+    """An untrained member with its inputs, which all its fits share."""
 
-
-class _Seat:
-    """A scorer on a backbone, in which members take turns. Its methods are an executor's work."""
-
-    def __init__(self, backbone: Backbone[Network], make: Callable[[], Scorer]) -> None:
-        self._backbone, self._make = backbone, make
-        self._token = object()  # A scorer may have weights of its own, so seats are told apart.
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _Seat, (self._backbone, self._make)
+    def __init__(self, member: Member[Any], context: Context) -> None:
+        self.member = member
+        self.splits = context.splits
+        self.observer = context.observer
+        self.executor = LOCAL if member.closed_form else context.executor
+        code = [fingerprint_code(module) for module in (__name__, type(member).__module__)]
+        self.fingerprint = fingerprint(code, member.kind, member.identity, self.splits.space.labels)
+        self._inputs: dict[Role, Sequence[Any]] = {}
 
     @cached_property
-    def scorer(self) -> Scorer:
-        return self._make()
+    def digests(self) -> dict[Role, str]:
+        """A digest of each set's rows, without their labels."""
+        return {
+            role: fingerprint(
+                [(x.fields, x.language, x.candidates) for x in self.splits.rows(role)]
+            )
+            for role in ROLES
+        }
 
-    def holding(self, member: Learnt | None) -> Scorer:
-        """With a member's weights, or with the pretrained ones."""
-        key = member and member.record.fingerprint
-        self._backbone.load(
-            self.scorer.weights, (self._token, key), member.weights if member else None
+    def inputs(self, role: Role) -> Sequence[Any]:
+        """Return the member's inputs for one set of rows."""
+        if role not in self._inputs:
+            title = (
+                f"Reading the {role.replace('labeled', 'labelled')} texts for {self.member.name}"
+            )
+            rows = self.splits.rows(role)
+            self._inputs[role] = self.member.encode_cached(rows, self.observer, title)
+        return self._inputs[role]
+
+    def training_set(self, pseudo_labels: PseudoLabels) -> TrainingSet[Any]:
+        """Return the labelled rows and the pseudo-labelled ones, as inputs."""
+        inputs = [*self.inputs("labeled"), *(self.inputs("pool")[row] for row in pseudo_labels)]
+        added = self.splits.space.indicators(list(pseudo_labels.values()))
+        targets = np.concatenate([self.splits.targets, added])
+        pool = self.splits.pool if self.member.reads_pool else []
+        return TrainingSet(inputs, targets, len(self.splits.labeled), pool)
+
+    def logits(self, role: Role, fit: "Fit | None" = None) -> Floats:
+        """Return [rows, labels] from one of the member's fits, or from the untrained member."""
+
+        def compute() -> Floats:
+            work = partial(_logits, fit.member if fit else self.member)
+            inputs, width = self.inputs(role), len(self.splits.space.labels)
+            title = f"Scoring texts with {self.member.name}"
+            with self.observer.progress(title, len(inputs)) as advance:
+                return map_rows(self.executor, work, inputs, width, advance)
+
+        return Cache().array("logits", self.logits_key(role, fit), compute)
+
+    def logits_key(self, role: Role, fit: "Fit | None") -> str:
+        """Return the key under which the cache keeps those logits."""
+        return fingerprint(fit.key if fit else self.fingerprint, self.digests[role])
+
+    @cached_property
+    def zero_shot_accuracy(self) -> float:
+        """The untrained member's accuracy on the labelled rows, which `wmean` weighs it by."""
+        return self.splits.space.top_accuracy(self.logits("labeled"), self.splits.labeled)
+
+    @cached_property
+    def out_of_fold_logits(self) -> Floats:
+        """The member's standardized out-of-fold logits, [labelled, labels]."""
+        if not (self.splits.labeled and self.splits.space.has_classes):
+            return np.zeros_like(self.splits.targets)
+        data = self.digests["labeled"], self.digests["pool"], self.splits.targets.tolist()
+        return Cache().array(
+            "logits",
+            fingerprint(self.fingerprint, "out of fold", data),
+            lambda: self.member.out_of_fold_logits(self.training_set({}), self.inputs("pool")),
         )
-        return self.scorer
-
-    def train(self, teach: Teach, record: Training, observer: Observer) -> Learnt:
-        scorer = self.holding(None)
-        self._backbone.holds = object()  # Neither the pretrained weights nor yet the member's.
-        teach(scorer, record, observer)
-        self._backbone.holds = self._token, record.fingerprint
-        return Learnt(record, snapshot(scorer.weights))
-
-    def score(self, member: Learnt | None, block: Sequence[Views], advance: Advance) -> Floats:
-        return self.holding(member).score(block, advance)
-
-    def states(self, block: Sequence[Views], advance: Advance) -> Floats:
-        return self.holding(None).network.pooled_states([views[0] for views in block], advance)
 
 
-class Learner:
-    """One way of reading some sets of examples, shared by all that train or score that way."""
+class Fit:
+    """One training of a member. It is run only when the cache cannot answer what is asked."""
 
     def __init__(
         self,
+        runner: Runner,
         name: str,
-        backbone: Backbone[Network],
-        sets: dict[str, list[Example]],
-        labels: list[str],
-        encode: Callable[[list[Example]], list[Views]],
-        scorer: Callable[[], Scorer],
-        kind: object,
-        observer: Observer,
+        seed: int,
+        pseudo_labels: PseudoLabels,
+        described: Mapping[str, Any],
     ) -> None:
-        """`kind` tells apart scorers that would get the same inputs."""
-        self._name, self.backbone, self._labels = name, backbone, labels
-        self._sets, self.seat = dict(sets), _Seat(backbone, scorer)
-        self.observer, self._cache = observer, Cache()
-        self.fingerprint = fingerprint(
-            backbone.fingerprint, fingerprint_code("pet.members.cloze"), kind, len(labels)
-        )
-        self.encoded = {role: encode(rows) for role, rows in sets.items()}
-        self.digests = {role: fingerprint_views(rows) for role, rows in self.encoded.items()}
-        self._ready: dict[str, list[Views]] = {}
+        """`described` adds to the settings that the record shows, and decides nothing."""
+        member, splits = runner.member, runner.splits
+        self.runner = runner
+        self.pseudo_labels = pseudo_labels
+        self.described = described
+        self.examples = len(splits.labeled) + len(pseudo_labels)
+        pool = runner.digests["pool"] if pseudo_labels or member.reads_pool else None
+        data = runner.digests["labeled"], splits.targets.tolist(), pool, [*pseudo_labels.items()]
+        self.key = runner.fingerprint
+        if self.examples:
+            self.key = fingerprint(runner.fingerprint, member.settings, seed, data)
+        settings = {**member.settings, **described, "seed": seed, "examples": self.examples}
+        self._seed = seed
+        self._record = Training(name, self.key, settings)
+        self._state: State | None = None
+        self._recorded = False
 
-    def sample(self, role: str, rows: int) -> str:
-        """The role under which the first rows of that set are known from now on."""
-        name = f"first {role}"
-        self._sets[name], self.encoded[name] = self._sets[role][:rows], self.encoded[role][:rows]
-        self.digests[name] = fingerprint_views(self.encoded[name])
-        return name
+    @cached_property
+    def member(self) -> Member[Any]:
+        """A copy of the member, with what it learnt. With no examples, it stays untrained."""
+        member = copy(self.runner.member)
+        if self.examples:
+            if self._state is None:
+                self._state = recall_state(self._record)
+            if self._state is None:
+                self._finish(*_train(self._job(self.runner.observer)))
+            member.state = self._state or member.state
+        return member
 
-    def inputs(self, role: str) -> list[Views]:
-        if role not in self._ready:
-            title = f"Reading the {role} texts through {self._name}"
-            self._ready[role] = with_frozen(self.encoded[role], self.backbone, self.observer, title)
-        return self._ready[role]
+    @property
+    def record(self) -> Training | None:
+        """The record of its training, or None if it had no examples."""
+        if self.examples and not self._recall():
+            self._finish(*_train(self._job(self.runner.observer)))
+        return self._record if self.examples else None
 
-    def _scores_key(self, role: str, record: Training | None) -> str:
-        return fingerprint(record.fingerprint if record else self.fingerprint, self.digests[role])
+    def _recall(self) -> bool:
+        if not self._recorded and recall_history(self._record):
+            self._recorded = True
+            if not self.runner.member.closed_form:
+                self.runner.observer.note(f"Reused {self._record.name} from the cache.")
+        return self._recorded
 
-    def recalled(self, record: Training, roles: Sequence[str] | None) -> Learnt | None:
-        """The member, if the cache has enough of it to score `roles`, or if None its weights."""
-        found = {
-            x: self._cache.find_array("logits", self._scores_key(x, record)) for x in roles or []
-        }
-        scores = {role: values for role, values in found.items() if values is not None}
-        scored = roles is not None and len(scores) == len(roles)
-        path = None if scored else stored_weights(record)
-        if (scored or path) and recall(record, self.observer):
-            return Learnt(record, load_file(path) if path else {}, scores)
-        return None
+    def _is_cached(self, needs_weights: bool) -> bool:
+        cache, keys = Cache(), (self.runner.logits_key(role, self) for role in ROLES)
+        scored = not needs_weights and all(cache.find("logits", key) for key in keys)
+        return bool(scored or cache.find("weights", self.key)) and self._recall()
 
-    def scores(self, role: str, member: Learnt | None) -> Logits:
-        """The logits of a member, or of the pretrained weights."""
+    def _job(self, observer: Observer) -> _Job:
+        examples = self.runner.training_set(self.pseudo_labels)
+        record = Training(self._record.name, self.key, self._record.settings)
+        return self.runner.member, examples, self._seed, record, observer
 
-        def compute() -> Floats:
-            examples, title = self.inputs(role), f"Scoring the {role} texts with {self._name}"
-            with self.observer.progress(title, token_count(examples)) as advance:
-                work = partial(self.seat.score, member)
-                return self.backbone.rows(work, examples, len(self._labels), advance)
+    def _finish(self, record: Training, state: State) -> None:
+        store_training(record, state)
+        self._record, self._state, self._recorded = record, state, True
 
-        if member and role in member.scores:
-            values = member.scores[role]
+
+def trained(fits: Iterable[Fit], needs_weights: bool = False) -> Iterator[tuple[int, Fit]]:
+    """Yield each fit with its index, in any order, after those that belong on Ray trained there.
+
+    A fit is let go once it has been yielded, so that one model at a time is in memory.
+    """
+    remote: dict[int, Fit] = {}
+    for index, fit in enumerate(fits):
+        if fit.runner.executor.remote and fit.examples and not fit._is_cached(needs_weights):
+            remote[index] = fit
         else:
-            key = self._scores_key(role, member.record if member else None)
-            values = self._cache.array("logits", key, compute)
-        return Logits([row.id for row in self._sets[role]], self._labels, values)
-
-    def states(self, role: str) -> Floats:
-        """[examples, hidden]: the pretrained model's output where the first view is read."""
-        width = self.backbone.checkpoint.config.hidden_size
-        return self._cache.array(
-            "embeddings",
-            self._scores_key(role, None),
-            lambda: self.backbone.rows(self.seat.states, self.inputs(role), width),
-        )
-
-
-@dataclass(frozen=True)
-class Plan:
-    """A member to be learnt, so that it can score `roles`; or, if None, so that it has weights."""
-
-    learner: Learner
-    record: Training
-    lesson: Callable[[], Teach]
-    """Called only if the member has to train."""
-    roles: Sequence[str] | None
-
-    def learn(self) -> Learnt:
-        _, learnt = next(learn_all([self]))
-        assert learnt
-        return learnt
-
-
-def _train(job: tuple[_Seat, Teach, Training, Observer], advance: Advance) -> Learnt:
-    seat, teach, record, observer = job
-    return seat.train(teach, record, observer)
-
-
-def learn_all(plans: Iterable[Plan | None]) -> Iterator[tuple[int, Learnt | None]]:
-    """Each plan's index and member, in any order. The weights last until the next is asked for."""
-    missing: list[tuple[int, Plan]] = []
-    for index, plan in enumerate(plans):
-        learnt = plan.learner.recalled(plan.record, plan.roles) if plan else None
-        if plan and not learnt:
-            missing.append((index, plan))
-        else:
-            yield index, learnt
-    if not missing:
+            yield index, fit
+    if not (indices := list(remote)):
         return
-    first = missing[0][1].learner
-    executor, observer = first.backbone.executor, first.observer
-    watching = Observer() if executor.remote else observer
-    jobs = ((plan.learner.seat, plan.lesson(), plan.record, watching) for _, plan in missing)
-    for at, trained in executor.map(_train, jobs):
-        remember(trained.record, trained.weights)
-        if executor.remote:
-            with observer.training(trained.record):
-                observer.note(f"Trained {trained.record.name} on Ray.")
-        yield missing[at][0], trained
-        trained.weights.clear()
+    jobs = (remote[index]._job(Observer()) for index in indices)
+    for place, result in remote[indices[0]].runner.executor.map(_train, jobs, unobserved):
+        fit = remote.pop(indices[place])
+        fit._finish(*result)
+        with fit.runner.observer.training(fit._record):  # A worker has no observer to stream to.
+            fit.runner.observer.note(f"Trained {fit._record.name} on Ray.")
+        yield indices[place], fit

@@ -1,122 +1,166 @@
-"""Trying untrained patterns on a few rows: the gold ones, and those the embeddings are sure of."""
+"""Choosing patterns, label words and alpha, by trials on rows that are not test rows."""
 
+from collections import Counter
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
 
-from pet.arrays import centred, softmax, spread
-from pet.config.params import Merge, Params
+from pet.arrays import softmax, standardized
+from pet.config.params import Merge
 from pet.config.patterns import Pattern
 from pet.data.example import Example
-from pet.ensemble.evidence import evidence
+from pet.ensemble.combiner import Combiner
+from pet.ensemble.evidence import log_likelihood_gain
 from pet.ensemble.ipet import surest
-from pet.errors import listing
-from pet.members.cloze import PatternMembers, makers
-from pet.members.linear import linear_makers
-from pet.members.ridge import targets_of
+from pet.errors import PetError, listing
+from pet.members.base import Context
+from pet.members.cloze import ClozeMember
+from pet.members.generation import build_members, fits_of, train_members
+from pet.members.linear import linear_members
+from pet.members.runner import Runner
+from pet.members.specs import needs_words
 from pet.models.batch import Batch
 from pet.models.frozen import with_frozen
-from pet.runtime.observer import Observer
-from pet.steps.lineup import needs_words
-from pet.steps.merged import Ensemble
-from pet.steps.workspace import Workspace
+from pet.runtime.executor import LOCAL
+from pet.runtime.observer import Observer, Training
 from pet.text.petal import best_words
-from pet.text.tokens import flat
+from pet.text.tokens import BLOCK, flat
 
-ROWS = 64
-"""Of each kind, unless that leaves a label under _ROWS_A_LABEL."""
+_ROWS = 64
+"""Labelled rows in a trial, and as many from the pool, unless that is under four a label."""
 _ROWS_A_LABEL, _SURE_SHARE = 4, 0.5
+_TRIAL_POOL = 4 * BLOCK
 
 
-def _rows(workspace: Workspace, params: Params, observer: Observer) -> list[Example]:
-    sets = {"gold": workspace.examples("gold"), "pool": workspace.pool(), "monitor": []}
-    labels = workspace.labels()
-    each = max(_ROWS_A_LABEL, ROWS // len(labels))
-    rows = {
-        row.id: row
-        for label in labels
-        for row in [row for row in sets["gold"] if label in row.own_labels][:each]
-    }
-    members = [
-        m.member(0, {}, None) for m in linear_makers(sets, workspace, params, _Quiet(observer))
-    ]
-    if workspace.examples("pool") and any(np.ptp(m.pool.values, axis=0).any() for m in members):
-        merged = Ensemble(members, Merge(reduction="evidence", debias=True))
-        # Not the very surest, which any pattern would get right.
-        first = merged.pool.values[: round(each * len(labels) / _SURE_SHARE)]
-        for index, label in surest(softmax(first), np.full(len(labels), each)).items():
-            row = sets["pool"][index]
-            rows[row.id] = replace(row, label=labels[label])
-    return list(rows.values())
-
-
-class _Quiet(Observer):
-    """Shows progress, but tracks no training: these members are part of no generation."""
+class _Untracked(Observer):
+    """Shows progress but tracks no training, for members that are part of no generation."""
 
     def __init__(self, shown: Observer) -> None:
         self.progress = shown.progress  # type: ignore[method-assign]
 
 
+def _trial_rows(context: Context) -> list[Example]:
+    """Return a few labelled rows of each label, and a few that the linear members are sure of."""
+    splits, labels = context.splits, context.splits.space.labels
+    each = max(_ROWS_A_LABEL, _ROWS // len(labels))
+    rows = {
+        row.id: row
+        for label in labels
+        for row in [row for row in splits.labeled if label in row.own_labels][:each]
+    }
+    context = replace(context, observer=_Untracked(context.observer))
+    outputs = [output for output, _ in train_members(fits_of(linear_members(context), context))]
+    if splits.unlabeled and any(np.ptp(x.logits["pool"], axis=0).any() for x in outputs):
+        settings = Merge(reduction="evidence", debias=True, scale=False)
+        logits = Combiner.fit(outputs, splits, settings).logits(outputs, "pool", splits)
+        # These are not the very surest, which any pattern would get right.
+        first = logits[: round(each * len(labels) / _SURE_SHARE)]
+        for index, label in surest(softmax(first), np.full(len(labels), each)).items():
+            row = splits.pool[index]
+            rows[row.id] = replace(row, label=labels[label])
+    return list(rows.values())
+
+
 @torch.no_grad()
-def _with_words(
-    maker: PatternMembers, rows: list[Example], most: int, observer: Observer
-) -> Pattern:
-    backbone, labels = maker.backbone, maker.labels
-    examples = [(tokens,) for tokens in maker.encode.with_one_mask(rows)]
-    inputs = flat(with_frozen(examples, backbone, observer, "Searching for label words"))
-    targets, runtime = targets_of(rows, labels), backbone.runtime
-    sums = np.zeros((len(labels), backbone.checkpoint.config.vocab_size))
-    for group in backbone.network.groups([len(tokens) for tokens in inputs]):
-        logits = backbone.network.word_logits(Batch([inputs[i] for i in group], runtime.device))
-        sums += targets[group].T @ logits.softmax(-1).logit(1e-12).clamp_max(16).cpu().numpy()
-    tokenizer = backbone.encoder.tokenizer
+def _search_words(member: ClozeMember, context: Context) -> dict[str, list[str]] | None:
+    """Return words for each label by PETAL, or None if the vocabulary has too few whole words."""
+    splits, encoder = context.splits, member.encoder.encoder
+    examples = [(tokens,) for tokens in member.encoder.with_one_mask(splits.labeled)]
+    title = "Searching for label words"
+    inputs = flat(with_frozen(examples, member.backbone, context.observer, title))
+    network = member.backbone.network
+    sums = np.zeros((len(splits.space.labels), network.model.config.vocab_size))
+    for group in network.groups([len(tokens) for tokens in inputs]):
+        logits = network.word_logits(Batch([inputs[i] for i in group], network.runtime.device))
+        log_odds = logits.softmax(-1).logit(1e-12).clamp_max(16)
+        sums += splits.targets[group].T @ log_odds.cpu().numpy()
+
+    def spelt(token: int) -> str:
+        return str(encoder.tokenizer.decode([token]).strip())
 
     def usable(token: int) -> bool:
-        """A whole word, which is that one token again when it is written in the blank."""
-        word = tokenizer.decode([token]).strip()
+        """Accept a whole word, which is that one token again when it is written in the blank."""
+        word = spelt(token)
         if not word.isalpha() or (word.isascii() and len(word) < 2):
             return False
-        return [each for each, _, _ in backbone.encoder.tokenize_words([word])[0]] == [token]
+        return [each for each, _, _ in encoder.tokenize_words([word])[0]] == [token]
 
-    found = best_words(sums, targets.sum(axis=0), usable, most)
-    if not all(found):  # The vocabulary has fewer whole words than the task has labels.
-        return maker.pattern
-    words = {
-        label: [tokenizer.decode([token]).strip() for token in own]
-        for label, own in zip(labels, found, strict=True)
-    }
-    return replace(maker.pattern, words=words, languages={}, searched=True)
+    found = best_words(sums, splits.targets.sum(axis=0), usable, context.params.choose.words)
+    words = [list(map(spelt, tokens)) for tokens in found]
+    return dict(zip(splits.space.labels, words, strict=True)) if all(found) else None
 
 
-def audition(
-    patterns: list[Pattern], kept: int, workspace: Workspace, params: Params, observer: Observer
-) -> list[Pattern]:
-    """The `kept` patterns whose blank best foretells held-out rows' labels, with their words."""
-    rows, labels = _rows(workspace, params, observer), workspace.labels()
-    sets = {"gold": rows, "pool": rows}
-    nats, found = {}, {}
-    for maker in makers(patterns, sets, params, observer):
-        name = maker.pattern.name
+def select_patterns(context: Context, kept: int) -> list[Pattern]:
+    """Return the `kept` patterns whose blank best predicts held-out labels, with their words."""
+    patterns, rows = context.patterns, _trial_rows(context)
+    splits = replace(context.splits, labeled=rows, unlabeled=[])
+    trial = replace(context, splits=splits, executor=LOCAL, pretrained={})
+    gains, words = {}, {}
+    for member in ClozeMember.untrained(trial):
         if kept < len(patterns) and rows:
             # What the label words say counts as much as what the blank could learn to say.
-            said = maker.learner.scores("gold", None).values
-            each = centred(said, said) / spread(said), maker.held_out().values
-            nats[name] = sum(evidence(x, targets_of(rows, labels)) for x in each) / 2 / len(rows)
-        if needs_words(maker.pattern, workspace, params):
-            found[name] = _with_words(maker, rows, params.choose.words, observer)
-    chosen = sorted(patterns, key=lambda pattern: -nats.get(pattern.name, 0))[:kept]
-    if nats:
-        scores = ", ".join(f"{name} {each:.2f}" for name, each in nats.items())
-        observer.note(
-            f"Chose the pattern(s) {listing(each.name for each in chosen)}, by what each blank "
-            f"tells of {len(rows)} held-out texts' labels (nats a text: {scores})."
+            runner = Runner(member, trial)
+            said = runner.logits("labeled")
+            tables = standardized(said, said), runner.out_of_fold_logits
+            gains[member.name] = sum(log_likelihood_gain(x, splits.targets) for x in tables)
+        if needs_words(member.pattern, context.splits, context.params):
+            words[member.name] = _search_words(member, trial)
+    chosen = sorted(patterns, key=lambda pattern: -gains.get(pattern.name, 0))[:kept]
+    if gains:
+        context.observer.note(
+            f"Chose the pattern(s) {listing(each.name for each in chosen)} from {listing(gains)}, "
+            f"by how well each predicts the labels of {len(rows)} texts."
         )
     result = []
     for pattern in (each for each in patterns if each in chosen):
-        if (new := found.get(pattern.name)) and new.searched:
-            pattern = replace(pattern, words=new.words, languages={}, searched=True)
-            shown = "; ".join(f"{x}: {' '.join(own[:3])}" for x, own in [*new.words.items()][:10])
-            observer.note(f"Found words for the pattern {pattern.name} ({shown}).")
+        if found := words.get(pattern.name):
+            pattern = replace(pattern, words=found, languages={}, searched=True)
+            shown = "; ".join(f"{x}: {' '.join(own[:3])}" for x, own in [*found.items()][:10])
+            context.observer.note(f"Found words for the pattern {pattern.name} ({shown}).")
         result.append(pattern)
     return result
+
+
+def halves(labeled: list[Example]) -> tuple[list[Example], list[Example]]:
+    """Deal each label's examples in turn to a half that trains and a half that validates."""
+    parts: tuple[list[Example], list[Example]] = [], []
+    seen: Counter[str | None] = Counter()
+    for row in filter(lambda row: row.own_labels, labeled):
+        parts[seen[row.label] % 2].append(row)
+        seen[row.label] += 1
+    if not parts[1]:
+        raise PetError(
+            "train.alpha is a list, but no label has two examples, so none can be held out to "
+            "choose with. Give one number, or label more texts."
+        )
+    return parts
+
+
+def select_alpha(context: Context, alphas: list[float]) -> tuple[dict[str, Any], list[Training]]:
+    """Train on half the labelled rows with each alpha, and judge the run's own merge on the rest.
+
+    The most accurate ensemble wins, and of those the one with the least loss. This returns the
+    choice with each trial's scores, and the records of the trainings.
+    """
+    training, held_out = halves(context.splits.labeled)
+    pool, space = context.splits.pool[:_TRIAL_POOL], context.splits.space
+    splits = replace(context.splits, labeled=training, unlabeled=pool, monitor=held_out)
+    trials: dict[float, dict[str, float]] = {}
+    records: dict[str, Training] = {}
+    for alpha in alphas:  # The seed is the same for all, so that only alpha differs.
+        trial = replace(context, splits=splits, alpha=alpha)
+        fits = fits_of(build_members(trial), trial, title=f"trial of alpha {alpha}")
+        outputs = [output for output, _ in train_members(fits)]
+        combiner = Combiner.fit(outputs, splits, context.params.merge)
+        logits = combiner.logits(outputs, "monitor", splits)
+        right = (softmax(logits) * space.truth(held_out)).sum(axis=1)
+        loss = float(-np.log(right.clip(1e-12)).mean())
+        trials[alpha] = {"accuracy": space.top_accuracy(logits, held_out), "loss": loss}
+        records |= {x.training.fingerprint: x.training for x in outputs if x.training}
+    best = max(trials, key=lambda alpha: (trials[alpha]["accuracy"], -trials[alpha]["loss"]))
+    scores = ", ".join(f"{alpha}: {each['accuracy']:.1%}" for alpha, each in trials.items())
+    context.observer.note(f"Chose alpha {best} on held-out labelled examples ({scores}).")
+    choice = {"chosen": best, "trials": {str(alpha): each for alpha, each in trials.items()}}
+    return choice, list(records.values())

@@ -1,100 +1,126 @@
-"""A pretrained model, loaded at most once and lent to one member after another."""
+"""A pretrained model that is loaded at most once, and lent to one member after another."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, Generic, Literal, TypeVar
 from uuid import uuid4
 
 import numpy as np
-from torch import Tensor
+import torch
+from numpy.typing import NDArray
 
 from pet.arrays import Floats
-from pet.config.params import Params
-from pet.config.schema import Schema
+from pet.config.choices import Precision
+from pet.data.splits import Splits
 from pet.errors import PetError
 from pet.models import packed
 from pet.models.architectures import architecture_of, supported_names
 from pet.models.checkpoint import Checkpoint
 from pet.models.device import Runtime
-from pet.models.network import (
-    Advance,
-    MaskedLm,
-    Network,
-    SequenceClassifier,
-    Weights,
-    restore,
-    snapshot,
-    unobserved,
-)
+from pet.models.network import Advance, MaskedLm, Network, SequenceClassifier, Weights, unobserved
 from pet.models.pooling import add_pooling_layer, keep_lowest_layers
 from pet.runtime.code import fingerprint_code
-from pet.runtime.executor import LOCAL, Executor, executor_for
+from pet.runtime.executor import LOCAL, Executor, Item, Work
 from pet.runtime.hashing import fingerprint
-from pet.text.tokens import BLOCK, Item, in_blocks
+from pet.text.tokens import BLOCK, in_blocks
 
 Kind = TypeVar("Kind", bound=Network, covariant=True)
-
+Layers = int | Literal["all"]
+State = dict[str, NDArray[Any]]
+"""What a training learnt, as arrays by name."""
 
 _resident: dict[str, "Backbone[Network]"] = {}
 
 
+def state_of(weights: Weights) -> State:
+    """Copy weights from their device."""
+    return {name: weight.detach().to("cpu", copy=True).numpy() for name, weight in weights.items()}
+
+
+@torch.no_grad()
+def restore(weights: Weights, state: State) -> None:
+    """Set those of the weights that `state` holds."""
+    for name in weights.keys() & state.keys():
+        weights[name].copy_(torch.from_numpy(np.require(state[name], requirements="W")))
+
+
+def map_rows(
+    executor: Executor,
+    work: Work[Sequence[Item], Floats],
+    items: Sequence[Item],
+    width: int,
+    advance: Advance = unobserved,
+) -> Floats:
+    """Return [items, width], from the executor's `work` on each block of the items."""
+    found = np.empty((len(items), width), np.float32)
+    for index, rows in executor.map_blocks(work, in_blocks(items), advance):
+        found[index * BLOCK : (index + 1) * BLOCK] = rows
+    return found
+
+
 class Backbone(Generic[Kind]):
+    """A network whose weights load only when it first runs, here or on a worker."""
+
     def __init__(
         self,
         checkpoint: Checkpoint,
-        layers: int | Literal["all"],
-        params: Params,
+        layers: Layers,
+        precision: Precision,
         build: Callable[[Checkpoint, Runtime], Kind],
         executor: Executor = LOCAL,
         depth: int | None = None,
     ) -> None:
-        """`depth` is the network's number of layers, if that is not the checkpoint's."""
-        self.checkpoint, self.executor, self._build = checkpoint, executor, build
-        self.encoder = checkpoint.encoder(params.max_length)
-        self.runtime = executor.runtime(params.precision)
+        """`layers` train. `depth` is the number of all layers, if that is not the checkpoint's."""
+        self.checkpoint = checkpoint
+        self.layers = layers
+        self.executor = executor
+        self.runtime = executor.call(Runtime.choose, precision)
         self.frozen_layers = packed.frozen_layers(checkpoint.config, layers, depth)
-        self.fingerprint = fingerprint(
-            fingerprint_code(__name__),
-            checkpoint.revision(),
-            str(self.runtime),
-            [layers, depth],
-        )
-        self._pretrained: dict[str, Tensor] = {}
-        self.holds: object = None
-        """Whose weights are loaded."""
+        self._build = build
+        self._depth = depth
+        self._loaded: State | None = None
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A digest of all that decides the untrained network's outputs."""
+        setup = self.checkpoint.revision(), str(self.runtime), self.layers, self._depth
+        return fingerprint(fingerprint_code(__name__), setup)
 
     @cached_property
     def network(self) -> Kind:
-        network = self._build(self.checkpoint, self.runtime)
-        self._pretrained = snapshot(network.weights)
-        return network
+        """The network, with whichever weights it was last given."""
+        return self._build(self.checkpoint, self.runtime)
 
-    def load(self, weights: Weights, owner: object, stored: dict[str, Tensor] | None) -> None:
-        """Set `weights` to a member's stored ones, or without those to the pretrained."""
-        if self.holds != owner:
-            assert stored is None or stored
-            restore(weights, stored or self._pretrained)
-            self.holds = owner
+    @cached_property
+    def _pretrained(self) -> State:
+        self._loaded = state_of(self.network.weights)
+        return self._loaded
 
-    def rows(
-        self,
-        work: Callable[[Sequence[Item], Advance], Floats],
-        items: Sequence[Item],
-        width: int,
-        advance: Advance = unobserved,
-    ) -> Floats:
-        """[items, width], from the executor's `work` on each block of them."""
-        found = np.empty((len(items), width), np.float32)
-        for index, rows in self.executor.map_blocks(work, in_blocks(items), advance):
-            found[index * BLOCK : (index + 1) * BLOCK] = rows
-        return found
+    def load(self, state: State) -> Kind:
+        """Return the network with a member's weights, or the pretrained ones if it has none."""
+        pretrained = self._pretrained
+        if (state := state or pretrained) is not self._loaded:
+            restore(dict(self.network.model.named_parameters()), state)
+            self._loaded = state
+        return self.network
+
+    @contextmanager
+    def training(self) -> Iterator[State]:
+        """Let the block train the pretrained weights. The yielded state then holds the result."""
+        self.load({})
+        self._loaded = None
+        state: State = {}
+        yield state
+        state |= state_of(self.network.weights)
+        self._loaded = state
 
     @cached_property
     def _shipped(self) -> tuple[str, dict[str, Any]]:
-        """A name for it in other processes, and what they need to build its network."""
+        """Its name in other processes, and what they need to build its network."""
         checkpoint = self.checkpoint.shipped(self.executor.ship)
         state = {"checkpoint": checkpoint, "runtime": self.runtime, "_build": self._build}
-        return uuid4().hex, state | {"holds": None}
+        return uuid4().hex, state | {"_loaded": None}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _arrived, self._shipped
@@ -110,40 +136,47 @@ def _arrived(name: str, state: dict[str, Any]) -> Backbone[Network]:
 
 
 def masked_lm(
-    checkpoint: Checkpoint,
-    layers: int | Literal["all"],
-    params: Params,
-    executor: Executor = LOCAL,
+    checkpoint: Checkpoint, layers: Layers, precision: Precision, executor: Executor = LOCAL
 ) -> Backbone[MaskedLm]:
+    """Return the checkpoint as a masked language model whose top `layers` train."""
+
     def build(source: Checkpoint, runtime: Runtime) -> MaskedLm:
         return MaskedLm(source.masked_lm(), layers, runtime)
 
-    return Backbone(checkpoint, layers, params, build, executor)
+    return Backbone(checkpoint, layers, precision, build, executor)
 
 
-def sentence_encoder(checkpoint: Checkpoint, params: Params) -> Backbone[Network]:
+def frozen_encoder(
+    checkpoint: Checkpoint, precision: Precision, executor: Executor = LOCAL
+) -> Backbone[Network]:
+    """Return the checkpoint without a head, and with no layer that trains."""
+
     def build(source: Checkpoint, runtime: Runtime) -> Network:
         return Network(source.bare(), 0, runtime)
 
-    return Backbone(checkpoint, 0, params, build, executor_for(params))
+    return Backbone(checkpoint, 0, precision, build, executor)
 
 
 def sequence_classifier(
     checkpoint: Checkpoint,
-    schema: Schema,
-    labels: list[str],
-    layers: int | Literal["all"],
-    params: Params,
+    splits: Splits,
+    layers: Layers,
+    precision: Precision,
     seed: int,
     pooled: bool = False,
-    depth: int | Literal["all"] = "all",
+    depth: Layers = "all",
 ) -> Backbone[SequenceClassifier]:
-    """It keeps the lowest `depth` layers of the checkpoint, and if `pooled` gets one more."""
+    """Return the checkpoint's lowest `depth` layers, with a new head drawn from `seed`.
+
+    If it is `pooled`, it gets one more layer, which averages over the tokens.
+    """
     whole = checkpoint.config.num_hidden_layers
     kept = whole if depth == "all" else min(depth, whole)
+    outputs = splits.schema.outputs(splits.space.labels)
+    multi_label = not splits.space.exclusive
 
     def build(source: Checkpoint, runtime: Runtime) -> SequenceClassifier:
-        model = source.classifier(schema.outputs(labels), schema.multi_label, seed)
+        model = source.classifier(outputs, multi_label, seed)
         if kept < whole:
             keep_lowest_layers(model, kept)
         return SequenceClassifier(add_pooling_layer(model) if pooled else model, layers, runtime)
@@ -153,4 +186,4 @@ def sequence_classifier(
             f"distill.depth cannot shorten {checkpoint.name!r}. Set it to all, or choose a "
             f"{supported_names()} model."
         )
-    return Backbone(checkpoint, layers, params, build, depth=kept + pooled)
+    return Backbone(checkpoint, layers, precision, build, depth=kept + 1 if pooled else kept)

@@ -1,14 +1,15 @@
-"""Which pretrained models can read the data, and which ones `auto` stands for."""
+"""Which pretrained models `auto` stands for. This reads tokenizers only, and needs no torch."""
 
 import re
 from collections.abc import Sequence
 
-from pet.config.params import Params
+from tokenizers import Tokenizer
+
+from pet.config.params import NO_STUDENT, Params
 from pet.data.example import Example
-from pet.errors import PetError
-from pet.models.checkpoint import Checkpoint
-from pet.steps.lineup import has_embeddings
-from pet.steps.workspace import Workspace
+from pet.data.splits import Splits
+from pet.models.source import ModelSource
+from pet.runtime.files import read_json
 
 ENGLISH_CLOZE = "FacebookAI/roberta-base"
 """The default `model`, which a user may have left in place for texts in another language."""
@@ -16,84 +17,68 @@ ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 ENCODERS = ("intfloat/e5-small-v2", "sentence-transformers/all-mpnet-base-v2")
 """For English, smallest first. The first knows sentiment; the second tells many labels apart."""
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+MAX_UNKNOWN = 0.2
+"""A model cannot read texts of which a larger share of tokens is unknown to it."""
 
-_MAX_UNKNOWN = 0.2
+_MULTILINGUAL_UNKNOWN = 3  # The id of that model's unknown token.
 _MANY_LANGUAGES = 100_000  # Tokens: multilingual BERT has 119,547, and one language about 30,000.
-_ENGLISH_PIECES_PER_WORD = 1.35
+_ENGLISH_TOKENS_PER_WORD = 1.35
 _ENGLISH_FOREIGN_LETTERS = 0.05
 
 
-def sample_texts(rows: list[Example]) -> list[str]:
+def sample_texts(rows: Sequence[Example]) -> list[str]:
+    """Return enough of the rows' text to tell whether a model can read it."""
     return [" ".join([*row.fields.values(), *row.candidates])[:2000] for row in rows[:500]]
 
 
-def _pieces(checkpoint: Checkpoint, texts: list[str]) -> list[int]:
-    return [token for triples in checkpoint.encoder(8).tokenize(texts) for token, _, _ in triples]
+def _tokens(source: ModelSource, text: str) -> list[int]:
+    tokenizer = Tokenizer.from_file(str(source.file("tokenizer.json")))
+    tokenizer.no_truncation()
+    tokenizer.no_padding()
+    return list(tokenizer.encode(text, add_special_tokens=False).ids)
 
 
-def _unknown_share(checkpoint: Checkpoint, texts: list[str]) -> float:
-    pieces = _pieces(checkpoint, texts)
-    return pieces.count(checkpoint.tokenizer.unk_token_id) / max(len(pieces), 1)
-
-
-def require_readable(checkpoint: Checkpoint, texts: list[str]) -> None:
-    if (share := _unknown_share(checkpoint, texts)) > _MAX_UNKNOWN:
-        raise PetError(
-            f"The {checkpoint.setting} {checkpoint.name!r} turns {share:.0%} of the text into "
-            f"{checkpoint.tokenizer.unk_token}. Choose a model for the text's language."
-        )
-
-
-def looks_english(english: Checkpoint, texts: list[str]) -> bool:
-    """An English vocabulary keeps most English words whole, and cuts up other languages'."""
+def looks_english(english: ModelSource, texts: list[str]) -> bool:
+    """Tell by an English vocabulary, which keeps most English words whole and cuts up others."""
     words = [word for text in texts for word in re.findall(r"[^\W\d_]+", text)]
     letters = "".join(words)
     if sum(not letter.isascii() for letter in letters) > _ENGLISH_FOREIGN_LETTERS * len(letters):
         return False
-    return len(_pieces(english, [" ".join(words)])) <= _ENGLISH_PIECES_PER_WORD * len(words)
+    return len(_tokens(english, " ".join(words))) <= _ENGLISH_TOKENS_PER_WORD * len(words)
 
 
-def _named(name: str, setting: str, texts: list[str]) -> Checkpoint:
-    checkpoint = Checkpoint(name, setting)
-    checkpoint.require_classifier()
-    require_readable(checkpoint, texts)
-    return checkpoint
-
-
-def suited(
-    english: Sequence[str], setting: str, params: Params, rows: list[Example]
-) -> list[Checkpoint]:
-    """The `english` models if the texts look English, else a small multilingual one, or `model`."""
+def suited(english: Sequence[str], setting: str, model: str, rows: Sequence[Example]) -> list[str]:
+    """Return the `english` encoders for English rows, else a multilingual one, or else `model`."""
     texts = sample_texts(rows)
-    if looks_english(first := Checkpoint(english[0], setting), texts):
-        return [first, *(Checkpoint(name, setting) for name in english[1:])]
+    if looks_english(ModelSource(english[0], setting), texts):
+        return list(english)
     # A model made for the language is far better than the small multilingual one.
-    if (
-        params.model == ENGLISH_CLOZE
-        or len(Checkpoint(params.model, "model").tokenizer) > _MANY_LANGUAGES
-    ):
-        multilingual = Checkpoint(MULTILINGUAL, setting)
-        if _unknown_share(multilingual, texts) <= _MAX_UNKNOWN:
-            return [multilingual]
-    return [_named(params.model, setting, texts)]
+    config = ModelSource(model).file("config.json") if model != ENGLISH_CLOZE else None
+    if config and read_json(config).get("vocab_size", 0) <= _MANY_LANGUAGES:
+        return [model]
+    tokens = _tokens(ModelSource(MULTILINGUAL, setting), " ".join(texts))
+    readable = tokens.count(_MULTILINGUAL_UNKNOWN) <= MAX_UNKNOWN * len(tokens)
+    return [MULTILINGUAL if readable else model]
 
 
-def embedding_checkpoints(workspace: Workspace, params: Params) -> list[Checkpoint]:
-    if not has_embeddings(workspace, params):
+def embedding_models(splits: Splits, params: Params) -> list[str]:
+    """Return the embedding members' models. They read one text, not pairs or candidates."""
+    wanted = params.embedding.model
+    if wanted == "none" or len(splits.segments) > 1:
         return []
-    wanted, setting, rows = params.embedding.model, "embedding.model", workspace.pool()
     if wanted in ("auto", "small"):
-        return suited(ENCODERS[: 1 if wanted == "small" else None], setting, params, rows)
-    names = [wanted] if isinstance(wanted, str) else dict.fromkeys(wanted)
-    return [_named(name, setting, sample_texts(rows)) for name in names]
+        english = ENCODERS[:1] if wanted == "small" else ENCODERS
+        return suited(english, "embedding.model", params.model, splits.pool)
+    return [wanted] if isinstance(wanted, str) else list(dict.fromkeys(wanted))
 
 
-def student_checkpoints(workspace: Workspace, params: Params) -> list[Checkpoint]:
-    """`distill.model`. For `auto`, the embedding members' models, which have read the pool."""
-    name, rows = params.distill.model, workspace.pool()
+def student_models(splits: Splits, params: Params, encoders: list[str]) -> list[str]:
+    """Return the student's candidates. For `auto` they are the embedding members' `encoders`."""
+    name = params.distill.model
+    if name == NO_STUDENT:
+        return []
     if name != "auto":
-        return [
-            _named(params.model if name == "same" else name, "distill.model", sample_texts(rows))
-        ]
-    found = embedding_checkpoints(workspace, params) if params.distill.layers == "auto" else []
-    return found or suited([ENGLISH], "distill.model", params, rows)
+        return [params.model if name == "same" else name]
+    if encoders and params.distill.layers == "auto":
+        return encoders
+    return suited([ENGLISH], "distill.model", params.model, splits.pool)

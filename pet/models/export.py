@@ -13,9 +13,8 @@ import torch
 from onnx import helper, numpy_helper
 
 from pet.arrays import ABSENT, Floats
-from pet.config.schema import Schema
 from pet.data.example import Example
-from pet.data.writing import decide
+from pet.data.label_space import LabelSpace
 from pet.errors import PetError
 from pet.models.batch import Batch
 from pet.models.checkpoint import quiet
@@ -120,14 +119,13 @@ def export(
     student: Student,
     folder: Path,
     rows: Sequence[Example],
-    schema: Schema,
-    labels: list[str],
+    space: LabelSpace,
     threshold: float,
 ) -> dict[str, Agreement]:
     """Write both models, the tokenizer and the config, and compare each model with torch's."""
-    width = schema.width(rows, labels)
+    width = space.width(rows)
     examples = student.encode(rows)
-    expected = schema.probabilities(student.score(rows, width)[0])
+    expected = space.probabilities(student.score(rows, width)[0])
     with quiet():
         model = _trace(student)
         student.model.config.save_pretrained(folder)
@@ -136,15 +134,15 @@ def export(
     quantize_weights(model.graph)
     onnx.save(model, folder / INT8)
 
-    def answer(probabilities: Floats) -> Any:
-        decided = decide(range(width), probabilities, threshold, schema.multi_label)
-        return set(decided) if schema.multi_label else decided
-
     found = {}
     for name in (FP32, INT8):
-        actual = schema.probabilities(_logits(folder / name, student, examples, width))
+        actual = space.probabilities(_logits(folder / name, student, examples, width))
         gaps = np.abs(actual - expected).max(axis=1)
-        same = np.mean([answer(x) == answer(y) for x, y in zip(actual, expected, strict=True)])
+        same = (
+            (space.decide(actual, threshold) == space.decide(expected, threshold))
+            .all(axis=1)
+            .mean()
+        )
         found[name] = Agreement(float(same), float(gaps.max()), float(gaps.mean()))
     fp32_gap, int8_gap = found[FP32].largest_gap, found[INT8].mean_gap
     if not (fp32_gap < _FP32_TOLERANCE and int8_gap < _INT8_MEAN_TOLERANCE):

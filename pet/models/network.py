@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -16,12 +16,12 @@ from pet.models.batch import Batch, by_length
 from pet.models.dense import linear
 from pet.models.device import Runtime, is_out_of_memory, put
 from pet.models.packed import PackedEncoder, frozen_layers
+from pet.runtime.executor import Result
 from pet.text.tokens import Tokens
 
 Weights = dict[str, nn.Parameter]
 Advance = Callable[[int], None]
 """A progress callback, which takes the number of tokens just finished."""
-Result = TypeVar("Result")
 POOLINGS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "cls": lambda x, rank: x[:, 0],
     "max": lambda x, rank: x.masked_fill(rank == 0, -torch.inf).amax(1),
@@ -50,22 +50,6 @@ def enough_memory() -> Iterator[None]:
 
 def unobserved(tokens: int) -> None:
     """Ignore progress. This is the default `Advance`."""
-
-
-def snapshot(weights: Weights) -> dict[str, Tensor]:
-    """Return a copy of the weights on the CPU."""
-    return {name: weight.detach().to("cpu", copy=True) for name, weight in weights.items()}
-
-
-@torch.no_grad()
-def restore(weights: Weights, stored: dict[str, Tensor]) -> None:
-    """Overwrite the weights with stored ones.
-
-    A weight that is not stored is set to 0. That is how a member's own head starts, which the
-    pretrained model does not have.
-    """
-    for name, weight in weights.items():
-        weight.copy_(stored.get(name, torch.zeros(())))
 
 
 class Network:

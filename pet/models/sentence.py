@@ -3,6 +3,8 @@
 The files are those that sentence-transformers writes. A model without them is pooled by the mean.
 """
 
+import io
+import json
 import re
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
@@ -12,8 +14,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import safetensors.torch
 import torch
-from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -22,7 +24,6 @@ from pet.config.patterns import Template
 from pet.errors import PetError
 from pet.models.network import POOLINGS
 from pet.models.source import ModelSource
-from pet.runtime.files import read_json
 from pet.text.encoding import Encoder
 from pet.text.tokens import Tokens
 
@@ -79,28 +80,36 @@ class SentenceModules:
     max_length: int | None
     poolings: list[str]
     layers: nn.Sequential
+    files: dict[str, bytes]
+    """The files that all this was read from, which a saved ensemble needs."""
 
     @classmethod
     def load(cls, source: ModelSource) -> "SentenceModules":
         """Read the model's configuration, and refuse a module that cannot be reproduced."""
+        files: dict[str, bytes] = {}
 
-        def config(name: str) -> Any:
-            path = source.file(name)
+        def read(name: str, parse: Callable[[bytes], Any] = json.loads) -> Any:
+            if not (path := source.file(name)):
+                return {}
             with source.loading():
-                return read_json(path) if path else {}
+                files[name] = path.read_bytes()
+                return parse(files[name])
 
         pooling: dict[str, Any] = {}
         layers = nn.Sequential()
-        modules = config("modules.json")
+        modules = read("modules.json")
         for module in modules:
             kind = module["type"].rpartition(".")[2]
-            path = module["path"]
-            if kind == "Pooling" and (pooling := config(f"{path}/config.json")):
+            path = Path(module["path"]).name
+            if kind == "Pooling" and (pooling := read(f"{path}/config.json")):
                 continue
             if kind == "Normalize":
                 layers.append(_Normalize())
-            elif kind in _MODULES and (weights := _weights(source, path)):
-                layers.append(layer := _MODULES[kind](config(f"{path}/config.json")))
+            elif kind in _MODULES and (
+                weights := read(f"{path}/model.safetensors", safetensors.torch.load)
+                or read(f"{path}/pytorch_model.bin", _unpickle_tensors)
+            ):
+                layers.append(layer := _MODULES[kind](read(f"{path}/config.json")))
                 layer.load_state_dict({k: v.float() for k, v in weights.items()}, assign=True)
             elif kind not in ("Transformer", "Dropout"):
                 raise PetError(
@@ -109,8 +118,8 @@ class SentenceModules:
                 )
         flagged = [mode for flag, mode in _POOLING_FLAGS.items() if pooling.get(flag)]
         modes = pooling.get("pooling_mode") or flagged or "mean"
-        text = config("sentence_bert_config.json") if modules else {}
-        prompts = config("config_sentence_transformers.json") if modules else {}
+        text = read("sentence_bert_config.json") if modules else {}
+        prompts = read("config_sentence_transformers.json") if modules else {}
         found = cls(
             prompt=_prompt(prompts, source),
             pools_prompt=pooling.get("include_prompt", True),
@@ -118,10 +127,17 @@ class SentenceModules:
             max_length=text.get("max_seq_length"),
             poolings=[modes] if isinstance(modes, str) else modes,
             layers=layers,
+            files=files,
         )
         if not POOLINGS.keys() >= set(found.poolings):
             raise PetError(f"{source.name!r} pools by {modes!r}, which is not supported.")
         return found
+
+    def save(self, folder: Path) -> None:
+        """Write the modules' files beside a saved encoder."""
+        for name, content in self.files.items():
+            (folder / name).parent.mkdir(exist_ok=True)
+            (folder / name).write_bytes(content)
 
     def encode(self, texts: Sequence[str], encoder: Encoder) -> list[Tokens]:
         """Tokenize each text after the prompt. An input is read at the tokens that are pooled."""
@@ -142,12 +158,8 @@ class SentenceModules:
         return functional.normalize(self.layers(torch.tensor(pooled))).numpy()
 
 
-def _weights(source: ModelSource, module: str) -> dict[str, Tensor] | None:
-    with source.loading():
-        if path := source.file(f"{module}/model.safetensors"):
-            return load_file(path)
-        path = source.file(f"{module}/pytorch_model.bin")
-        return torch.load(path, "cpu", weights_only=True) if path else None
+def _unpickle_tensors(content: bytes) -> Any:
+    return torch.load(io.BytesIO(content), "cpu", weights_only=True)
 
 
 def _prompt(config: dict[str, Any], source: ModelSource) -> str:

@@ -4,27 +4,20 @@ from typing import Any
 
 import numpy as np
 
-from pet.arrays import Logits
-from pet.data.example import Example
-from pet.ensemble.calibration import reliability_bins
-from pet.reporting.metrics import confidences, rightness
+from pet.reporting.metrics import Predictions, reliability_bins
 
 _MISTAKES_SHOWN = 25
-_NO_ANSWER = "(no answer)"
 
 
-def answers_of(table: Logits, rows: list[Example]) -> dict[str, Any]:
-    right, probabilities = rightness(table, rows), table.probabilities
-    if table.cut is None:
-        sureness = probabilities.max(axis=1)
-        said = [
-            row.candidates[int(label) - 1] if label and row.answers else label or _NO_ANSWER
-            for row, label in zip(rows, table.predictions, strict=True)
-        ]
+def answers_of(predictions: Predictions) -> dict[str, Any]:
+    """Return each row's answer, the most confident mistakes, and the reliability curve."""
+    space, rows, probabilities = predictions.space, predictions.rows, predictions.probabilities
+    if space.exclusive:
+        confidence = probabilities.max(axis=1)
+        said = [answer or "(no answer)" for answer in predictions.answers()]
     else:
-        applies = table.values >= table.cut
-        sureness = np.where(applies, probabilities, 1 - probabilities).prod(axis=1)
-        said = [str(rows[0].with_labels(np.array(table.labels)[own]).label) for own in applies]
+        confidence = np.where(predictions.decisions, probabilities, 1 - probabilities).prod(axis=1)
+        said = [rows[0].with_labels(answer).label for answer in predictions.answers()]
     found = [
         {
             "key": row.key,
@@ -32,16 +25,16 @@ def answers_of(table: Logits, rows: list[Example]) -> dict[str, Any]:
             "predicted": x,
             "right": hit,
         }
-        for row, x, hit in zip(rows, said, right.tolist(), strict=True)
+        for row, x, hit in zip(rows, said, predictions.correct.tolist(), strict=True)
     ]
-    wrong = [index for index in np.argsort(-sureness, kind="stable") if not right[index]]
+    wrong = [row for row in np.argsort(-confidence, kind="stable") if not found[row]["right"]]
     return {
-        "labels": table.labels,
-        "classes": table.cut is None and not rows[0].answers,
+        "labels": space.labels,
+        "classes": space.exclusive and space.has_classes,
         "rows": found,
         "mistakes": [
-            found[index] | {"text": rows[index].excerpt, "confidence": float(sureness[index])}
-            for index in wrong[:_MISTAKES_SHOWN]
+            found[row] | {"text": rows[row].excerpt, "confidence": float(confidence[row])}
+            for row in wrong[:_MISTAKES_SHOWN]
         ],
-        "reliability": reliability_bins(*confidences(table, rows)),
+        "reliability": reliability_bins(*predictions.confidences()),
     }

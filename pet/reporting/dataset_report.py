@@ -3,23 +3,18 @@
 from collections import Counter, defaultdict
 from typing import Any
 
-from pet.config.params import Params
 from pet.data.dataset import Dataset
 from pet.data.example import Example
-from pet.data.splits import shuffled
-from pet.members.base import Member
-from pet.reporting.metrics import accuracy, truth_for
-from pet.runtime.observer import Observer
-from pet.steps.merged import Ensemble
-from pet.steps.workspace import Workspace
+from pet.data.splits import Splits
+from pet.text.encoding import Encoder
 from pet.text.tokens import shortened
 from pet.text.verbalizer import PatternEncoder
 
 _SAMPLE_ROWS = 500
-_SCORED_ROWS = 200
 
 
-def survey_rows(data: Dataset) -> dict[str, Any]:
+def describe_rows(data: Dataset) -> dict[str, Any]:
+    """Count the labels, the duplicates, the conflicts and the overlap with the test set."""
     unlabeled, test = data.unlabeled or [], data.test or []
     labeled, held_out = data.labeled + data.reviewed, {row.identity for row in test}
     counts = Counter(label for row in labeled for label in row.own_labels)
@@ -39,9 +34,19 @@ def survey_rows(data: Dataset) -> dict[str, Any]:
     }
 
 
-def survey_patterns(workspace: Workspace, encoders: list[PatternEncoder]) -> dict[str, Any]:
-    """Each pattern as the model will see it. Needs the tokenizer, but no weights."""
-    rows = (workspace.examples("gold")[:_SAMPLE_ROWS] + workspace.examples("pool"))[:_SAMPLE_ROWS]
+def _sample(splits: Splits) -> list[Example]:
+    return (splits.labeled[:_SAMPLE_ROWS] + splits.unlabeled[:_SAMPLE_ROWS])[:_SAMPLE_ROWS]
+
+
+def shortened_share(splits: Splits, encoder: Encoder) -> float:
+    """Return the share of texts that a sequence classifier with this encoder would cut."""
+    rows = _sample(splits)
+    return sum(map(shortened, encoder.encode_joined(splits.segments, rows))) / len(rows)
+
+
+def describe_patterns(splits: Splits, encoders: list[PatternEncoder]) -> dict[str, Any]:
+    """Show each pattern as the model will see it. This needs the tokenizer, but no weights."""
+    rows = _sample(splits)
     found = {}
     for encode in encoders:
         pattern, spell = encode.pattern, encode.encoder.tokenize_words
@@ -63,24 +68,3 @@ def survey_patterns(workspace: Workspace, encoders: list[PatternEncoder]) -> dic
             "truncated": sum(map(shortened, encode(rows))) / len(rows),
         }
     return found
-
-
-def survey_zero_shot(data: Dataset, params: Params, observer: Observer) -> dict[str, Any]:
-    """The untrained patterns' accuracy on labelled rows. Test rows stay out of this choice."""
-    from pet.steps.zero_shot import ZeroShot
-
-    held_out = {row.identity for row in data.test or []}
-    rows = shuffled((row for row in data.labeled if row.identity not in held_out), params.seed)
-    rows = rows[:_SCORED_ROWS]
-    if not rows:
-        return {}
-    # Where labelled rows are few, unlabelled ones help to estimate the bias.
-    pool = rows + shuffled(data.unlabeled or [], params.seed)[: _SCORED_ROWS - len(rows)]
-    model = ZeroShot(data.task.resolve(data.labels, params.patterns), pool, params, observer)
-
-    def score(members: list[Member]) -> float:
-        table = Ensemble(members, params.merge).pool.head(len(rows))
-        return accuracy(table, truth_for(table, rows))
-
-    alone = {member.pattern: score([member]) for member in model.members}
-    return {"rows": len(rows), "merged": score(model.members), "patterns": alone}

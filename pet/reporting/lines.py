@@ -44,7 +44,7 @@ def headline(metrics: dict[str, Any]) -> str:
 
 
 class Lines(Observer):
-    shows = True
+    """Prints notes and progress, with the time left as the progress so far suggests."""
 
     def note(self, message: str) -> None:
         print(printable(message), file=sys.stderr, flush=True)

@@ -3,103 +3,73 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import f1_score, precision_recall_fscore_support
 
-from pet.arrays import Floats, Logits
+from pet.arrays import Bools, Floats
 from pet.data.example import Example
-from pet.ensemble.calibration import calibration_error
-from pet.members.ridge import targets_of
-from pet.reporting.intervals import Right
+from pet.data.label_space import LabelSpace
 
 _THRESHOLDS = (0.5, 0.7, 0.8, 0.9, 0.95)
+_BINS = 10
 
 
-def truth_for(table: Logits, rows: Sequence[Example]) -> list[str | None]:
-    """The rows' labels. Where several are right, the predicted one stands for them."""
+@dataclass(frozen=True)
+class Predictions:
+    """A model's probabilities, [rows, labels], for rows whose labels are known."""
 
-    def is_right(label: str, row: Example) -> bool:
-        if row.answers:
-            return row.candidates[int(label) - 1] in row.answers
-        return label in row.own_labels
+    space: LabelSpace
+    rows: Sequence[Example]
+    probabilities: Floats
+    threshold: float = 0
 
-    return [
-        label if label and is_right(label, row) else next(iter(row.own_labels), "")
-        for label, row in zip(table.predictions, rows, strict=True)
-    ]
+    def take(self, indices: Sequence[int]) -> "Predictions":
+        """Return the predictions for some of the rows."""
+        rows = [self.rows[index] for index in indices]
+        return Predictions(self.space, rows, self.probabilities[list(indices)], self.threshold)
+
+    @cached_property
+    def decisions(self) -> Bools:
+        """[rows, labels], which is true at each label that was predicted."""
+        return self.space.decide(self.probabilities, self.threshold)
+
+    @cached_property
+    def correct(self) -> Bools:
+        """Whether each row's answer is right."""
+        return self.space.correct(self.decisions, self.rows)
+
+    def answers(self) -> list[Any]:
+        """Return each row's answer as users get it."""
+        pairs = zip(self.rows, self.probabilities, strict=True)
+        return [self.space.answer(row, own, self.threshold) for row, own in pairs]
+
+    def confidences(self) -> tuple[Floats, Bools]:
+        """Return each answer's probability and truth. With several labels, each is an answer."""
+        if self.space.exclusive:
+            return self.probabilities.max(axis=1), self.correct
+        return self.probabilities.ravel(), self.space.truth(self.rows).ravel()
 
 
-def accuracy(table: Logits, truth: Sequence[str | None]) -> float:
-    return sum(a == b for a, b in zip(table.predictions, truth, strict=True)) / len(truth)
-
-
-def classification_report(table: Logits, truth: Sequence[str | None]) -> dict[str, Any]:
-    """Accuracy, F1 and recall by label, and macro-F1 over the labels that are true or predicted."""
-    predictions = table.predictions
-    predicted, actual = Counter(predictions), Counter(truth)
-    hits = Counter(a for a, b in zip(predictions, truth, strict=True) if a == b)
-    f1 = {
-        label: 2 * hits[label] / (predicted[label] + actual[label])
-        for label in table.labels
-        if predicted[label] + actual[label]
-    }
+def _by_label(predictions: Predictions) -> dict[str, Any]:
+    """Return F1 and recall by label, and macro-F1 over the labels that are true or predicted."""
+    truth, decisions = predictions.space.truth(predictions.rows), predictions.decisions
+    _, recall, f1, _ = precision_recall_fscore_support(truth, decisions, zero_division=0)
+    labels, actual, predicted = predictions.space.labels, truth.any(axis=0), decisions.any(axis=0)
+    seen = np.flatnonzero(actual | predicted)
     return {
-        "accuracy": accuracy(table, truth),
-        "macro_f1": sum(f1.values()) / len(f1),
-        "f1": f1,
-        "recall": {label: hits[label] / actual[label] for label in table.labels if actual[label]},
-        "never_predicted": [label for label in table.labels if not predicted[label]],
+        "macro_f1": float(f1[seen].sum() / max(len(seen), 1)),
+        "f1": {labels[column]: float(f1[column]) for column in seen},
+        "recall": {labels[column]: float(recall[column]) for column in np.flatnonzero(actual)},
+        "never_predicted": [labels[column] for column in np.flatnonzero(~predicted)],
     }
-
-
-def multi_label_report(table: Logits, rows: Sequence[Example]) -> dict[str, Any]:
-    """As `classification_report`, with micro-F1. Accuracy is of the whole set of labels."""
-    said, true = table.values >= (table.cut or 0), targets_of(rows, table.labels) > 0
-    counts = np.array([said & true, said, true]).sum(axis=1).T.tolist()
-    each = dict(zip(table.labels, counts, strict=True))
-    f1 = {label: 2 * both / (a + b) for label, (both, a, b) in each.items() if a + b}
-    return {
-        "accuracy": float(rightness(table, rows).mean()),
-        "macro_f1": sum(f1.values()) / max(len(f1), 1),
-        "micro_f1": float(2 * (said & true).sum() / max(said.sum() + true.sum(), 1)),
-        "f1": f1,
-        "recall": {label: both / actual for label, (both, _, actual) in each.items() if actual},
-        "never_predicted": [label for label, (_, predicted, _) in each.items() if not predicted],
-    }
-
-
-def rightness(table: Logits, rows: Sequence[Example]) -> Right:
-    """In a multi-label task, a row's whole set of labels must be right."""
-    if table.cut is not None:
-        same = (table.values >= table.cut) == (targets_of(rows, table.labels) > 0)
-        return np.asarray(same.all(axis=1))
-    pairs = zip(table.predictions, truth_for(table, rows), strict=True)
-    return np.array([ours == theirs for ours, theirs in pairs], bool)
-
-
-def confidences(table: Logits, rows: Sequence[Example]) -> tuple[Floats, Right]:
-    """Each answer's probability and truth. In a multi-label task, each label is an answer."""
-    if table.cut is not None:
-        return table.probabilities.ravel(), targets_of(rows, table.labels).ravel() > 0
-    return table.probabilities.max(axis=1), rightness(table, rows)
-
-
-def reliability(table: Logits, rows: Sequence[Example]) -> dict[str, Any]:
-    """Whether the probabilities mean what they say, and what abstaining at each threshold gives."""
-    confidence, right = confidences(table, rows)
-    if table.cut is not None:
-        return {"calibration_error": calibration_error(confidence, right)}
-    abstention = {
-        str(threshold): {"answered": float(sure.mean()), "accuracy": float(right[sure].mean())}
-        for threshold in _THRESHOLDS
-        if (sure := confidence >= threshold).any()
-    }
-    return {"calibration_error": calibration_error(confidence, right), "abstention": abstention}
 
 
 def token_f1(written: str, answer: str) -> float:
-    """The overlap of two texts' words, ignoring case, punctuation and English articles."""
+    """Return the overlap of two texts' words, ignoring case, punctuation and English articles."""
     ours, theirs = (
         Counter(re.sub(r"[^\w\s]|\b(an?|the)\b", "", text.casefold()).split())
         for text in (written, answer)
@@ -108,28 +78,62 @@ def token_f1(written: str, answer: str) -> float:
     return 2 * (ours & theirs).total() / size if size else float(written == answer)
 
 
-def full_report(table: Logits, rows: Sequence[Example], group_by: Sequence[str]) -> dict[str, Any]:
-    """Every score that applies to these rows."""
-    if table.cut is not None:
-        return multi_label_report(table, rows)
-    truth, predictions = truth_for(table, rows), table.predictions
-    report = classification_report(table, truth)
-    if rows[0].answers:  # Places in a list are no classes.
+def scores(predictions: Predictions, group_by: Sequence[str] = ()) -> dict[str, Any]:
+    """Return every score that applies to these rows."""
+    space, rows = predictions.space, predictions.rows
+    found: dict[str, Any] = {"accuracy": float(predictions.correct.mean())}
+    if not space.has_classes:
         overlaps = [
-            max(token_f1(row.candidates[int(label) - 1], x) for x in row.answers) if label else 0
-            for label, row in zip(predictions, rows, strict=True)
+            max(token_f1(said, answer) for answer in row.answers) if said else 0
+            for said, row in zip(predictions.answers(), rows, strict=True)
         ]
-        report = {"accuracy": report["accuracy"], "macro_f1": None}
-        report["token_f1"] = sum(overlaps) / len(rows)
-    elif languages := sorted({row.language for row in rows} - {""}):
-        report["macro_f1_by_language"] = {}
-        for language in languages:
-            kept = [index for index, row in enumerate(rows) if row.language == language]
-            part = classification_report(table.take(kept), [truth[index] for index in kept])
-            report["macro_f1_by_language"][language] = part["macro_f1"]
+        found |= {"macro_f1": None, "token_f1": float(np.mean(overlaps))}
+    else:
+        found |= _by_label(predictions)
+        languages = np.array([row.language for row in rows])
+        if by_language := {
+            language: _by_label(predictions.take(np.flatnonzero(languages == language).tolist()))
+            for language in sorted({row.language for row in rows} - {""})
+        }:
+            found["macro_f1_by_language"] = {k: v["macro_f1"] for k, v in by_language.items()}
+    if not space.exclusive:
+        micro = f1_score(space.truth(rows), predictions.decisions, average="micro", zero_division=0)
+        found["micro_f1"] = float(micro)
     if group_by:
         right: dict[tuple[str, ...], bool] = defaultdict(lambda: True)
-        for row, ours, theirs in zip(rows, predictions, truth, strict=True):
-            right[row.group(group_by)] &= ours == theirs
-        report["exact_match"] = sum(right.values()) / len(right)
-    return report
+        for row, correct in zip(rows, predictions.correct.tolist(), strict=True):
+            right[row.group(group_by)] &= correct
+        found["exact_match"] = sum(right.values()) / len(right)
+    return found
+
+
+def reliability_bins(confidence: Floats, right: Bools) -> list[dict[str, float]]:
+    """Return the answers in each of ten bins of equal width that has any."""
+    bins = np.minimum((confidence * _BINS).astype(int), _BINS - 1)
+    return [
+        {
+            "confidence": float(confidence[own].mean()),
+            "accuracy": float(right[own].mean()),
+            "answers": int(own.sum()),
+        }
+        for own in (bins == each for each in np.unique(bins))
+    ]
+
+
+def calibration_error(confidence: Floats, right: Bools) -> float:
+    """Return the expected calibration error: the mean gap between confidence and accuracy."""
+    bins = reliability_bins(confidence, right)
+    return sum(x["answers"] * abs(x["accuracy"] - x["confidence"]) for x in bins) / len(right)
+
+
+def reliability(predictions: Predictions) -> dict[str, Any]:
+    """Return the calibration error, and what abstaining at each threshold gives."""
+    confidence, right = predictions.confidences()
+    found: dict[str, Any] = {"calibration_error": calibration_error(confidence, right)}
+    if predictions.space.exclusive:
+        found["abstention"] = {
+            str(threshold): {"answered": float(sure.mean()), "accuracy": float(right[sure].mean())}
+            for threshold in _THRESHOLDS
+            if (sure := confidence >= threshold).any()
+        }
+    return found

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from itertools import chain, count
 from pathlib import Path
 
-from pet.arrays import Logits
 from pet.data.formats.grid import Record, fold
-from pet.data.writing import prediction, write_predictions
+from pet.data.splits import Splits
+from pet.data.writing import write_predictions
 from pet.runtime.files import atomic_write
 from pet.runtime.observer import Observer
 from pet.runtime.ownership import is_unedited, remember
@@ -37,28 +37,25 @@ def _is_in_lock(path: Path, lock: Path) -> bool:
     return digest.encode() in lock.read_bytes()
 
 
-def _rows(
-    workspace: Workspace, teacher: Logits, threshold: float
-) -> Iterator[tuple[Record, Record]]:
+def _rows(workspace: Workspace, splits: Splits) -> Iterator[tuple[Record, Record]]:
     """Yield the user's columns and ours, for each row of the pool."""
-    schema, others = workspace.schema(), workspace.other_columns()
-    names = chain(schema.fields, schema.candidates, *others.values())
-    taken = "row" in map(fold, names)
-    for row, shares in zip(workspace.pool(), teacher.probabilities, strict=True):
-        cells = others.get(row.id, {}) | row.fields | schema.candidate_cells(row)
-        labels = schema.names(row, teacher.labels)
-        answer = prediction(labels, shares.round(4), threshold, schema.multi_label)
+    logits, threshold = workspace.teacher_logits()
+    others, space = workspace.piece("columns"), splits.space
+    taken = "row" in map(
+        fold, chain(splits.schema.fields, splits.schema.candidates, *others.values())
+    )
+    for row, probabilities in zip(splits.pool, space.probabilities(logits), strict=True):
+        cells = others.get(row.id, {}) | row.fields | splits.schema.candidate_cells(row)
+        answer = space.prediction(row, probabilities.round(4), threshold)
         # Our `row` is the first column, unless the writer has to give it another name.
         yield (cells, {"row": row.id} | answer) if taken else ({"row": row.id} | cells, answer)
 
 
-def write_pool_labels(
-    workspace: Workspace, teacher: Logits, threshold: float, observer: Observer
-) -> None:
+def write_pool_labels(workspace: Workspace, splits: Splits, observer: Observer) -> None:
     """Write each pool row with its own columns, and with the teacher's label and probabilities."""
     path, project = workspace.pool_labels, workspace.outputs.parent
     with atomic_write(path) as draft:
-        write_predictions(draft, _rows(workspace, teacher, threshold), workspace.schema().listed)
+        write_predictions(draft, _rows(workspace, splits), not splits.space.has_classes)
         if not _is_in_lock(path, project / "dvc.lock"):
             keep_edited(path, observer)
         if (project / "dvc.yaml").exists():  # Any other workspace is a temporary folder.

@@ -14,7 +14,7 @@ from pet.errors import PetError
 from pet.runtime.files import atomic_write, can_write_in, sweep_scratch, user_folder
 
 _BULKY = ("weights", "unfinished", "frozen", "embeddings")
-_SMALL = ("estimates", "logits", "history")
+_SMALL = ("logits", "history")
 _ROOM_FOR_SMALL = 1e9
 
 
@@ -65,15 +65,19 @@ class Cache:
         except FileNotFoundError:
             return None
 
-    @contextmanager
-    def adding(self, kind: str, key: str) -> Iterator[Path]:
-        """Yield a scratch path, whose content becomes the entry if the block succeeds."""
+    def created(self) -> Path:
+        """Return the cache's folder, which git is told to ignore when it is first made."""
         if not self.folder.exists():
             with atomic_write(self.folder / ".gitignore") as draft:
                 draft.write_text("*\n")
+        return self.folder
+
+    @contextmanager
+    def adding(self, kind: str, key: str) -> Iterator[Path]:
+        """Yield a scratch path, whose content becomes the entry if the block succeeds."""
         if kind in _BULKY:
             self._make_room()
-        with atomic_write(self.folder / kind / key) as draft:
+        with atomic_write(self.created() / kind / key) as draft:
             yield draft
             with atomic_write(self._check(kind, key)) as check:
                 check.write_bytes(_checksum(draft))

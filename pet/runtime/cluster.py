@@ -8,18 +8,15 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from importlib import import_module
+from importlib.util import find_spec
 from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
-from pet.config.choices import Precision
 from pet.errors import PetError
-from pet.models.device import Runtime
-from pet.models.network import Advance, unobserved
 from pet.runtime.code import library_versions
-from pet.runtime.executor import Executor, Item, Result
+from pet.runtime.executor import LOCAL, Executor, Item, Result, Work
 
 _OWN = "local"
 _RETRIES = 2
@@ -35,19 +32,22 @@ class _Parcel(PathLike[str]):
 
     def __fspath__(self) -> str:
         if (key := self._files.hex()) not in _unpacked:
+            # A worker holds one model, which has a folder and perhaps continued weights.
+            for earlier in list(_unpacked)[:-1]:
+                _unpacked.pop(earlier).cleanup()
             _unpacked[key] = folder = tempfile.TemporaryDirectory()
             for name, content in import_module("ray").get(self._files).items():
                 Path(folder.name, name).write_bytes(content)
         return os.path.join(_unpacked[key].name, self._name)
 
 
-def _task(work: Callable[[Item, Advance], Result], items: list[Item]) -> tuple[list[Result], int]:
+def _task(work: Work[Item, Result], items: list[Item]) -> tuple[list[Result], int]:
     done: list[int] = []
     return [work(item, done.append) for item in items], sum(done)
 
 
-def _describe(precision: Precision, advance: Advance) -> tuple[Runtime, dict[str, str]]:
-    return Runtime.choose(precision), library_versions()
+def _versions(unused: None) -> dict[str, str]:
+    return library_versions()
 
 
 def _connect(address: str, threads: int) -> Any:
@@ -56,6 +56,8 @@ def _connect(address: str, threads: int) -> Any:
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # Listen on 127.0.0.1 alone.
         if os.environ.setdefault("RAY_AUTH_MODE", "token") == "token":
             os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex())
+    from unittest.mock import patch  # Every command imports this module, and few need that.
+
     ray = import_module("ray")
     if ray.is_initialized():
         return ray
@@ -101,15 +103,15 @@ class _Cluster(Executor):
             max_calls=int(self._fresh),
             max_retries=_RETRIES,
         )(_task)
-        self._runtimes: dict[Precision, Runtime] = {}
+        self._answers: dict[object, Any] = {}
+        if (theirs := self.call(_versions, None)) != (ours := library_versions()):
+            raise PetError(f"Ray's workers have {theirs}, but this has {ours}. Install those.")
 
-    def runtime(self, precision: Precision) -> Runtime:
-        if precision not in self._runtimes:
-            [(_, (runtime, theirs))] = self.map(_describe, [precision])
-            if theirs != (ours := library_versions()):
-                raise PetError(f"Ray's workers have {theirs}, but this has {ours}. Install those.")
-            self._runtimes[precision] = runtime
-        return self._runtimes[precision]
+    def call(self, function: Callable[[Item], Result], item: Item) -> Result:
+        if (key := (function, item)) not in self._answers:
+            [(_, self._answers[key])] = self.map(lambda x, _: function(x), [item], lambda _: None)
+        answer: Result = self._answers[key]
+        return answer
 
     def ship(self, path: Path) -> PathLike[str]:
         paths, name = (path.iterdir(), "") if path.is_dir() else ([path], path.name)
@@ -117,23 +119,23 @@ class _Cluster(Executor):
 
     def map(
         self,
-        work: Callable[[Item, Advance], Result],
+        work: Work[Item, Result],
         items: Iterable[Item],
-        advance: Advance = unobserved,
+        advance: Callable[[int], None],
     ) -> Iterator[tuple[int, Result]]:
         return self._map(work, iter(items), advance, 1)
 
     def map_blocks(
-        self, work: Callable[[Item, Advance], Result], items: Sequence[Item], advance: Advance
+        self, work: Work[Item, Result], items: Sequence[Item], advance: Callable[[int], None]
     ) -> Iterator[tuple[int, Result]]:
         size = min(math.ceil(len(items) / self._slots), _MOST_BLOCKS) if self._fresh else 1
         return self._map(work, iter(items), advance, size)
 
     def _map(
         self,
-        work: Callable[[Item, Advance], Result],
+        work: Work[Item, Result],
         items: Iterator[Item],
-        advance: Advance,
+        advance: Callable[[int], None],
         size: int,
     ) -> Iterator[tuple[int, Result]]:
         """A task that fails for good stops no other, so that their results can be kept."""
@@ -165,4 +167,14 @@ class _Cluster(Executor):
             raise failure
 
 
-cluster = lru_cache(1)(_Cluster)
+@lru_cache(1)
+def executor_for(enabled: bool, address: str, threads: int) -> Executor:
+    """Return the executor that the settings under `ray` ask for."""
+    if not enabled:
+        return LOCAL
+    if not find_spec("ray"):
+        raise PetError(
+            "ray.enabled is true, but Ray is not installed. Install the extra, as in "
+            "`pip install '.[ray]'`, or set it to false."
+        )
+    return _Cluster(address, threads)

@@ -40,17 +40,14 @@ class Result:
 
     @classmethod
     def of(cls, report: dict[str, Any]) -> "Result":
-        """From a report's JSON. One from before 0.4.0 has none of the last three parts."""
+        """Return the run that a report's JSON describes."""
         trainings = [Training(**each) for each in report["trainings"]]
-        parts = {name: report.get(name, {}) for name in ("provenance", "answers", "added")}
+        parts = {name: report[name] for name in ("provenance", "answers", "added")}
         return cls(report["params"], report["metrics"], trainings, None, **parts)
 
 
 class Observer:
     """Ignores everything. Subclasses show or log it."""
-
-    shows = False
-    """Whether anyone reads the notes, so that they are worth working out."""
 
     def note(self, message: str) -> None:
         """Something that the user should know."""

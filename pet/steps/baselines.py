@@ -1,42 +1,55 @@
-"""What PET is compared with: the untrained patterns, and a classifier that has only the labels."""
+"""What PET is compared with: the untrained patterns, and a classifier that has only the labels.
+
+Each imports torch only if it is switched on.
+"""
+
+from dataclasses import replace
 
 from pet.config.params import Params
-from pet.members.base import Member
+from pet.ensemble.outputs import MemberOutput
+from pet.members.base import Context
+from pet.runtime.cluster import executor_for
 from pet.runtime.files import atomic_write
+from pet.runtime.hashing import derive_seed
 from pet.runtime.observer import Observer
-from pet.steps.workspace import Workspace
+from pet.steps.workspace import Workspace, save_arrays
 from pet.text.tokens import BLOCK
 
 
 def zero_shot(workspace: Workspace, params: Params, observer: Observer) -> None:
-    """The chosen patterns with the task's own words. No label trains or weighs them."""
-    members: list[Member] = []
-    if params.zero_shot.enabled and (monitor := workspace.examples("monitor")):
-        # Imported here so that a stage that is off is quick.
-        from pet.members.cloze import makers
-        from pet.runtime.executor import executor_for
+    """Score the chosen patterns with the task's own words. No label trains or weighs them."""
+    splits, outputs = workspace.splits("labeled", "pool", "monitor"), list[MemberOutput]()
+    if params.zero_shot.enabled and splits.monitor:
+        from pet.members.generation import zero_shot_outputs
 
-        sets = {"gold": [], "pool": workspace.pool()[:BLOCK], "monitor": monitor}
-        chosen, multi_label = (
-            {each.name for each in workspace.chosen()},
-            workspace.schema().multi_label,
+        chosen, ray = {pattern.name for pattern in workspace.chosen()}, params.ray
+        context = Context(
+            replace(splits, labeled=[], unlabeled=splits.pool[:BLOCK]),
+            params,
+            observer,
+            executor_for(ray.enabled, ray.address, ray.threads),
+            precision=params.precision,
+            patterns=[pattern for pattern in workspace.patterns() if pattern.name in chosen],
         )
-        patterns = [pattern for pattern in workspace.patterns() if pattern.name in chosen]
-        executor = executor_for(params)
-        found = makers(patterns, sets, params, observer, multi_label=multi_label, executor=executor)
-        members = [maker.untrained() for maker in found]
+        outputs = zero_shot_outputs(context)
     with atomic_write(workspace.zero_shot) as folder:
-        workspace.write_members(folder, members)
+        workspace.write_members(folder, outputs)
 
 
 def supervised(workspace: Workspace, params: Params, observer: Observer) -> None:
-    wanted = params.supervised.enabled and workspace.examples("gold")
+    """Train a sequence classifier on the labelled rows alone, and score the monitor rows."""
+    splits, records = workspace.splits("labeled", "monitor"), []
     with atomic_write(workspace.supervised) as folder:
-        records = []
-        if wanted and workspace.examples("monitor"):
-            from pet.steps.supervised import train_supervised
+        if params.supervised.enabled and splits.labeled and splits.monitor:
+            from pet.members.runner import Fit, Runner
+            from pet.members.supervised import Supervised
 
-            record, table = train_supervised(workspace, params, observer)
-            table.save(folder / "monitor.safetensors")
-            records.append(record)
-        workspace.write_trainings(folder, records)
+            weights, seed = workspace.pretrained_weights(), derive_seed(params.seed, "supervised")
+            context = Context(
+                splits, params, observer, precision=params.precision, pretrained=weights
+            )
+            runner = Runner(Supervised(context, seed), context)
+            fit = Fit(runner, "supervised baseline", seed, {}, {})
+            save_arrays(folder / "monitor.safetensors", logits=runner.logits("monitor", fit))
+            records = [fit.record]
+        workspace.write_trainings(folder, filter(None, records))

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from itertools import chain
 from pathlib import Path
 
@@ -11,18 +11,30 @@ from pet.config.patterns import Pattern, classifier_input
 from pet.config.task import Task
 from pet.data.dataset import Dataset, other_columns
 from pet.data.example import Example
+from pet.data.label_space import LabelSpace
 from pet.data.sources import digest
-from pet.data.splits import Splits, split, whole_groups
+from pet.data.splits import Draw, Splits, split, whole_groups
 from pet.errors import PetError, listing
 from pet.runtime.files import atomic_write, write_json
 from pet.runtime.observer import Observer
 from pet.steps.workspace import Workspace
 
 
-def _note_words(sets: Splits, patterns: list[Pattern], observer: Observer) -> None:
+@dataclass(frozen=True)
+class Prepared:
+    """A task with its rows divided, and its patterns given their words."""
+
+    splits: Splits
+    test: list[Example]
+    """The test rows, with their labels, which only the evaluation may read."""
+    patterns: list[Pattern]
+    descriptions: dict[str, list[str]]
+
+
+def _note_words(sets: Draw, patterns: list[Pattern], observer: Observer) -> None:
     labels = list(patterns[0].words)
-    counts = Counter(label for row in sets.gold for label in row.own_labels)
-    if sets.gold and (absent := [label for label in labels if not counts[label]]):
+    counts = Counter(label for row in sets.labeled for label in row.own_labels)
+    if sets.labeled and (absent := [label for label in labels if not counts[label]]):
         observer.note(f"No labelled example of {listing(absent)}: only its words describe it.")
     wordless = [x for x in labels if not any(map(str.isalpha, "".join(patterns[0].words[x])))]
     if wordless:
@@ -31,7 +43,7 @@ def _note_words(sets: Splits, patterns: list[Pattern], observer: Observer) -> No
             "data.label_names, or giving them words or descriptions, will help."
         )
     if known := {language for pattern in patterns for language in pattern.languages}:
-        spoken = {row.language for row in sets.gold + sets.pool + sets.test}
+        spoken = {row.language for row in sets.labeled + sets.unlabeled + sets.test}
         if others := sorted(spoken - known):
             observer.note(f"Rows in the languages {listing(others)} get the general label words.")
 
@@ -67,46 +79,62 @@ def _segments(task: Task, patterns: list[Pattern], sample: list[Example]) -> lis
     ]
 
 
-def prepare(data: Dataset, workspace: Workspace, params: Params, observer: Observer) -> None:
-    """Draw the gold examples, the pool and the test set, and write them with the task's pieces."""
+def prepare(data: Dataset, params: Params, observer: Observer) -> Prepared:
+    """Draw the labelled examples, the pool and the test set."""
     task, labels, group_by = data.task, data.labels, data.task.data.group_by or []
     _require_known_metrics(data)
     given = data.labeled, data.unlabeled, data.test
     sets = split(*given, labels, params.split, params.seed, group_by, data.reviewed)
-    if not (sets.gold or sets.pool):
+    if not (sets.labeled or sets.unlabeled):
         raise PetError(
             "No text is left to learn from. Check the task's data, split.labeled and "
             "split.unlabeled, and that the test file is not the training file."
         )
-    task = task.spelt_like(sets.gold + sets.pool, labels)
+    task = task.spelt_like(sets.labeled + sets.unlabeled, labels)
     patterns = task.resolve(labels, params.patterns)
     answers = f"Up to {len(labels)} candidates" if task.candidates else f"{len(labels)} labels"
     observer.note(
-        f"{answers}, {len(patterns)} pattern(s); {len(sets.gold)} labelled, "
-        f"{len(sets.pool)} unlabelled and {len(sets.test)} test texts."
+        f"{answers}, {len(patterns)} pattern(s); {len(sets.labeled)} labelled, "
+        f"{len(sets.unlabeled)} unlabelled and {len(sets.test)} test texts."
     )
     for note in sets.notes:
         observer.note(note)
     if task.answers == "words":
         _note_words(sets, patterns, observer)
-    if not sets.pool:
-        observer.note("There is no unlabelled pool, so the labelled texts serve as one.")
+    if not sets.unlabeled:
+        observer.note(
+            "There is no unlabelled pool, so the labelled texts serve as one, and iPET is skipped."
+        )
     # Members see the monitor texts but never their labels, which only `evaluate` reads.
     monitor = [row.unlabeled() for row in whole_groups(sets.test, params.split.monitor, group_by)]
-    roles = {"gold": sets.gold, "pool": sets.pool, "test": sets.test, "monitor": monitor}
+    schema, segments = task.row_schema, _segments(task, patterns, sets.labeled + sets.unlabeled)
+    splits = Splits(
+        LabelSpace.of(schema, labels), schema, segments, sets.labeled, sets.unlabeled, monitor
+    )
+    return Prepared(splits, sets.test, patterns, task.meanings(labels))
+
+
+def run(data: Dataset, workspace: Workspace, params: Params, observer: Observer) -> None:
+    """Write each piece into a file of its own, so that a stage depends only on those it reads."""
+    prepared, task = prepare(data, params, observer), data.task
+    splits = prepared.splits
+    sets = {"labeled": splits.labeled, "pool": splits.unlabeled, "monitor": splits.monitor}
+    schema = splits.schema.model_dump(exclude_defaults=True)
+    pieces: dict[str, object] = {
+        **{name: list(map(asdict, rows)) for name, rows in sets.items()},
+        "test": list(map(asdict, prepared.test)),
+        "layout": {"labels": data.labels, "schema": schema, "segments": splits.segments},
+        "patterns": list(map(asdict, prepared.patterns)),
+        "descriptions": prepared.descriptions,
+        "scoring": {"group_by": task.data.group_by or [], "shown": task.metrics},
+        "sources": data.digests,
+    }
     with atomic_write(workspace.prepared) as folder:
-        for role, rows in roles.items():
-            write_json(folder / f"{role}.json", [asdict(row) for row in rows])
-        write_json(folder / "sources.json", data.digests)
+        for name, content in pieces.items():
+            write_json(folder / f"{name}.json", content)
         # These cells may hold broken characters, which only escapes can store.
-        columns = json.dumps(other_columns(data, sets.pool or sets.gold))
+        columns = json.dumps(other_columns(data, splits.pool))
         (folder / "columns.json").write_text(columns, encoding="ascii")
-        write_json(folder / "labels.json", labels)
-        write_json(folder / "meanings.json", task.meanings(labels))
-        write_json(folder / "patterns.json", [asdict(pattern) for pattern in patterns])
-        write_json(folder / "segments.json", _segments(task, patterns, sets.gold + sets.pool))
-        write_json(folder / "schema.json", task.row_schema.model_dump(exclude_defaults=True))
-        write_json(folder / "scoring.json", {"group_by": group_by, "shown": task.metrics})
         # DVC hashes the data after the stage, and would record a new version as the one used.
         if changed := [path for path, read in data.digests.items() if digest(Path(path)) != read]:
             raise PetError(f"{changed[0]} changed while it was being read. Run the command again.")

@@ -5,9 +5,11 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from pet.config.params import Params
-from pet.members.base import Member
+from pet.data.splits import Splits
+from pet.ensemble.outputs import MemberOutput
 from pet.reporting.pages import report_page
 from pet.reporting.plots import plots
+from pet.reporting.pool_labels import write_pool_labels
 from pet.runtime.code import library_versions
 from pet.runtime.files import atomic_write, read_json, write_json
 from pet.runtime.hashing import fingerprint_files
@@ -21,14 +23,16 @@ def _classifier_digest(workspace: Workspace) -> str:
     return fingerprint_files(workspace.classifier.glob("*.*"))
 
 
-def _added(workspace: Workspace, generations: int) -> dict[str, dict[str, dict[str, Any]]]:
-    """By generation and label: how many pool texts its members learnt, and a few new ones."""
-    pool = {row.id: row for row in workspace.pool()}
+def _added(
+    workspace: Workspace, splits: Splits, generations: int
+) -> dict[str, dict[str, dict[str, Any]]]:
+    """Return, by generation and label, how many pool texts were learnt, and a few new ones."""
+    pool = {row.id: row for row in splits.pool}
     found: dict[str, dict[str, dict[str, Any]]] = {}
     before: dict[str, dict[str, None]] = {}
     for number in range(1, generations):
-        now: dict[str, dict[str, None]] = {label: {} for label in workspace.labels()}
-        for entry in read_json(workspace.generation(number) / "added.json"):
+        now: dict[str, dict[str, None]] = {label: {} for label in splits.space.labels}
+        for entry in workspace.pseudo_labels(number):
             now[entry["label"]][entry["id"]] = None
         found[str(number)] = {}
         for label, ids in now.items():
@@ -39,27 +43,28 @@ def _added(workspace: Workspace, generations: int) -> dict[str, dict[str, dict[s
 
 
 def _provenance(
-    workspace: Workspace, members: list[Member], trainings: list[dict[str, Any]]
+    workspace: Workspace, members: list[MemberOutput], trainings: list[dict[str, Any]]
 ) -> dict[str, Any]:
     models = {name: revision for member in members for name, revision in member.models.items()}
     settings = [each["settings"] for each in trainings]
     models |= {each["model"]: each["revision"] for each in settings if "revision" in each}
     return {
-        "data": read_json(workspace.prepared / "sources.json"),
+        "data": workspace.piece("sources"),
         "models": models,
         "libraries": library_versions() | {"python": platform.python_version()},
     }
 
 
-def report(workspace: Workspace, params: Params, observer: Observer) -> None:
-    generations = workspace.generations()
+def run(workspace: Workspace, params: Params, observer: Observer) -> None:
+    """Write the pool's labels, the report, its plots and its page."""
+    splits, generations = workspace.splits("labeled", "pool"), workspace.generations()
+    write_pool_labels(workspace, splits, observer)
     members = [member for generation in generations for member in generation]
     trainings = [
         *workspace.trainings(workspace.pretrained),
-        *workspace.trainings(workspace.tuning),
+        *workspace.trainings(workspace.choice),
         *(asdict(member.training) for member in members if member.training),
         *workspace.trainings(workspace.supervised),
-        *filter(None, [read_json(workspace.student)]),
         *workspace.trainings(workspace.students),
     ]
     stored = {
@@ -68,7 +73,7 @@ def report(workspace: Workspace, params: Params, observer: Observer) -> None:
         "provenance": _provenance(workspace, members, trainings),
         "trainings": trainings,
         "answers": read_json(workspace.answers),
-        "added": _added(workspace, len(generations)),
+        "added": _added(workspace, splits, len(generations)),
         "classifier": _classifier_digest(workspace),
     }
     write_json(workspace.report, stored)
@@ -83,6 +88,7 @@ def report(workspace: Workspace, params: Params, observer: Observer) -> None:
 
 
 def load_result(workspace: Workspace) -> Result:
+    """Return the run that the report describes."""
     stored = read_json(workspace.report)
     result = Result.of(stored)
     # A later run that stopped short of its report may have replaced the classifier.

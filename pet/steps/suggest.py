@@ -1,63 +1,66 @@
-"""The pool's texts most worth labelling next, and the gold labels that look wrong."""
+"""The pool's texts that are most worth labelling next, and the labels that look wrong."""
 
 import numpy as np
 
-from pet.arrays import Floats, centred, spread
-from pet.config.params import Params
+from pet.arrays import Floats, centred, standard_deviation, unit_rows
 from pet.data.dataset import REVIEW_KEY, REVIEW_LABEL
 from pet.data.example import Example
 from pet.data.formats.grid import Record
-from pet.data.writing import decide, label_cell
+from pet.data.writing import label_cell
 from pet.ensemble.suggestions import suspects, worth_labelling
-from pet.members.linear import linear_makers
-from pet.members.words import unit_rows
-from pet.runtime.observer import Observer
-from pet.steps.merge import Teacher
-from pet.steps.workspace import Workspace
+from pet.ensemble.teacher import Generations, Teacher
+from pet.members.base import Context
+from pet.members.linear import linear_members
+from pet.members.runner import Runner
 
 
-def _features(workspace: Workspace, params: Params, observer: Observer) -> list[Floats]:
-    """Return the pool's and the gold rows' features: the linear members', or else the logits."""
-    roles, sets = ("pool", "gold"), workspace.member_sets()
-    views = [head.features for head in linear_makers(sets, workspace, params, observer)] or [
-        {role: getattr(member, role).values for role in roles}
-        for member in workspace.generations()[0]
-    ]
+def _features(generations: Generations, context: Context) -> list[Floats]:
+    """Return the pool's and the labelled rows' features: the linear members', or else logits."""
+    runners = (Runner(member, context) for member in linear_members(context))
+    views = [(np.asarray(x.inputs("pool")), np.asarray(x.inputs("labeled"))) for x in runners]
+    views = views or [(x.logits["pool"], x.logits["labeled"]) for x in generations[0]]
     return [
-        unit_rows(np.hstack([unit_rows(centred(view[role], view["pool"])) for view in views]))
-        for role in roles
+        unit_rows(np.hstack([unit_rows(centred(view[side], view[0])) for view in views]))
+        for side in (0, 1)
     ]
 
 
 def suggest(
-    workspace: Workspace, count: int, params: Params, observer: Observer
+    count: int, teacher: Teacher, generations: Generations, context: Context
 ) -> list[tuple[Record, Record]]:
-    """Return up to `count` texts to label and `count` labels to check, from trained members.
+    """Return up to `count` texts to label and `count` labels to check.
 
     Each row is the user's columns and ours. Our label column is left for the user to fill.
     """
-    teacher, schema = Teacher(workspace.generations(), params.merge, True), workspace.schema()
-    table, first = teacher.pool, teacher.ensembles[0]
+    splits, combiner = context.splits, teacher.calibrated
 
-    def record(row: Example, shares: Floats, reason: str) -> tuple[Record, Record]:
-        guess = decide(table.labels, shares, teacher.threshold, schema.multi_label)
-        return row.fields | schema.candidate_cells(row), {
+    def record(row: Example, probabilities: Floats, reason: str) -> tuple[Record, Record]:
+        return row.fields | splits.schema.candidate_cells(row), {
             REVIEW_LABEL: None,
             "current_label": label_cell(row.label if row.labels is None else row.labels),
-            "suggested_label": label_cell(guess),
-            "probability": round(float(shares.max()), 3),
+            "suggested_label": label_cell(
+                splits.space.answer(row, probabilities, combiner.threshold)
+            ),
+            "probability": round(float(probabilities.max()), 3),
             "reason": reason,
             REVIEW_KEY: row.key,
         }
 
-    pool, gold, found = workspace.examples("pool"), workspace.examples("gold"), []
-    if pool:
-        shares = table.probabilities
-        unknown, known = _features(workspace, params, observer)
-        picks = worth_labelling(unknown, known, count)
-        found = [record(pool[row], shares[row], "typical") for row in picks]
-    units = teacher.factor * spread(teacher.ensemble.pool.values) / spread(first.pool.values)
-    shares = schema.probabilities(units * first.held_out + teacher.shift)
+    logits, found = combiner.logits(generations[teacher.generation], "pool", splits), []
+    if splits.unlabeled:
+        pool, labeled = _features(generations, context)
+        probabilities = splits.space.probabilities(logits)
+        picks = worth_labelling(pool, labeled, count)
+        found = [record(splits.pool[row], probabilities[row], "typical") for row in picks]
+    # Generation 0 judges the labels, on the scale of the calibrated teacher.
+    first, out_of_fold = (
+        teacher.combiners[0].logits(generations[0], role, splits)
+        for role in ("pool", "out_of_fold")
+    )
+    scale = standard_deviation(logits) / standard_deviation(first)
+    probabilities = splits.space.probabilities(scale * out_of_fold + combiner.shift)
     # A label that a person has already checked is not questioned again.
-    wrong = [row for row in suspects(shares, first.targets) if not gold[row].reviewed][:count]
-    return found + [record(gold[row], shares[row], "looks wrong") for row in wrong]
+    wrong = [x for x in suspects(probabilities, splits.targets) if not splits.labeled[x].reviewed]
+    return found + [
+        record(splits.labeled[x], probabilities[x], "looks wrong") for x in wrong[:count]
+    ]

@@ -1,150 +1,178 @@
-"""The files through which steps pass their results. dvc.yaml names the same paths."""
+"""The files through which stages pass their results. dvc.yaml names the same paths."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from pet.arrays import Logits
-from pet.config.params import MAX_GENERATIONS
+import numpy as np
+from safetensors.numpy import load_file, save_file
+
+from pet.arrays import Floats
+from pet.config.params import MAX_GENERATIONS, Params
 from pet.config.patterns import Pattern
 from pet.config.schema import Schema
 from pet.data.example import Example
-from pet.members.base import TABLES, Member, Sets
-from pet.runtime.files import read_json, write_json
-from pet.runtime.hashing import fingerprint
-from pet.runtime.observer import Training
+from pet.data.label_space import LabelSpace
+from pet.data.splits import Role, Splits
+from pet.ensemble.outputs import MemberOutput
+from pet.members.base import Context
+from pet.runtime.cluster import executor_for
+from pet.runtime.files import atomic_write, read_json, write_json
+from pet.runtime.observer import Observer, Training
 
-Role = Literal["gold", "pool", "monitor", "test"]
+_FIELDS = {"labeled": "labeled", "pool": "unlabeled", "monitor": "monitor"}
+
+
+def save_arrays(path: Path, **arrays: Floats) -> None:
+    """Write arrays by name, in single precision."""
+    with atomic_write(path) as draft:
+        save_file({k: np.ascontiguousarray(v, np.float32) for k, v in arrays.items()}, draft)
 
 
 class Workspace:
+    """The outputs of a run under `root`. Each method reads only the files that it names."""
+
     def __init__(self, root: Path) -> None:
         self.metrics = root / "metrics.json"
         self.outputs = outputs = root / "outputs"
         self.prepared = outputs / "prepared"
         self.schedule = outputs / "schedule"
-        self.choice = outputs / "patterns.json"
+        self.choice = outputs / "choice"
         self.pretrained = outputs / "pretrained"
-        self.tuning = outputs / "tuning"
         self.zero_shot = outputs / "baselines" / "zero_shot"
         self.supervised = outputs / "baselines" / "supervised"
-        self.ensemble = outputs / "ensemble"
-        self.students = outputs / "students"
         self.teacher = outputs / "teacher.safetensors"
-        self.pool_labels = outputs / "pool_labels.csv"
+        self.combiners = outputs / "combiners.json"
+        self.ensemble = outputs / "ensemble"
         self.classifier = outputs / "classifier"
-        self.student = outputs / "student.json"
+        self.students = outputs / "students"
+        self.answers = outputs / "answers.json"
+        self.pool_labels = outputs / "pool_labels.csv"
         self.report = outputs / "report.json"
         self.page = outputs / "report.html"
         self.plots = outputs / "plots"
-        self.answers = outputs / "answers.json"
 
     def generation(self, number: int) -> Path:
+        """Return the folder of one generation's members."""
         return self.outputs / "generations" / str(number)
 
-    def examples(self, role: Role) -> list[Example]:
-        return [Example(**row) for row in read_json(self.prepared / f"{role}.json")]
+    def piece(self, name: str) -> Any:
+        """Return one of the pieces that `prepare` wrote."""
+        return read_json(self.prepared / f"{name}.json")
 
-    def pool(self) -> list[Example]:
-        """The unlabelled pool; where there is none, the gold texts serve as one."""
-        return self.examples("pool") or [row.unlabeled() for row in self.examples("gold")]
+    def planned(self, name: str | int) -> Any:
+        """Return what `schedule` wrote for a stage or a generation."""
+        return read_json(self.schedule / f"{name}.json")
 
-    def other_columns(self) -> dict[str, dict[str, Any]]:
-        """The cells that the task does not read, by the id of each pool row that has any."""
-        return dict(read_json(self.prepared / "columns.json"))
+    def examples(self, name: str) -> list[Example]:
+        """Return a prepared set of rows. Only `evaluate` asks for `test`, which has its labels."""
+        return [Example(**row) for row in self.piece(name)]
 
-    def member_sets(self) -> Sets:
-        gold, monitor = self.examples("gold"), self.examples("monitor")
-        return {"gold": gold, "pool": self.pool(), "monitor": monitor}
-
-    def labels(self) -> list[str]:
-        return list(read_json(self.prepared / "labels.json"))
+    def splits(self, *roles: Role) -> Splits:
+        """Return the splits with the rows of these roles, and the others empty."""
+        layout = self.piece("layout")
+        schema = Schema(**layout["schema"])
+        rows = {_FIELDS[role]: self.examples(role) for role in roles}
+        return Splits(LabelSpace.of(schema, layout["labels"]), schema, layout["segments"], **rows)
 
     def patterns(self) -> list[Pattern]:
-        return [Pattern(**entry) for entry in read_json(self.prepared / "patterns.json")]
+        """Return the task's patterns that the settings ask for."""
+        return [Pattern(**entry) for entry in self.piece("patterns")]
 
     def chosen(self) -> list[Pattern]:
-        """The patterns that have members: all, if the project's pipeline has no `choose`."""
-        if not self.choice.exists():
-            return self.patterns()
-        return [Pattern(**entry) for entry in read_json(self.choice)]
+        """Return the patterns that have members, with any words that were found for them."""
+        return [Pattern(**entry) for entry in read_json(self.choice / "patterns.json")]
 
-    def meanings(self) -> dict[str, list[str]]:
-        return dict(read_json(self.prepared / "meanings.json"))
+    def pretrained_weights(self) -> dict[str, Path]:
+        """Return the file of each model whose pretraining was continued."""
+        models = enumerate(
+            record["settings"]["model"] for record in self.trainings(self.pretrained)
+        )
+        return {model: self.pretrained / f"{number}.safetensors" for number, model in models}
 
-    def reads_one_text(self) -> bool:
-        return len(self.segments()) == 1
+    def untrained_context(self, splits: Splits, params: Params, observer: Observer) -> Context:
+        """Return what members are built from, before the stage `choose` has added to it."""
+        plan, ray = self.planned("members"), params.ray
+        return Context(
+            splits,
+            params,
+            observer,
+            executor_for(ray.enabled, ray.address, ray.threads),
+            precision=plan["precision"],
+            encoders=plan["encoders"],
+            descriptions=self.piece("descriptions"),
+        )
 
-    def segments(self) -> list[list[str]]:
-        """The fields that the final classifier reads."""
-        return list(read_json(self.prepared / "segments.json"))
+    def context(self, splits: Splits, params: Params, observer: Observer) -> Context:
+        """Return what every generation's members are built from."""
+        return replace(
+            self.untrained_context(splits, params, observer),
+            patterns=self.chosen(),
+            alpha=read_json(self.choice / "alpha.json")["chosen"],
+            pretrained=self.pretrained_weights(),
+        )
 
-    def schema(self) -> Schema:
-        return Schema(**read_json(self.prepared / "schema.json"))
-
-    def continued_name(self, model: str) -> str:
-        return f"{fingerprint(model)}.safetensors"
-
-    def continued(self, model: str) -> Path | None:
-        """The weights of `model` that continued pretraining changed, if it ran."""
-        path = self.pretrained / self.continued_name(model)
-        return path if path.exists() else None
-
-    def origin(self, base_model: str) -> dict[str, Any]:
-        """What a classifier records of its training."""
-        sizes = {"labeled": len(self.examples("gold")), "unlabeled": len(self.examples("pool"))}
-        return {"base_model": base_model} | sizes
-
-    def write_trainings(self, folder: Path, records: list[Training]) -> None:
-        write_json(folder / "trainings.json", [self.store_training(record) for record in records])
+    def write_trainings(self, folder: Path, records: Iterable[Training]) -> None:
+        """Write the records into a stage's folder."""
+        write_json(folder / "trainings.json", list(map(self._without_usage, records)))
 
     def trainings(self, folder: Path) -> list[dict[str, Any]]:
-        """None where an optional stage is not in the project's pipeline."""
-        path = folder / "trainings.json"
-        return list(read_json(path)) if path.exists() else []
+        """Return the records that `write_trainings` wrote."""
+        return list(read_json(folder / "trainings.json"))
 
-    def store_training(self, record: Training) -> dict[str, Any]:
-        """The record for a stage's output. Its usage goes to a file that DVC does not track."""
-        write_json(self._usage(record.fingerprint), record.usage)
+    def _without_usage(self, record: Training) -> dict[str, Any]:
+        """Move the time and memory, which differ from run to run, to a file that DVC ignores."""
+        write_json(self._usage(record), record.usage)
         return asdict(replace(record, usage={}))
 
     def with_usage(self, record: Training) -> Training:
-        path = self._usage(record.fingerprint)
+        """Return the record with its time and memory, if it was trained on this machine."""
+        path = self._usage(record)
         return replace(record, usage=read_json(path)) if path.exists() else record
 
-    def _usage(self, fingerprint: str) -> Path:
-        return self.outputs / "usage" / f"{fingerprint}.json"
+    def _usage(self, record: Training) -> Path:
+        return self.outputs / "usage" / f"{record.fingerprint}.json"
 
-    def write_members(self, folder: Path, members: list[Member]) -> None:
+    def write_members(self, folder: Path, outputs: list[MemberOutput]) -> None:
+        """Write each member's logits, and a list of the members with their records."""
         entries = []
-        for member in members:
-            for role in TABLES:
-                getattr(member, role).save(folder / f"{member.name}.{role}.safetensors")
+        for output in outputs:
+            path = folder / f"{output.name}.safetensors"
+            save_arrays(path, out_of_fold=output.out_of_fold, **output.logits)
+            entry = {k: v for k, v in vars(output).items() if k not in ("logits", "out_of_fold")}
             entries.append(
-                {
-                    "pattern": member.pattern,
-                    "repetition": member.repetition,
-                    "weight": member.weight,
-                    "examples": member.examples,
-                    "biased": member.biased,
-                    "languages": member.languages,
-                    "models": member.models,
-                    "training": member.training and self.store_training(member.training),
-                }
+                entry | {"training": output.training and self._without_usage(output.training)}
             )
         write_json(folder / "members.json", entries)
 
-    def members(self, folder: Path) -> list[Member]:
-        """None if the schedule or the settings left them out."""
-        members = []
+    def members(self, folder: Path) -> list[MemberOutput]:
+        """Return the members in a folder, which are none if its stage was switched off."""
+        outputs = []
         for entry in read_json(folder / "members.json"):
-            name = f"{entry['pattern']}-{entry['repetition']}"
-            for role in TABLES:
-                entry[role] = Logits.load(folder / f"{name}.{role}.safetensors")
+            logits = load_file(folder / f"{entry['group']}-{entry['repetition']}.safetensors")
             entry["training"] = entry["training"] and Training(**entry["training"])
-            members.append(Member(**entry))
-        return members
+            outputs.append(
+                MemberOutput(out_of_fold=logits.pop("out_of_fold"), logits=logits, **entry)
+            )
+        return outputs
 
-    def generations(self) -> list[list[Member]]:
+    def generations(self) -> list[list[MemberOutput]]:
+        """Return the members of each generation that was trained."""
         folders = map(self.generation, range(MAX_GENERATIONS + 1))
         return [found for folder in folders if (found := self.members(folder))]
+
+    def pseudo_labels(self, generation: int) -> list[dict[str, str]]:
+        """Return each `member`, pool row's `id` and `label` that a generation learnt."""
+        return list(read_json(self.generation(generation) / "added.json"))
+
+    def teacher_logits(self) -> tuple[Floats, float]:
+        """Return the teacher's [pool, labels] logits, and its threshold in a multi-label task."""
+        stored = load_file(self.teacher)
+        return stored["logits"], float(stored["threshold"][0])
+
+
+def origin(splits: Splits, models: Iterable[str]) -> dict[str, Any]:
+    """Return what a classifier records of its training."""
+    sizes = {"labeled": len(splits.labeled), "unlabeled": len(splits.unlabeled)}
+    return {"base_model": ", ".join(sorted(set(models)))} | sizes

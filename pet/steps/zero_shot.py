@@ -1,53 +1,45 @@
-"""Predictions from a task's untrained patterns."""
+"""A task's untrained patterns as a classifier, for `pet predict --zero-shot`."""
 
-from collections.abc import Sequence
+from math import log
 
-import numpy as np
-
-from pet.arrays import Floats
+from pet.classifier import Classifier
 from pet.config.params import Params
-from pet.config.patterns import Pattern
-from pet.data.example import Example
-from pet.members.cloze import makers
-from pet.models.committee import Committee, Panel
+from pet.data.dataset import Dataset
+from pet.data.label_space import LabelSpace
+from pet.data.splits import Splits, shuffled
+from pet.ensemble.combiner import Combiner
+from pet.members.base import Context
+from pet.members.cloze import ClozeMember
+from pet.members.ensemble import Ensemble
+from pet.members.generation import output_of
+from pet.members.runner import Runner
 from pet.runtime.observer import Observer
-from pet.steps.merged import Ensemble
-from pet.steps.preflight import check_members
+from pet.steps.preflight import check_patterns
+
+_BIAS_ROWS = 300
 
 
-def _content(row: Example) -> tuple[str, ...]:
-    return *row.fields.values(), row.language, *row.candidates
+def zero_shot_classifier(data: Dataset, params: Params, observer: Observer) -> Classifier:
+    """Merge the untrained patterns, less the bias that they show on the task's own texts.
 
-
-class ZeroShot:
-    """The mean of the patterns' logits, less the bias that they show on `pool`."""
-
-    def __init__(
-        self,
-        patterns: list[Pattern],
-        pool: list[Example],
-        params: Params,
-        observer: Observer,
-        multi_label: bool = False,
-    ) -> None:
-        check_members(patterns, pool, params)
-        sets = {"gold": [], "pool": pool, "monitor": []}
-        self._makers = list(makers(patterns, sets, params, observer, multi_label=multi_label))
-        self.members = [maker.untrained() for maker in self._makers]
-        self.ensemble = Ensemble(self.members, params.merge)
-        self._layers, self._multi_label = params.train.layers, multi_label
-        self._known = dict(zip(map(_content, pool), self.ensemble.pool.values, strict=True))
-
-    def score(self, rows: Sequence[Example], labels: int) -> tuple[Floats, int]:
-        """The rows' logits, and how many of those that are not in the pool were shortened."""
-        known = self._known if labels == len(self.ensemble.pool.labels) else {}
-        panels = [
-            Panel(maker.encode, maker.backbone.network, [(share, None)])
-            for maker, share in zip(self._makers, self.ensemble.shares, strict=True)
-        ]
-        new = [row for row in rows if _content(row) not in known]
-        committee = Committee(panels, self.ensemble.bias, self._layers, self._multi_label)
-        logits, shortened = committee.score(new, labels)
-        found = known | dict(zip(map(_content, new), logits, strict=True))
-        cut = self.ensemble.pool.cut or 0  # So that a label applies from a probability of a half.
-        return np.array([found[_content(row)] for row in rows]) - cut, shortened
+    No row that is to be predicted takes part, so no answer depends on the other rows.
+    """
+    rows, schema = (
+        shuffled(data.labeled + (data.unlabeled or []), params.seed),
+        data.task.row_schema,
+    )
+    patterns = data.task.spelt_like(rows, data.labels).resolve(data.labels, params.patterns)
+    splits = Splits(LabelSpace.of(schema, data.labels), schema, [], unlabeled=rows[:_BIAS_ROWS])
+    check_patterns(patterns, splits.pool, params)
+    context = Context(splits, params, observer, precision=params.precision, patterns=patterns)
+    members = list(ClozeMember.untrained(context))
+    equal = [1 / len(members)] * len(members)
+    combiner = Combiner(weights=equal, coefficients=equal)
+    if rows:
+        outputs = [output_of(Runner(member, context)) for member in members]
+        combiner = Combiner.fit(outputs, splits, params.merge)
+        if 0 < combiner.threshold < 1:  # After this shift, a label applies from a half.
+            combiner = combiner.calibrated(1, log(1 / combiner.threshold - 1), outputs, splits)
+    fields = dict.fromkeys(name for pattern in patterns for name in pattern.template.fields)
+    model = Ensemble(members, combiner, list(fields), params.max_length)
+    return Classifier(model, schema, data.labels, {}, 0 if splits.space.exclusive else 0.5)

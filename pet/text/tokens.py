@@ -5,17 +5,16 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pet.arrays import Floats, Ints
+from pet.runtime.executor import Item
 
 BLOCK = 512
 """Rounding depends on which rows share a batch. A row is therefore always computed with the same
 block of neighbours, and its result is the same from a cache, a cluster or a fresh run."""
-Item = TypeVar("Item")
 
 
 def _digest(*arrays: NDArray[np.generic]) -> bytes:

@@ -1,119 +1,191 @@
-"""A student before its training: what it is to learn, and which pretrained model starts best."""
+"""Knowledge distillation: a sequence classifier learns the teacher's logits on the pool."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 
-from pet.arrays import Floats, Logits, answered
+from pet.arrays import Floats, answered, sigmoid
 from pet.config.params import Params
-from pet.config.schema import Schema
-from pet.data.example import Example
+from pet.data.splits import Splits
+from pet.ensemble.calibration import inverse_temperature_for, shift_for, threshold_for
 from pet.errors import PetError
-from pet.members.ridge import targets_of
 from pet.models.architectures import architecture_of
-from pet.models.backbone import Backbone, sequence_classifier
+from pet.models.backbone import sequence_classifier
 from pet.models.checkpoint import Checkpoint
-from pet.models.defaults import student_checkpoints
 from pet.models.frozen import with_frozen
-from pet.models.network import SequenceClassifier
-from pet.models.pooling import HeadInitialization
-from pet.runtime.hashing import derive_seed
-from pet.runtime.observer import Observer
-from pet.steps.workspace import Workspace
-from pet.text.tokens import flat
+from pet.models.scorers.base import Head
+from pet.models.student import Student
+from pet.runtime.code import fingerprint_code
+from pet.runtime.hashing import derive_seed, fingerprint
+from pet.runtime.observer import Observer, Training
+from pet.text.tokens import fingerprint_views, flat, shortened
+from pet.training.head_initialization import initialize_head
+from pet.training.loop import train
+from pet.training.objectives import Term, distillation, label_loss, target_loss
+from pet.training.resumption import CachedResumption
 
 _UNPOOLED_LAYERS = 6
+_CALIBRATION_ROWS = 1000
 _WORTH_A_LARGER_MODEL = 0.02
 """The gain in expected accuracy for which a larger student is taken."""
 
 
 @dataclass(frozen=True)
-class Course:
-    teacher: Logits
-    pool: list[Example]
-    gold: list[Example]
-    segments: list[list[str]]
-    schema: Schema
+class DistillationData:
+    """What a student learns: the teacher's answers on the pool, and perhaps the labelled rows."""
+
+    splits: Splits
+    """Its unlabelled rows are those of the pool that the teacher answered."""
+    logits: Floats
+    """The teacher's, [unlabelled, labels]."""
+    threshold: float
+    """The probability from which the teacher gives a label, in a multi-label task."""
 
     @classmethod
-    def of(cls, workspace: Workspace, params: Params) -> "Course":
-        teacher, pool = Logits.load(workspace.teacher), workspace.pool()
-        gold = workspace.examples("gold") if params.distill.gold else []
-        kept = np.flatnonzero(answered(teacher.values)).tolist()
-        if not (kept or gold):
+    def of(cls, splits: Splits, logits: Floats, threshold: float, gold: bool) -> "DistillationData":
+        """Take the teacher's `logits` on the pool, and with `gold` the labelled rows too."""
+        kept = np.flatnonzero(answered(logits))
+        labeled = splits.labeled if gold else []
+        if not (len(kept) or labeled):
             raise PetError(
                 "The members gave no answer for any text of the pool, so a student has nothing to "
                 "learn. Free generation needs labelled examples; without them, use constrained."
             )
-        rows = [pool[row] for row in kept]
-        return cls(teacher.take(kept), rows, gold, workspace.segments(), workspace.schema())
+        rows = [splits.pool[row] for row in kept]
+        own = Splits(splits.space, splits.schema, splits.segments, labeled, rows)
+        return cls(own, logits[kept], threshold)
 
-    def logits(self) -> Floats:
-        """For the pool and then the gold rows, which get what the teacher gives rows like them."""
-        values, targets = self.teacher.values, targets_of(self.gold, self.teacher.labels)
-        values = values - (self.teacher.cut is None) * values.mean(axis=1, keepdims=True)
+    def regression_targets(self) -> Floats:
+        """Return the teacher's logits, and for each labelled row the mean of those of its label."""
+        values, targets = self.logits, self.splits.targets
+        if self.splits.space.exclusive:
+            values = values - values.mean(axis=1, keepdims=True)
         won = np.eye(values.shape[1])[values.argmax(axis=1)]
         # A label that wins no row takes the mean, with its own logit raised as the others' are.
         lift = values.max(axis=1).mean() - values.mean()
         usual = values.mean(axis=0) + lift * np.eye(values.shape[1])
         typical = (won.T @ values + usual) / (won.sum(axis=0)[:, None] + 1)
-        gold = [typical[own > 0].max(axis=0) if own.any() else values.min(0) for own in targets]
-        return np.concatenate([values, np.reshape(gold, targets.shape)])
+        rows = [typical[own > 0].max(axis=0) if own.any() else values.min(0) for own in targets]
+        return np.concatenate([values, np.reshape(rows, targets.shape)])
+
+    def expected_accuracy(self, logits: Floats) -> float:
+        """Return that of logits for the first pool rows, if the teacher's probabilities hold."""
+        probabilities = self.splits.space.probabilities(self.logits)
+        return float(probabilities[np.arange(len(logits)), logits.argmax(axis=1)].mean())
 
 
-def student_backbone(
-    start: Checkpoint,
-    labels: list[str],
-    schema: Schema,
-    segments: list[list[str]],
-    params: Params,
-    seed: int,
-) -> tuple[Backbone[SequenceClassifier], bool]:
-    """And whether it has a pooling layer."""
-    layers, depth = params.distill.layers, params.distill.depth
-    pooled = layers == "auto" and len(segments) == 1 and bool(architecture_of(start.config))
-    if layers == "auto":
-        layers = 1 if pooled else _UNPOOLED_LAYERS
-    return sequence_classifier(start, schema, labels, layers, params, seed, pooled, depth), pooled
+class StudentCandidate:
+    """A pretrained model that has read the texts, and is ready to be trained as the student."""
 
-
-class Pupil:
     def __init__(
-        self, start: Checkpoint, number: int, course: Course, params: Params, observer: Observer
+        self,
+        checkpoint: Checkpoint,
+        data: DistillationData,
+        params: Params,
+        observer: Observer,
+        repetition: int = 0,
     ) -> None:
-        self.course, teacher = course, course.teacher
-        self.seed = derive_seed(params.seed, "student", *filter(None, [number]))
-        self.backbone, pooled = student_backbone(
-            start, teacher.labels, course.schema, course.segments, params, self.seed
+        self.checkpoint = checkpoint
+        self._data = data
+        self._params = params
+        self._observer = observer
+        self._name = f"student {repetition}" if repetition else "student"
+        self._seed = derive_seed(params.seed, "student", *filter(None, [repetition]))
+        splits, layers = data.splits, params.distill.layers
+        one_text = len(splits.segments) == 1
+        pooled = layers == "auto" and one_text and architecture_of(checkpoint.config) is not None
+        if layers == "auto":
+            layers = 1 if pooled else _UNPOOLED_LAYERS
+        self._backbone = sequence_classifier(
+            checkpoint, splits, layers, params.precision, self._seed, pooled, params.distill.depth
         )
-        self.pool, self.gold = (
+        self._encoder = checkpoint.encoder(params.max_length)
+        title = f"Reading the texts with {checkpoint.public_name}"
+        self._pool, self._labeled = (
             with_frozen(
-                self.backbone.encoder.encode_joined(course.segments, rows),
-                self.backbone,
-                observer,
-                "Reading the texts",
+                self._encoder.encode_joined(splits.segments, rows), self._backbone, observer, title
             )
-            for rows in (course.pool, course.gold)
+            for rows in (splits.unlabeled, splits.labeled)
         )
-        self.promise = 0.0
-        """Its accuracy on held-out pool rows, if the teacher's probabilities are right."""
-        if pooled and self.pool:
-            network = self.backbone.network
-            head = HeadInitialization(
-                network.pooled_states(flat(self.pool + self.gold)), course.logits()
-            )
-            head.apply(network)
-            answers = head.out_of_fold_logits[: len(self.pool)].argmax(axis=1)
-            self.promise = float(teacher.probabilities[np.arange(len(answers)), answers].mean())
+        self.expected_accuracy = 0.0
+        """That of its initial head, on pool rows that are left out one at a time."""
+        if pooled and self._pool:
+            network = self._backbone.network
+            states = network.pooled_states(flat(self._pool + self._labeled))
+            left_out = initialize_head(network, states, data.regression_targets())
+            self.expected_accuracy = data.expected_accuracy(left_out[: len(self._pool)])
+
+    def announce(self) -> None:
+        """Tell the user which model is the student, and whether it reads whole texts."""
+        self._observer.note(f"Distilling into {self.checkpoint.name} on {self._backbone.runtime}.")
+        if count := sum(map(shortened, self._pool + self._labeled)):
+            length = self._encoder.max_length
+            self._observer.note(f"Shortened {count} text(s) to {length} tokens (max_length).")
+
+    def fit(self) -> tuple[Student, Training, float]:
+        """Train and calibrate it, and return the student, its record and its threshold."""
+        settings, splits = self._params.distill, self._data.splits
+        network = self._backbone.network
+        head = Head(network, len(splits.space.labels))
+        truth, on_labeled = target_loss(splits.targets, splits.space.exclusive)
+        on_pool = distillation(settings.temperature, not splits.space.exclusive)
+        # The larger set fills a batch. The other joins in proportion, with a row a step at least,
+        # and every row of a step counts the same.
+        terms, largest = [], max(len(self._pool), len(self._labeled))
+        for name, rows, targets, loss in (
+            ("kl", self._pool, torch.tensor(self._data.logits), on_pool),
+            ("ce", self._labeled, truth, on_labeled),
+        ):
+            if rows:
+                rate = max(1, round(settings.batch_size * len(rows) / largest))
+                rng = np.random.default_rng(derive_seed(self._seed, name))
+                steps = label_loss(head, rows, targets, loss, rate, rng)
+                terms.append(Term(name, rate / settings.batch_size, steps))
+        record = self._record()
+        length, resumption = settings.length(largest), CachedResumption(record)
+        train(network, terms, settings, length, self._seed, record, self._observer, resumption)
+        threshold = self._calibrate(head)
+        resumption.discard()
+        return Student(network.model, self._encoder, splits.segments), record, threshold
+
+    def _record(self) -> Training:
+        encoded = self._pool + self._labeled
+        described = self._params.distill.model_dump(exclude={"repetitions"})
+        described |= {"model": self.checkpoint.name, "revision": self.checkpoint.published}
+        described |= {"seed": self._seed, "examples": len(encoded)}
+        targets = self._data.logits.tolist(), self._data.splits.targets.tolist()
+        setup = fingerprint_code(__name__), self._backbone.fingerprint, described
+        return Training(
+            self._name, fingerprint(setup, fingerprint_views(encoded), targets), described
+        )
+
+    def _calibrate(self, head: Head) -> float:
+        """Make the student as sure as the teacher says it should be, and return its threshold."""
+        space = self._data.splits.space
+        if space.exclusive and not (self._params.calibrate and self._pool):
+            head.score(self._pool[:1])  # This refuses weights that the last step broke.
+            return 0
+        logits = head.score(self._pool[:_CALIBRATION_ROWS])
+        if space.exclusive:
+            accuracy = self._data.expected_accuracy(logits)
+            head.network.rescale(inverse_temperature_for(logits, accuracy), 0)
+            return 0
+        teacher = sigmoid(self._data.logits[:_CALIBRATION_ROWS])
+        shift = shift_for(logits, float(teacher.sum(axis=1).mean()))
+        head.network.rescale(1, shift)
+        count = float(space.decide(teacher, self._data.threshold).sum(axis=1).mean())
+        return threshold_for(logits + shift, count)
 
 
-def best_pupil(course: Course, workspace: Workspace, params: Params, observer: Observer) -> Pupil:
-    """The first possible student, unless a later and larger one follows the teacher better."""
-    best = None
-    for checkpoint in student_checkpoints(workspace, params):
-        start = checkpoint.continued(workspace.continued(checkpoint.name))
-        pupil = Pupil(start, 0, course, params, observer)
-        if not best or pupil.promise > best.promise + _WORTH_A_LARGER_MODEL:
-            best = pupil
-    assert best
+def select_student(
+    checkpoints: Sequence[Checkpoint], data: DistillationData, params: Params, observer: Observer
+) -> StudentCandidate:
+    """Return the first candidate, unless a later and larger one follows the teacher better."""
+    best = StudentCandidate(checkpoints[0], data, params, observer)
+    for checkpoint in checkpoints[1:]:
+        candidate = StudentCandidate(checkpoint, data, params, observer)
+        if candidate.expected_accuracy > best.expected_accuracy + _WORTH_A_LARGER_MODEL:
+            best = candidate
     return best

@@ -11,9 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pet.arrays import Ints
+from pet.arrays import Floats, Ints
 from pet.data.example import Example
-from pet.members.ridge import targets_of
 from pet.models.batch import Batch
 from pet.models.device import put
 from pet.models.network import MaskedLm
@@ -58,15 +57,15 @@ def distillation(
     return loss
 
 
-def gold_loss(
-    rows: Sequence[Example], labels: list[str], multi_label: bool
+def target_loss(
+    indicators: Floats, exclusive: bool
 ) -> tuple[Tensor, Callable[[Tensor, Tensor], Tensor]]:
-    """Return a sequence classifier's targets for labelled rows, and its loss on them.
+    """Return a sequence classifier's targets for [rows, labels] indicators, and its loss on them.
 
-    The targets are label indices, [rows], or in a multi-label task indicators, [rows, labels].
+    The targets of `exclusive` labels are label indices, [rows].
     """
-    targets = torch.tensor(targets_of(rows, labels))
-    return (targets, binary_cross_entropy) if multi_label else (targets.argmax(1), cross_entropy)
+    targets = torch.tensor(indicators)
+    return (targets.argmax(1), cross_entropy) if exclusive else (targets, binary_cross_entropy)
 
 
 def _batches(size: int, rate: float, rng: np.random.Generator) -> Iterator[list[int]]:

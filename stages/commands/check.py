@@ -1,6 +1,5 @@
 """`pet check` shows what a task would train on."""
 
-import tempfile
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,16 +8,14 @@ import typer
 from pet.config.task import Task
 from pet.data.dataset import load_dataset
 from pet.data.writing import json_line
-from pet.reporting.dataset_report import survey_patterns, survey_rows, survey_zero_shot
+from pet.reporting.dataset_report import describe_patterns, describe_rows, shortened_share
 from pet.reporting.lines import printable
 from pet.steps.prepare import prepare
-from pet.steps.workspace import Workspace
 
 from ..options import AsJson, Overrides, Preset
-from ..project.layout import PARAMS, import_torch, params_of
+from ..project.layout import params_of
 from ..project.originals import note_edited_originals
 from ..terminal import Terminal
-from ..warm import FORKS
 
 _MOST_CONFLICTS_SHOWN = 10
 
@@ -44,6 +41,8 @@ def _lines(found: dict[str, Any]) -> list[str]:
     ]
     for conflict in found["conflicts"][:_MOST_CONFLICTS_SHOWN]:
         lines.append("  " + ", ".join(f"row {row} is {x!r}" for row, x in conflict.items()))
+    if "truncated" in found:
+        lines.append(f"The classifier shortens {found['truncated']:.1%} of the texts (max_length).")
     if zero_shot := found.get("zero_shot"):
         lines += ["", f"Accuracy with no training, on {zero_shot['rows']} labelled rows:"]
         scores = [*zero_shot["patterns"].items(), ("all together", zero_shot["merged"])]
@@ -67,21 +66,23 @@ def check(
     observer, description = Terminal(), Task.load(task)
     params, data = params_of(task, overrides, preset), load_dataset(description, observer)
     note_edited_originals(task)
-    found = survey_rows(data)
+    found = describe_rows(data)
     # What was found is shown even if the task is then refused: it may list more of the same.
     try:
-        with tempfile.TemporaryDirectory() as scratch:
-            workspace = Workspace(Path(scratch))
-            prepare(data, workspace, params, observer)
-            startup = import_torch()
-            from pet.steps.preflight import preflight
+        prepared = prepare(data, params, observer)
+        from pet.models.checkpoint import Checkpoint
+        from pet.steps.measure import rough_cost, zero_shot_accuracy
+        from pet.steps.preflight import preflight
+        from pet.steps.schedule import plan
 
-            found["patterns"] = survey_patterns(workspace, preflight(workspace, params, observer))
-            if measure:
-                from pet.steps.estimate import estimate
-
-                cost = estimate(workspace, params, startup * (PARAMS.exists() and not FORKS))
-                found["estimate"] = vars(cost) | {"message": str(cost)}
-                found["zero_shot"] = survey_zero_shot(data, params, observer)
+        splits, patterns = prepared.splits, prepared.patterns
+        found["patterns"] = describe_patterns(splits, preflight(splits, patterns, params, observer))
+        planned = plan(splits, patterns, params)
+        for name in [*planned.students, *planned.encoders][:1]:
+            encoder = Checkpoint(name, "model").encoder(params.max_length)
+            found["truncated"] = shortened_share(splits, encoder)
+        if measure:
+            found["estimate"] = rough_cost(prepared, params)
+            found["zero_shot"] = zero_shot_accuracy(data, prepared, params, observer)
     finally:
         print(json_line(found) if as_json else "\n".join(map(printable, _lines(found))))

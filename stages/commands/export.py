@@ -64,7 +64,7 @@ def export(
         raise PetError(f"{data} holds no rows to compare the models on.")
     with replacing(out, force, "onnx") as draft:
         draft.mkdir()
-        agreements = onnx.export(student, draft, rows, schema, labels, classifier.threshold)
+        agreements = onnx.export(student, draft, rows, classifier.space, classifier.threshold)
     print_lines(f"Against the torch model, on {len(rows)} {kind}:")
     for name, found in agreements.items():
         print_lines(

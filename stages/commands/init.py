@@ -110,7 +110,7 @@ def init(
         role: data_folder(name) / f"{role}{format_suffix(path).lower()}"
         for role, path in originals.items()
     }
-    moved = found.task.with_files(copies).spelt_like(sets.gold + sets.pool, found.labels)
+    moved = found.task.with_files(copies).spelt_like(sets.labeled + sets.unlabeled, found.labels)
     contents = project_files(name, moved, found.labels) | {PROJECT_ID: project_id(folder) + "\n"}
     run_outputs = [WORKSPACE.outputs, WORKSPACE.metrics, Path("dvc.lock")]
     tracked = [data_folder(name), Path(f"{data_folder(name)}.dvc")]

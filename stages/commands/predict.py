@@ -1,27 +1,24 @@
 """`pet predict` labels a stream of rows in bounded memory."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from pet.arrays import Floats
 from pet.config.choices import Precision
 from pet.config.schema import Schema
 from pet.config.task import Task
-from pet.data.dataset import load_dataset, places
+from pet.data.dataset import load_dataset
 from pet.data.example import Example
 from pet.data.formats.grid import Layout, Record, Records, blank
 from pet.data.formats.reading import STDIN, read_records, source_name
 from pet.data.reshaping import read_examples
-from pet.data.splits import shuffled
 from pet.data.writing import (
     checked_threshold,
     json_line,
-    prediction,
     require_writable,
     write_predictions,
 )
@@ -32,13 +29,13 @@ from pet.runtime.ownership import replacing, require_replaceable
 from ..options import Columns, Encoding, Force, Overrides, Sheet, params_for, parse_names
 from ..terminal import Terminal
 
+if TYPE_CHECKING:
+    from pet.classifier import Classifier
+
 _ROWS_AT_ONCE, _CHARACTERS_AT_ONCE = 1024, 4_000_000
-_BIAS_ROWS = 300
 
 Chunk = list[tuple[Record, Example | None]]
 """Records with their examples. A record with no text has none."""
-Score = Callable[[list[Example], int], tuple[Floats, int]]
-"""Returns that many logits for each row, and how many rows were shortened."""
 
 
 def _rows(records: Records, schema: Schema, source: str) -> Iterator[tuple[Record, Example | None]]:
@@ -67,27 +64,17 @@ def _chunks(rows: Iterator[tuple[Record, Example | None]]) -> Iterator[Chunk]:
 
 
 def _answers(
-    chunks: Iterator[Chunk],
-    schema: Schema,
-    labels: list[str],
-    score: Score,
-    threshold: float,
-    observer: Observer,
+    chunks: Iterator[Chunk], classifier: "Classifier", threshold: float, observer: Observer
 ) -> Iterator[tuple[Record, Record]]:
-    shortened = empty = 0
+    space, shortened, empty = classifier.space, 0, 0
     for chunk in chunks:
         rows = [row for _, row in chunk if row]
+        logits, count = classifier.score(rows)
+        probabilities = iter(space.probabilities(logits))
+        shortened += count
         empty += len(chunk) - len(rows)
-        if rows:
-            logits, count = score(rows, schema.width(rows, labels))
-            probabilities = iter(schema.probabilities(logits))
-            shortened += count
         for record, row in chunk:
-            if row:
-                names = schema.names(row, labels)
-                yield record, prediction(names, next(probabilities), threshold, schema.multi_label)
-            else:
-                yield record, prediction([] if schema.listed else labels, None)
+            yield record, space.prediction(row, next(probabilities) if row else None, threshold)
         sys.stdout.flush()
     if shortened:
         observer.note(f"Shortened {shortened} text(s) to fit max_length.")
@@ -135,11 +122,11 @@ def predict(
     if overrides and not zero_shot:
         raise PetError("--set applies only with --zero-shot; a trained classifier has no settings.")
     if zero_shot:
+        from pet.steps.zero_shot import zero_shot_classifier
+
         overrides = [*(overrides or []), *([f"precision={precision}"] if precision else [])]
         task, params = Task.load(model), params_for(model, overrides)
-        data = load_dataset(task, observer)
-        schema, labels = data.task.row_schema, data.labels
-        least = checked_threshold(threshold, 0.5 if schema.multi_label else 0)
+        classifier = zero_shot_classifier(load_dataset(task, observer), params, observer)
         if file in task.data.paths:
             names = names or task.data.columns
             encoding = encoding or task.data.encoding
@@ -148,8 +135,7 @@ def predict(
         from pet import Classifier
 
         classifier = Classifier.load(model, precision or "fp32")
-        schema, labels = classifier.schema, classifier.labels
-        least = checked_threshold(threshold, classifier.threshold)
+    schema, least = classifier.schema, checked_threshold(threshold, classifier.threshold)
     layout = Layout(
         schema.columns,
         names,
@@ -165,20 +151,7 @@ def predict(
             f"{source_name(file)} holds no rows under a header. For one text a line, add "
             "--format txt."
         )
-
-    if zero_shot:
-        from pet.steps.zero_shot import ZeroShot
-
-        # The bias comes from the task's own texts, so no answer depends on the input's other rows.
-        pool = shuffled(data.labeled + (data.unlabeled or []), params.seed)
-        if schema.listed:
-            labels = places(schema.width(pool, labels))
-        patterns = data.task.spelt_like(pool, labels).resolve(labels, params.patterns)
-        untrained = ZeroShot(patterns, pool[:_BIAS_ROWS], params, observer, schema.multi_label)
-        score: Score = untrained.score
-    else:
-        score = classifier.model.score
-    answers = _answers(chain([first], chunks), schema, labels, score, least, observer)
+    answers = _answers(chain([first], chunks), classifier, least, observer)
     if not out:
         sys.stdout.writelines(json_line(answer) + "\n" for _, answer in answers)
         return

@@ -10,9 +10,10 @@ import typer
 from pet.config.task import Task
 from pet.data.dataset import load_dataset
 from pet.data.writing import require_writable, write_rows
+from pet.ensemble.teacher import Teacher
 from pet.errors import PetError
+from pet.runtime.files import read_json
 from pet.runtime.ownership import replacing, require_replaceable
-from pet.steps.pipeline import run_members
 from pet.steps.workspace import Workspace
 
 from ..options import Force, OptionalTask, Overrides, Preset
@@ -43,10 +44,14 @@ def suggest(
         raise PetError("`pet suggest` needs a fixed set of labels, and this task lists candidates.")
     with tempfile.TemporaryDirectory() as scratch:
         workspace = Workspace(Path(scratch))
-        run_members(load_dataset(description, observer), workspace, params, observer, False)
+        from pet.steps.pipeline import run_members
+
+        run_members(load_dataset(description, observer), workspace, params, observer)
         from pet.steps import suggest as step
 
-        records = step.suggest(workspace, count, params, observer)
+        context = workspace.context(workspace.splits("labeled", "pool"), params, observer)
+        teacher = Teacher(**read_json(workspace.combiners))
+        records = step.suggest(count, teacher, workspace.generations(), context)
     if not records:
         print("There is no unlabelled text, and no label looks wrong. Nothing was written.")
         return

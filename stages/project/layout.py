@@ -1,9 +1,7 @@
 """The files of the project in the working folder."""
 
-import importlib
 import io
 import shutil
-import time
 from pathlib import Path
 
 from ruamel.yaml import YAML
@@ -12,7 +10,7 @@ from pet.config.documents import read_yaml, validated
 from pet.config.params import Params, assign
 from pet.errors import PetError
 from pet.runtime.files import atomic_write
-from pet.runtime.observer import Observer, Result
+from pet.runtime.observer import Result
 from pet.steps.report import load_result
 from pet.steps.workspace import Workspace
 
@@ -87,18 +85,3 @@ def last_result() -> Result:
     if not WORKSPACE.report.exists():
         raise PetError("This folder holds no finished run. Run `dvc repro` first.")
     return load_result(WORKSPACE)
-
-
-def import_torch() -> float:
-    """Import torch, and return the seconds that each stage that trains will spend on that."""
-    start = time.perf_counter()
-    importlib.import_module("pet.models.checkpoint")
-    return time.perf_counter() - start
-
-
-def announce(workspace: Workspace, params: Params, observer: Observer) -> None:
-    """Any stage may be the first of a run to train, so each refuses what cannot work."""
-    startup = import_torch()
-    from pet.steps import estimate
-
-    estimate.announce(workspace, params, observer, startup)

@@ -1,0 +1,72 @@
+"""The supervised baseline: a sequence classifier that learns the labelled examples alone."""
+
+from collections.abc import Iterator, Sequence
+from typing import Self
+
+import numpy as np
+
+from pet.arrays import Floats
+from pet.data.example import Example
+from pet.members.base import Context, Member, TrainingSet
+from pet.models.backbone import sequence_classifier
+from pet.models.checkpoint import Checkpoint
+from pet.models.frozen import with_frozen
+from pet.models.scorers.base import Head
+from pet.runtime.observer import Observer, Training
+from pet.text.tokens import Views
+from pet.training.loop import train
+from pet.training.objectives import Term, label_loss, target_loss
+
+
+class Supervised(Member[Views]):
+    """It is trained and cached as a member is, but it is not registered, so it never teaches."""
+
+    kind = "supervised"
+    reads_pool = False
+
+    def __init__(self, context: Context, seed: int) -> None:
+        params, splits = context.params, context.splits
+        checkpoint = Checkpoint(params.model, "model").continued(
+            context.pretrained.get(params.model)
+        )
+        self._training = params.supervised
+        self._backbone = sequence_classifier(
+            checkpoint, splits, params.supervised.layers, context.precision, seed
+        )
+        self._encoder = checkpoint.encoder(params.max_length)
+        self._segments = splits.segments
+        self._space = splits.space
+        identity = [self._backbone.fingerprint, splits.segments, params.max_length, seed]
+        super().__init__("the supervised baseline", [*identity, splits.space.exclusive])
+        described = {"model": params.model, "revision": checkpoint.published}
+        self.settings = params.supervised.model_dump() | described
+
+    @classmethod
+    def build(cls, context: Context) -> Iterator[Self]:
+        """Yield nothing, as it is no part of the ensemble."""
+        return iter(())
+
+    def encode_cached(self, rows: Sequence[Example], observer: Observer, title: str) -> list[Views]:
+        """Tokenize the rows, and attach the frozen layers' output from the cache."""
+        examples = self._encoder.encode_joined(self._segments, rows)
+        return with_frozen(examples, self._backbone, observer, title)
+
+    def _head(self) -> Head:
+        return Head(self._backbone.load(self.state), len(self._space.labels))
+
+    def fit(
+        self, examples: TrainingSet[Views], seed: int, record: Training, observer: Observer
+    ) -> None:
+        """Train on the cross-entropy."""
+        settings, head, count = self._training, self._head(), len(examples.inputs)
+        truth, loss = target_loss(examples.targets, self._space.exclusive)
+        rng = np.random.default_rng(seed)
+        term = Term(
+            "ce", 1, label_loss(head, examples.inputs, truth, loss, settings.rate(count), rng)
+        )
+        with self._backbone.training() as self.state:
+            train(head.network, [term], settings, settings.length(count), seed, record, observer)
+
+    def logits(self, inputs: Sequence[Views]) -> Floats:
+        """Return the classification head's logits."""
+        return self._head().score(inputs)

@@ -1,0 +1,129 @@
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pet.steps.generation import Teaching
+
+from pet.arrays import Logits, softmax
+from pet.config.params import Params
+from pet.ensemble.ipet import draw_teachers, generation_sizes, quotas, select
+from pet.members.base import Member
+
+EIGHTEEN = [(pattern, repetition) for pattern in "abcdef" for repetition in range(3)]
+
+
+def rng(seed=0):
+    return np.random.default_rng(seed)
+
+
+def sizes(gold, **changes):
+    overrides = {f"ipet.{key}": value for key, value in changes.items()}
+    return generation_sizes(gold, Params.from_preset("paper", overrides).ipet)
+
+
+def member(pattern, repetition, values):
+    table = Logits([str(i) for i in range(len(values))], list("wxyz")[: values.shape[1]], values)
+    return Member(pattern, repetition, 1.0, 0, None, table, *[table.head(0)] * 4)
+
+
+def pseudo_labels(generation, size, pupil, previous, gold, params):
+    labels = previous[0].pool.labels
+    targets = Logits(gold, labels, np.eye(len(labels))[[labels.index(label) for label in gold]])
+    shown = [replace(each, gold=targets, held_out=targets, targets=targets) for each in previous]
+    return {row: label for row, [label] in Teaching(generation, size, shown, params)(pupil).items()}
+
+
+def test_sizes():
+    assert sizes(10) == [50, 250, 1250]
+    assert sizes(100) == [500, 2500]
+    assert sizes(1000) == []
+    assert sizes(0) == [10, 50, 250, 1250]
+    assert sizes(10, generations=2, growth=3) == [30, 90]
+    assert sizes(10, generations=0) == []
+
+
+def test_ten_labels_gain_40_then_240_then_1240_in_their_own_shares():
+    params, gold = Params.from_preset("paper"), list("wwwxxxyyzz")
+    previous = [member(*name, rng(i).normal(size=(5000, 4))) for i, name in enumerate(EIGHTEEN)]
+    added = [
+        Counter(pseudo_labels(generation, size, ("a", 0), previous, gold, params).values())
+        for generation, size in enumerate(sizes(10), 1)
+    ]
+    assert [counts.total() for counts in added] == [40, 240, 1240]
+    assert added[2] == {0: 372, 1: 372, 2: 248, 3: 248}
+
+
+def test_teachers_in_an_ensemble_of_18():
+    """15 members use another pattern, so floor(0.25 * 15) = 3 teach, each a fifth of the time."""
+    draws = [draw_teachers(EIGHTEEN, ("c", 1), 0.25, rng(seed)) for seed in range(3000)]
+    assert {len(set(draw)) for draw in draws} == {3}
+    counts = Counter(teacher for draw in draws for teacher in draw)
+    assert set(counts) == {name for name in EIGHTEEN if name[0] != "c"}
+    assert all(count / 3000 == pytest.approx(0.2, abs=0.03) for count in counts.values())
+
+
+def test_three_patterns_give_one_teacher_never_none():
+    members = [("a", 0), ("b", 0), ("c", 0)]
+    draws = {tuple(draw_teachers(members, ("a", 0), 0.25, rng(seed))) for seed in range(20)}
+    assert draws == {(("b", 0),), (("c", 0),)}
+
+
+def test_with_one_pattern_other_seeds_teach():
+    assert draw_teachers([("a", 0), ("a", 1)], ("a", 0), 0.25, rng()) == [("a", 1)]
+
+
+def test_labels_come_from_the_other_pattern():
+    truth = np.arange(100) % 2
+    previous = [member("a", 0, 9 * np.eye(2)[1 - truth]), member("b", 0, 9 * np.eye(2)[truth])]
+    chosen = pseudo_labels(1, 22, ("a", 0), previous, ["w", "x"], Params.from_preset("paper"))
+    assert list(chosen.values()) == truth[list(chosen)].tolist()
+
+
+def test_quotas():
+    assert quotas(54, np.array([20, 5, 2])).tolist() == [40, 10, 4]
+    assert quotas(10, np.array([100, 1, 0])).tolist() == [8, 1, 1]
+    assert quotas(10, np.array([0, 0, 0, 0])).tolist() == [3, 3, 2, 2]
+    assert quotas(90, np.array([1, 1, 1]), np.array([80, 10, 10])).tolist() == [70, 10, 10]
+
+
+def test_a_skewed_pool_is_not_forced_into_the_gold_shares():
+    truth = (np.arange(200) < 20).astype(int)
+    previous = [member(x, 0, 9 * np.eye(2)[truth] + rng().normal(size=(200, 2))) for x in "ab"]
+    chosen = pseudo_labels(1, 152, ("a", 0), previous, ["w", "x"], Params.from_preset("quick"))
+    assert len(chosen) > 140
+    assert np.mean(truth[list(chosen)] == list(chosen.values())) > 0.98
+
+
+def test_rows_are_drawn_in_proportion_to_confidence():
+    probabilities = np.array([[0.9, 0.1], [0.6, 0.4], [0.2, 0.8]])
+    draws = [select(probabilities, np.array([1, 1]), rng(seed)) for seed in range(2000)]
+    assert np.mean([0 in draw for draw in draws]) == pytest.approx(0.9 / 1.5, abs=0.03)
+
+
+def test_a_label_never_ranked_first_takes_its_most_probable_rows():
+    third = np.linspace(0.01, 0.2, 20)
+    first = np.where(np.arange(20) % 2, 0.7, 0.1)
+    chosen = select(np.stack([first, 1 - first - third, third], 1), np.array([3, 3, 3]), rng())
+    assert Counter(chosen.values()) == {0: 3, 1: 3, 2: 3}
+    assert [row for row, label in chosen.items() if label == 2] == [17, 18, 19]
+
+
+def test_with_no_labels_generation_one_draws_from_the_hundred_most_probable():
+    margin = np.linspace(-1, 1, 2000)
+    previous = [member(name, 0, np.stack([margin, -margin], 1)) for name in "ab"]
+    chosen = pseudo_labels(1, 10, ("a", 0), previous, [], Params.from_preset("paper"))
+    assert Counter(chosen.values()) == {0: 5, 1: 5}
+    assert all(row >= 1900 if label == 0 else row < 100 for row, label in chosen.items())
+
+
+@given(st.integers(1, 60), st.lists(st.integers(1, 15), min_size=2, max_size=6), st.integers(0, 99))
+def test_selection_fills_the_quotas_or_exhausts_the_pool(rows, wanted, seed):
+    lean = rng(seed).normal(size=len(wanted)) * 2
+    probabilities = softmax(rng(seed).normal(size=(rows, len(wanted))) + lean)
+    chosen = select(probabilities, np.array(wanted), rng(seed))
+    counts = np.bincount(list(chosen.values()), minlength=len(wanted))
+    assert len(chosen) == min(rows, sum(wanted))
+    assert (counts <= wanted).all()

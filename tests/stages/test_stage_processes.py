@@ -1,0 +1,40 @@
+"""The two processes that stages leave behind can be turned off, and the commands start light."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from pet.stages import lock_guard
+from support.toy import ROOT
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has the warm process")
+@pytest.mark.parametrize("switch", ["0", "1"])
+def test_pet_warm_decides_whether_a_stage_runs_in_a_fork(switch):
+    stage = (
+        "import os, stages.warm as warm; warm._LIBRARIES = (); started = os.getpid();"
+        "warm.run(lambda: print(os.getpid() != started))"
+    )
+    variables = os.environ | {"DVC_STAGE": "train", "PET_WARM": switch}
+    command = [sys.executable, "-c", stage, "train"]
+    forked = subprocess.check_output(command, cwd=ROOT, env=variables, text=True)
+    assert forked == f"{switch == '1'}\n"
+
+
+@pytest.mark.parametrize("switch", ["0", "1"])
+def test_pet_lock_guard_decides_whether_a_stage_starts_the_guard(toy, monkeypatch, switch):
+    started = []
+    Path(".dvc/tmp").mkdir(parents=True)
+    monkeypatch.setenv("DVC_STAGE", "train")
+    monkeypatch.setenv("PET_LOCK_GUARD", switch)
+    monkeypatch.setattr(subprocess, "Popen", lambda command, **_: started.append(command))
+    lock_guard.guard_lock()
+    assert len(started) == int(switch)
+
+
+def test_the_command_line_starts_without_a_heavy_library():
+    heavy = {"torch", "transformers", "mlflow", "scipy", "sklearn"}
+    code = f"import sys, pet.stages.cli; print({heavy} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -1,0 +1,114 @@
+"""What the stages declare, import, print and log."""
+
+import ast
+import signal
+import socket
+import subprocess
+import sys
+import urllib.request
+from pathlib import Path
+
+import pytest
+from mlflow import MlflowClient
+from pet.stages import pipeline
+from pet.stages.observer import RunObserver
+from pet.stages.terminal import Terminal
+from pet.stages.tracking.store import tracking_uri
+from pet.stages.tracking.tracker import Tracker
+from support.pipeline import PET, declared_stages, run_step
+from support.toy import ROOT, edit, toy_settings
+
+from pet.config.params import Params
+from pet.errors import PetError
+from pet.runtime.observer import Result, Training
+from pet.steps.workspace import Workspace
+
+
+def test_each_layer_imports_only_those_below_it():
+    layers = ["values", "data", "numeric", "neural", "views", "steps"]
+    for path in (ROOT / "pet").rglob("*.py"):
+        nodes = list(ast.walk(ast.parse(path.read_text())))
+        modules = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
+        modules += [a.name for node in nodes if isinstance(node, ast.Import) for a in node.names]
+        imports = {module.removeprefix("pet.").partition(".")[0] for module in modules}
+        banned = {"dvc", "mlflow", "typer", "rich", "stages", "presets", "benchmarks"}
+        if path.parent.name in layers:
+            banned |= set(layers[layers.index(path.parent.name) + 1 :])
+        if path.parent.name in ("values", "data", "numeric", "views"):
+            banned |= {"torch", "transformers"}
+        assert not imports & banned, path
+
+
+def test_light_stages_import_nothing_heavy():
+    modules = "pet.stages.cli, pet.steps.schedule, pet.steps.merge, pet.steps.generation"
+    modules += ", pet.steps.pretrain, pet.steps.ensemble, pet.steps.baselines, pet.steps.choose"
+    code = f"import sys, {modules}; print({{'torch', 'transformers', 'mlflow'}} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_params_edited_during_a_stage_fail_it(toy):
+    Path("params.yaml").write_text((ROOT / "params.yaml").read_text())
+    with pytest.raises(PetError, match="changed while this stage ran"), pipeline.stage():
+        edit("params.yaml", "seed: ", "seed: 1")
+
+
+def result(recall):
+    metrics = {"accuracy": 0.5, "macro_f1": 0.5, "recall": recall, "generations": {}}
+    metrics["rows"] = {"test": 2, "labeled": 2}
+    student = Training("student", "f", {"examples": 2}, [{"loss": 1.0}])
+    return Result(Params.from_preset("quick").model_dump(), metrics, [student])
+
+
+def test_labels_stay_text_in_the_terminal_and_in_mlflow(toy, capsys):
+    labels = ["[red]a[/red]", "\x1b[2Jb", "../c?", "../c!", ":smile:"]
+    RunObserver("demo").finished(result(dict.fromkeys(labels, 0.5)))
+    printed = capsys.readouterr()
+    assert all(text in printed.out for text in ("[red]a[/red]", r"\x1b[2Jb", ":smile:"))
+    assert "not recording" not in printed.err
+    [parent] = MlflowClient(tracking_uri()).search_runs(["1"], "metrics.accuracy > 0")
+    assert len([name for name in parent.data.metrics if name.startswith("recall/")]) == len(labels)
+
+
+def test_progress_is_plain_lines_off_a_terminal(monkeypatch, capsys):
+    clock = iter(range(0, 100, 20))
+    monkeypatch.setattr("pet.reporting.lines.monotonic", lambda: next(clock))
+    with Terminal().progress("Work", 4) as advance:
+        advance(1)
+        advance(3)
+    assert capsys.readouterr().err == "Work: 25%, about 60 s left\nWork: done in 40 s\n"
+
+
+def test_a_broken_tracker_loses_no_model(fit, monkeypatch, capsys):
+    Path("broken.db").write_text("not a database" * 100)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///" + str(Path("broken.db").absolute()))
+    fit({"ipet.generations": 0}, observer=RunObserver("toy"))
+    assert capsys.readouterr().err.count("MLflow is not recording") == 1
+    assert Path("out/classifier/model.safetensors").exists()
+
+
+def test_the_run_of_a_dead_process_is_closed(toy):
+    tracker, client = Tracker("toy"), MlflowClient(tracking_uri())
+    dead, alive = (tracker.start_training(Training(name, name, {})) for name in "ab")
+    with subprocess.Popen(["true"]) as process:
+        client.set_tag(dead, "pet.process", f"{socket.gethostname()}:{process.pid}")
+    Tracker("toy")
+    assert [client.get_run(run).info.status for run in (dead, alive)] == ["KILLED", "RUNNING"]
+
+
+def test_the_ui_serves_a_run_that_the_store_had_lost(toy, tiny_model, monkeypatch):
+    params = Params.from_preset("quick", toy_settings(tiny_model))
+    for name, _, _ in declared_stages():
+        run_step(name, Workspace(toy), params)
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    monkeypatch.setenv("PATH", str(PET.parent))  # MLflow would look for a Docker daemon.
+    with subprocess.Popen([PET, "ui", f"--port={port}"], stdout=subprocess.PIPE, text=True) as ui:
+        try:
+            link = next(line for line in ui.stdout if line.startswith("MLflow is at")).split()[-1]
+            assert link.endswith(f":{port}/#/experiments/1/runs?workflowType=machine_learning")
+            with urllib.request.urlopen(link) as page:
+                assert b"MLflow" in page.read()
+            assert len(MlflowClient(f"http://127.0.0.1:{port}").search_runs(["1"])) == 8
+        finally:
+            ui.send_signal(signal.SIGTERM)

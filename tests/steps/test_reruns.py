@@ -1,0 +1,245 @@
+"""A change reruns the stages that it affects, and no others."""
+
+import json
+from collections import defaultdict
+from contextlib import chdir
+from functools import lru_cache
+from pathlib import Path
+
+import pytest
+from dvc.dependency import param
+from dvc.repo import Repo
+from pydantic import BaseModel
+from support.pipeline import declared_stages, run_step
+from support.toy import (
+    EVERY_STAGE,
+    ROOT,
+    TASK,
+    Recorder,
+    read_rows,
+    toy_rows,
+    toy_settings,
+    write_rows,
+    write_toy_task,
+)
+
+from pet.api import fit_task
+from pet.config.documents import read_yaml
+from pet.config.params import Params, assign, flatten
+from pet.config.task import DataFiles, PatternEntry, Task
+from pet.data.example import Example
+from pet.steps.report import load_result
+from pet.steps.workspace import Workspace
+
+
+class Spy:
+    """Stands in for the parameters, and lists the keys that are read."""
+
+    def __init__(self, values, read, prefix=""):
+        self._values, self._read, self._prefix = values, read, prefix
+
+    def __getattr__(self, name):
+        value = getattr(self._values, name)
+        if isinstance(value, BaseModel):
+            return Spy(value, self._read, f"{self._prefix}{name}.")
+        keys = flatten(self._values.model_dump()) if callable(value) else [name]
+        self._read.update(self._prefix + key for key in keys)
+        return value
+
+
+def run_alone(root, params, keys, pieces):
+    """Each step in a folder that holds its declared inputs and nothing else."""
+    for name, _, paths in declared_stages():
+        alone, kind = root / "alone" / name, name.partition("@")[0]
+        for path in paths["deps"]:
+            if path.startswith(("outputs", "metrics")):
+                (alone / path).parent.mkdir(parents=True, exist_ok=True)
+                (alone / path).symlink_to(root / path)
+
+        def noting(path, *arguments, read=Path.read_text, kind=kind, **options):
+            if path.parent.name == "prepared":
+                pieces[kind].add(path.name)
+            return read(path, *arguments, **options)
+
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(Path, "read_text", noting)
+            run_step(name, Workspace(alone), Spy(params, keys[kind]))
+        for path in paths["outs"] + ["metrics.json"] * (name == "evaluate"):
+            (root / path).parent.mkdir(parents=True, exist_ok=True)
+            (alone / path).rename(root / path)
+
+
+@pytest.fixture(scope="module")
+def reads(tmp_path_factory, tiny_model):
+    """The settings and the prepared files that each stage reads, in runs that use every method.
+
+    An optional input that a stage failed to declare would go unread, so results are compared too.
+    """
+    keys, pieces = defaultdict(set), defaultdict(set)
+    general = TASK.partition("patterns:")[0].replace("  test: data/toy/test.jsonl\n", "")
+    coded = 'verbalizer: {fruit: ":", animal: ".", tool: "]"}'
+    alone = {"split.labeled": 0, "ipet.start": 9, "train.alpha": 1, "patterns": ["first"]}
+    for task, changes in (
+        (TASK, {"distill.repetitions": 2, "split.unlabeled": 0}),
+        (TASK + coded, {"distill.model": "none", "ipet.generations": 0}),
+        (general, {}),
+        (TASK, alone | {"embedding.model": tiny_model}),
+    ):
+        params = Params.from_preset("quick", toy_settings(tiny_model) | EVERY_STAGE | changes)
+        with chdir(root := tmp_path_factory.mktemp("reads")):
+            write_toy_task(root)
+            Path("tasks/toy.yaml").write_text(task)
+            run_alone(root, params, keys, pieces)
+            together = Recorder()
+            fit_task(Task.load(Path("tasks/toy.yaml")), params, Path("together"), together)
+        staged = load_result(Workspace(root))
+        assert staged.metrics == together.result.metrics
+        assert [each.fingerprint for each in staged.trainings] == [
+            each.fingerprint for each in together.result.trainings
+        ]
+    keys["prepare"].add("task")  # Its command reads that, to find the task file.
+    return keys, pieces
+
+
+def test_dvc_reruns_for_each_setting_the_stages_that_read_it(reads, tmp_path, monkeypatch):
+    for name in ("dvc.yaml", "params.yaml"):
+        (tmp_path / name).write_text((ROOT / name).read_text())
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("DVC_NO_ANALYTICS", "1")
+    stages = Repo.init(no_scm=True).index.stages
+    # DVC would parse the file anew for each stage, and YAML takes a hundred times as long.
+    parse = lru_cache(json.loads)
+    monkeypatch.setattr(param, "load_path", lambda path, *_, **__: parse(Path(path).read_text()))
+    base = json.dumps(read_yaml(ROOT / "params.yaml"))
+
+    def watched(changes):
+        assign(values := json.loads(base), changes)
+        Path("params.yaml").write_text(json.dumps(values))
+        return {x.name: [each.get_hash().value for each in x.params] for x in stages}
+
+    before, wrong = watched({}), {}
+    for key in flatten(Params.from_preset("quick").model_dump()):
+        rerun = {name for name, seen in watched({key: "changed"}).items() if seen != before[name]}
+        readers = {name for name in before if key in reads[0][name.partition("@")[0]]}
+        if key.startswith("ray."):  # Where a stage runs changes none of its outputs.
+            readers = set()
+        if rerun != readers:
+            wrong[key] = {"needless": rerun - readers, "missed": readers - rerun}
+    assert wrong == {}
+
+
+def test_each_stage_depends_on_the_code_and_on_the_prepared_files_that_it_reads(reads):
+    needless = {}
+    for name, _, paths in declared_stages():
+        assert {"pet", "stages"} <= set(paths["deps"])
+        declared = {Path(x).name for x in paths["deps"] if x.startswith("outputs/prepared/")}
+        needless[name] = declared - reads[1][name.partition("@")[0]]
+    assert not any(needless.values()), str(needless)
+
+
+def prepared(task):
+    Path("tasks/toy.yaml").write_text(json.dumps(task))
+    params = Params.from_preset("quick", {"split.monitor": 5})
+    run_step("prepare", workspace := Workspace(Path()), params)
+    return {path.stem: path.read_bytes() for path in workspace.prepared.iterdir()}
+
+
+def changed(before, after):
+    return " ".join(sorted(name for name in before if before[name] != after[name]))
+
+
+@pytest.fixture
+def task(toy):
+    for path in Path("data/toy").iterdir():
+        rows = [
+            row
+            | {
+                "other": "tool",
+                "lang": "de",
+                "kind": str(number // 2),
+                "in": [{"text": f"a {row['text']}"}],
+                "choices": ["fruit", "animal", "tool"],
+            }
+            for number, row in enumerate(read_rows(path))
+        ]
+        write_rows(path, rows)
+        write_rows(path.with_stem(f"{path.stem}2"), rows[:-1])
+    text = read_rows("data/toy/pool.jsonl")[0]["text"]
+    checked = {"label": "tool", "text_id": Example("", {"text": text}).key}
+    write_rows(Path("data/toy/sheet.jsonl"), [checked])
+    found = read_yaml(Path("tasks/toy.yaml"))
+    found["patterns"] = {name: {"template": each} for name, each in found["patterns"].items()}
+    return found
+
+
+ROWS = "columns gold monitor pool schema test"
+TASK_KEYS = {
+    "data.labeled": ("data/toy/labeled2.jsonl", "gold sources"),
+    "data.unlabeled": ("data/toy/pool2.jsonl", "columns pool sources"),
+    "data.test": ("data/toy/test2.jsonl", "sources test"),
+    "data.reviewed": ("data/toy/sheet.jsonl", "columns gold pool sources"),
+    "data.label_column": ("other", "columns gold test"),
+    "data.multi_label": (True, "gold schema test"),
+    "data.missing": ("axe", ""),  # No row has it; test_labels.py has rows that do.
+    "data.encoding": ("latin-1", ""),  # The files are ASCII.
+    "data.sheet": ("March", ""),  # Only a workbook has sheets.
+    "data.text_columns": (["kind"], ""),  # Only general patterns read it.
+    "data.columns": (["text", "label"], ""),  # Only a file without a header needs it.
+    "data.label_names": ({"fruit": "tool"}, "gold test"),
+    "data.language_column": ("other", ROWS),
+    "data.rows": ("in", ROWS),
+    "data.derive": ({"text": {"from": "kind"}}, ROWS),
+    "data.group_by": (["kind"], "columns gold monitor pool schema scoring test"),
+    "labels": (["tool", "fruit", "animal"], "gold labels meanings patterns"),
+    "verbalizer": ({"tool": "axe"}, "meanings patterns"),
+    "descriptions": ({"tool": "It cuts."}, "meanings"),
+    "languages": ({"de": {"tool": "axe"}}, "patterns"),
+    "candidates": (
+        "choices",
+        "columns gold labels meanings monitor patterns pool schema segments test",
+    ),
+    "metrics": (["f1.tool"], "scoring"),
+    "patterns.first.template": ("very {mask} : {text}", "patterns"),
+    "patterns.first.verbalizer": ({"tool": "axe"}, "patterns"),
+    "patterns.first.languages": ({"de": {"tool": "axe"}}, "patterns"),
+    "patterns.first.decoding": ("max_first", "patterns"),
+    "patterns.first.model": ("another", "patterns"),
+    "patterns.first.optional": (True, "patterns"),
+}
+GERMAN = {"data.language_column": "lang", "languages": {"de": {"tool": "saw"}}}
+NEEDS = {"languages": GERMAN, "language_column": GERMAN, "candidates": {"labels": None}}
+
+
+def test_every_key_of_a_task_is_listed():
+    sections = {"": Task, "data.": DataFiles, "patterns.first.": PatternEntry}
+    keys = {prefix + name for prefix, model in sections.items() for name in model.model_fields}
+    assert keys - {"data", "patterns"} == set(TASK_KEYS)
+
+
+@pytest.mark.parametrize("key", TASK_KEYS)
+def test_a_key_of_a_task_changes_only_its_prepared_files(task, key):
+    """DVC reruns `prepare` for any edit, and then the stages that read a file that changed."""
+    assign(task, NEEDS.get(key.rpartition(".")[2], {}))
+    task, (value, expected) = {k: v for k, v in task.items() if v}, TASK_KEYS[key]
+    before = prepared(task)
+    assign(task, {key: value})
+    assert changed(before, prepared(task)) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "cell", "expected"),
+    [
+        ("labeled", {"label": "fruit"}, "gold sources"),
+        ("labeled", {"kind": "unread"}, "sources"),
+        ("pool", {"text": toy_rows(300)[-1]["text"]}, "pool sources"),
+        ("pool", {"kind": "unread"}, "columns sources"),
+        ("test", {"label": "fruit"}, "sources test"),
+        ("sheet", {"label": "fruit"}, "gold sources"),
+    ],
+)
+def test_a_data_file_changes_only_its_prepared_files(task, name, cell, expected):
+    task["data"]["reviewed"] = "data/toy/sheet.jsonl"
+    before, path = prepared(task), Path(f"data/toy/{name}.jsonl")
+    *rest, last = read_rows(path)
+    write_rows(path, [*rest, last | cell])
+    assert changed(before, prepared(task)) == expected

@@ -1,0 +1,56 @@
+"""The stages as dvc.yaml declares them, and the ways of running them."""
+
+import importlib
+import socket
+import sys
+from pathlib import Path
+
+from pet.steps.generation import train_generation
+
+from pet.config.documents import read_yaml
+from pet.config.task import Task
+from pet.data.dataset import load_dataset
+from pet.steps.prepare import prepare
+from support.toy import (
+    ROOT,
+    Recorder,
+)
+
+
+def run_step(name, workspace, params):
+    if name == "prepare":
+        prepare(
+            load_dataset(Task.load(Path("tasks/toy.yaml")), Recorder()),
+            workspace,
+            params,
+            Recorder(),
+        )
+    elif name == "train" or name.startswith("ipet"):
+        train_generation(int(name.partition("@")[2] or 0), workspace, params, Recorder())
+    else:
+        module = "baselines" if name in ("zero_shot", "supervised") else name
+        getattr(importlib.import_module(f"pet.steps.{module}"), name)(workspace, params, Recorder())
+
+
+def declared_stages():
+    for name, stage in read_yaml(ROOT / "dvc.yaml")["stages"].items():
+        for key, item in stage.get("foreach", {"": ""}).items():
+            body = stage.get("do", stage)
+            paths = {
+                role: [
+                    p.replace("${key}", str(key)).replace("${item}", str(item))
+                    for entry in body.get(role, [])
+                    for p in ([entry] if isinstance(entry, str) else entry)
+                ]
+                for role in ("deps", "outs")
+            }
+            yield f"{name}@{key}".rstrip("@"), body["params"], paths
+
+
+PET = Path(sys.executable).with_name("pet")
+
+
+def closed_port():
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        return free.getsockname()[1]
