@@ -5,31 +5,24 @@ import socket
 import sys
 from pathlib import Path
 
-from pet.steps.generation import train_generation
-
 from pet.config.documents import read_yaml
 from pet.config.task import Task
 from pet.data.dataset import load_dataset
-from pet.steps.prepare import prepare
-from support.toy import (
-    ROOT,
-    Recorder,
-)
+from pet.steps import baselines, prepare, train
+from support.toy import ROOT, Recorder
 
 
 def run_step(name, workspace, params):
+    """Run the step of the stage with this name, in this process."""
+    arguments = workspace, params, Recorder()
     if name == "prepare":
-        prepare(
-            load_dataset(Task.load(Path("tasks/toy.yaml")), Recorder()),
-            workspace,
-            params,
-            Recorder(),
-        )
+        prepare.run(load_dataset(Task.load(Path("tasks/toy.yaml")), Recorder()), *arguments)
     elif name == "train" or name.startswith("ipet"):
-        train_generation(int(name.partition("@")[2] or 0), workspace, params, Recorder())
+        train.run(int(name.partition("@")[2] or 0), *arguments)
+    elif name in ("zero_shot", "supervised"):
+        getattr(baselines, name)(*arguments)
     else:
-        module = "baselines" if name in ("zero_shot", "supervised") else name
-        getattr(importlib.import_module(f"pet.steps.{module}"), name)(workspace, params, Recorder())
+        importlib.import_module(f"pet.steps.{name}").run(*arguments)
 
 
 def declared_stages():
