@@ -44,7 +44,7 @@ def fit_task(
         run_steps(data, workspace, params, observer)
         # Printing fails if the output is a closed pipe, so the results are published first.
         report.run(workspace, params, Observer())
-        results.publish(workspace, observer)
+        results.publish(workspace.results, observer)
         observer.finished(report.load_result(workspace))
 
 

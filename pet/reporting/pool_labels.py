@@ -2,17 +2,17 @@
 
 import hashlib
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, count
 from pathlib import Path
 
+from pet.arrays import Floats
 from pet.data.formats.grid import Record, fold
 from pet.data.splits import Splits
 from pet.data.writing import write_predictions
 from pet.runtime.files import atomic_write
 from pet.runtime.observer import Observer
 from pet.runtime.ownership import is_unedited, remember
-from pet.steps.workspace import Workspace
 
 
 def keep_edited(path: Path, observer: Observer) -> None:
@@ -37,10 +37,14 @@ def _is_in_lock(path: Path, lock: Path) -> bool:
     return digest.encode() in lock.read_bytes()
 
 
-def _rows(workspace: Workspace, splits: Splits) -> Iterator[tuple[Record, Record]]:
-    """Yield the user's columns and ours, for each row of the pool."""
-    logits, threshold = workspace.teacher_logits()
-    others, space = workspace.piece("columns"), splits.space
+def pool_rows(
+    splits: Splits, others: dict[str, Record], logits: Floats, threshold: float
+) -> Iterator[tuple[Record, Record]]:
+    """Yield each pool row's own columns, and the label and probabilities that `logits` give it.
+
+    `others` holds the columns that the task does not read, by the row's id.
+    """
+    space = splits.space
     taken = "row" in map(
         fold, chain(splits.schema.fields, splits.schema.candidates, *others.values())
     )
@@ -51,11 +55,16 @@ def _rows(workspace: Workspace, splits: Splits) -> Iterator[tuple[Record, Record
         yield (cells, {"row": row.id} | answer) if taken else ({"row": row.id} | cells, answer)
 
 
-def write_pool_labels(workspace: Workspace, splits: Splits, observer: Observer) -> None:
-    """Write each pool row with its own columns, and with the teacher's label and probabilities."""
-    path, project = workspace.pool_labels, workspace.outputs.parent
+def write_pool_labels(
+    path: Path,
+    rows: Iterable[tuple[Record, Record]],
+    splits: Splits,
+    project: Path,
+    observer: Observer,
+) -> None:
+    """Replace the table at `path`, after keeping a copy of it if somebody has typed in it."""
     with atomic_write(path) as draft:
-        write_predictions(draft, _rows(workspace, splits), not splits.space.has_classes)
+        write_predictions(draft, rows, not splits.space.has_classes)
         if not _is_in_lock(path, project / "dvc.lock"):
             keep_edited(path, observer)
         if (project / "dvc.yaml").exists():  # Any other workspace is a temporary folder.

@@ -10,7 +10,6 @@ from pet.reporting.pool_labels import keep_edited
 from pet.runtime.files import locked, read_json, require_writable_folder
 from pet.runtime.observer import Observer
 from pet.runtime.ownership import is_read_only, replacing, require_replaceable, written_digests
-from pet.steps.workspace import Workspace
 
 _CLASSIFIER, _POOL_LABELS = "classifier", "pool_labels.csv"
 _REPORTS = ("metrics.json", "report.json", "report.html")
@@ -36,19 +35,20 @@ class ResultsFolder:
         for name in (_POOL_LABELS, *_REPORTS):
             require_replaceable(self._path / name, self._forced(name))
 
-    def publish(self, workspace: Workspace, observer: Observer) -> None:
+    def publish(self, results: Iterable[Path], observer: Observer) -> None:
         """Copy every result beside its place first, and only then move them all in."""
+        sources = {path.name: path for path in results}
         # The lock makes two runs at once leave the files of one of them.
         with locked(self._path), ExitStack() as drafts:
-            for source in (workspace.metrics, workspace.report, workspace.page):
-                draft = replacing(self._path / source.name, self._forced(source.name))
-                shutil.copyfile(source, drafts.enter_context(draft))
+            for name in _REPORTS:
+                draft = replacing(self._path / name, self._forced(name))
+                shutil.copyfile(sources[name], drafts.enter_context(draft))
             # Labels may have been typed in while the run trained.
             keep_edited(self._path / _POOL_LABELS, observer)
             draft = replacing(self._path / _POOL_LABELS, force=True)
-            shutil.copyfile(workspace.pool_labels, drafts.enter_context(draft))
+            shutil.copyfile(sources[_POOL_LABELS], drafts.enter_context(draft))
             draft = replacing(self._path / _CLASSIFIER, self._force, "classifier")
-            shutil.copytree(workspace.classifier, drafts.enter_context(draft))
+            shutil.copytree(sources[_CLASSIFIER], drafts.enter_context(draft))
 
     def _forced(self, name: str) -> bool:
         """Return whether the file may be replaced even if its digest is not on record.

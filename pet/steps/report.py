@@ -9,7 +9,7 @@ from pet.data.splits import Splits
 from pet.ensemble.outputs import MemberOutput
 from pet.reporting.pages import report_page
 from pet.reporting.plots import plots
-from pet.reporting.pool_labels import write_pool_labels
+from pet.reporting.pool_labels import pool_rows, write_pool_labels
 from pet.runtime.code import library_versions
 from pet.runtime.files import atomic_write, read_json, write_json
 from pet.runtime.hashing import fingerprint_files
@@ -58,7 +58,8 @@ def _provenance(
 def run(workspace: Workspace, params: Params, observer: Observer) -> None:
     """Write the pool's labels, the report, its plots and its page."""
     splits, generations = workspace.splits("labeled", "pool"), workspace.generations()
-    write_pool_labels(workspace, splits, observer)
+    rows = pool_rows(splits, workspace.piece("columns"), *workspace.teacher_logits())
+    write_pool_labels(workspace.pool_labels, rows, splits, workspace.root, observer)
     members = [member for generation in generations for member in generation]
     trainings = [
         *workspace.trainings(workspace.pretrained),

@@ -34,6 +34,7 @@ class Workspace:
     """The outputs of a run under `root`. Each method reads only the files that it names."""
 
     def __init__(self, root: Path) -> None:
+        self.root = root
         self.metrics = root / "metrics.json"
         self.outputs = outputs = root / "outputs"
         self.prepared = outputs / "prepared"
@@ -52,6 +53,8 @@ class Workspace:
         self.report = outputs / "report.json"
         self.page = outputs / "report.html"
         self.plots = outputs / "plots"
+        self.results = self.classifier, self.pool_labels, self.metrics, self.report, self.page
+        """What `pet fit` keeps of a run."""
 
     def generation(self, number: int) -> Path:
         """Return the folder of one generation's members."""

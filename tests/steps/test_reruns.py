@@ -1,6 +1,8 @@
 """A change reruns the stages that it affects, and no others."""
 
 import json
+import re
+import shutil
 from collections import defaultdict
 from contextlib import chdir
 from functools import lru_cache
@@ -10,12 +12,16 @@ import pytest
 from dvc.dependency import param
 from dvc.repo import Repo
 from pydantic import BaseModel
-from support.pipeline import declared_stages, run_step
+from support.pipeline import declared_stages, run_step, step_module
 from support.toy import (
     EVERY_STAGE,
+    PLAIN_PET,
     ROOT,
     TASK,
     Recorder,
+    change_weights,
+    contents,
+    edit,
     read_rows,
     toy_rows,
     toy_settings,
@@ -28,6 +34,7 @@ from pet.config.documents import read_yaml
 from pet.config.params import Params, assign, flatten
 from pet.config.task import DataFiles, PatternEntry, Task
 from pet.data.example import Example
+from pet.runtime.code import source_files
 from pet.steps.report import load_result
 from pet.steps.workspace import Workspace
 
@@ -57,8 +64,7 @@ def run_alone(root, params, keys, pieces):
                 (alone / path).symlink_to(root / path)
 
         def noting(path, *arguments, read=Path.read_text, kind=kind, **options):
-            if path.parent.name == "prepared":
-                pieces[kind].add(path.name)
+            pieces[kind].add("/".join(path.parts[-2:]))
             return read(path, *arguments, **options)
 
         with pytest.MonkeyPatch.context() as patch:
@@ -128,13 +134,95 @@ def test_dvc_reruns_for_each_setting_the_stages_that_read_it(reads, tmp_path, mo
     assert wrong == {}
 
 
-def test_each_stage_depends_on_the_code_and_on_the_prepared_files_that_it_reads(reads):
+def test_a_stage_reads_each_piece_that_it_depends_on(reads):
     needless = {}
     for name, _, paths in declared_stages():
-        assert {"pet", "stages"} <= set(paths["deps"])
-        declared = {Path(x).name for x in paths["deps"] if x.startswith("outputs/prepared/")}
+        pieces = (re.fullmatch(r"outputs/(\w+/\w+\.json)", path) for path in paths["deps"])
+        declared = {piece[1] for piece in pieces if piece}
         needless[name] = declared - reads[1][name.partition("@")[0]]
     assert not any(needless.values()), str(needless)
+
+
+def watchers(source):
+    """The stages that DVC reruns after an edit to this file."""
+    return {
+        name
+        for name, _, paths in declared_stages()
+        if any(source.is_relative_to(ROOT / path) for path in paths["deps"])
+    }
+
+
+def test_a_stage_depends_on_all_the_code_that_its_step_imports():
+    stages = [name for name, _, _ in declared_stages()]
+    needed = {name: source_files(Path(step_module(name).__file__)) for name in stages}
+    for source in set().union(*needed.values()):
+        assert {name for name in stages if source in needed[name]} <= watchers(source), source
+    assert watchers(ROOT / "requirements.txt") == set(stages)
+
+
+def test_an_edit_to_the_report_or_the_evaluation_reruns_no_other_stage():
+    sources = [*ROOT.glob("pet/reporting/*.py"), ROOT / "pet/steps/evaluate.py"]
+    for source in [*sources, ROOT / "pet/steps/report.py"]:
+        if source.name != "card.py":  # The card is saved as a part of the classifier.
+            assert watchers(source) <= {"evaluate", "report"}, source
+
+
+def readers(before, after):
+    """The stages that depend on a file of the schedule that has changed."""
+    files = {f"outputs/schedule/{path}" for path in before if before[path] != after[path]}
+    return {name for name, _, paths in declared_stages() if files & set(paths["deps"])}
+
+
+def scheduled(settings):
+    params, workspace = Params.from_preset("quick", settings), Workspace(Path())
+    run_step("prepare", workspace, params)
+    run_step("schedule", workspace, params)
+    return contents(workspace.schedule)
+
+
+MEMBERS = {"choose", "train", *(f"ipet@{number}" for number in range(1, 6)), "merge"}
+USERS = {
+    "model": MEMBERS | {"zero_shot", "supervised"},
+    "embedding.model": MEMBERS,
+    "distill.model": {"distill"},
+}
+
+
+@pytest.mark.parametrize("key", USERS)
+def test_new_weights_in_a_folder_rerun_the_stages_that_use_them(toy, tiny_model, key):
+    settings = dict.fromkeys(USERS, tiny_model) | {key: shutil.copytree(tiny_model, "own")}
+    before = scheduled(settings)
+    change_weights("own")
+    assert readers(before, scheduled(settings)) == USERS[key]
+
+
+@pytest.mark.parametrize(("pin", "rerun"), [("", USERS["model"]), ("@" + "a" * 40, set())])
+def test_a_new_revision_on_the_hub_reruns_them_unless_it_is_pinned(
+    toy, tiny_model, monkeypatch, pin, rerun
+):
+    def download(commit):
+        shutil.copytree(tiny_model, f"hub/models--ann--tiny/snapshots/{commit}")
+        (main := Path("hub/models--ann--tiny/refs/main")).parent.mkdir(exist_ok=True)
+        main.write_text(commit)
+
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(toy / "hub"))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    settings = dict.fromkeys(USERS, tiny_model) | {"model": f"ann/tiny{pin}"}
+    download("a" * 40)
+    before = scheduled(settings)
+    download("b" * 40)
+    assert readers(before, scheduled(settings)) == rerun
+
+
+def test_one_more_generation_reruns_none_before_it(toy, tiny_model):
+    before = scheduled(settings := toy_settings(tiny_model))
+    assert readers(before, scheduled(settings | {"ipet.generations": 2})) == {"ipet@2"}
+
+
+def test_an_edited_pattern_retrains_only_its_own_member(fit):
+    fit(PLAIN_PET)
+    edit("tasks/toy.yaml", "{mask} : {text}", "very {mask} : {text}")
+    assert fit(PLAIN_PET).trained == ["generation 0, first-0", "student"]
 
 
 def prepared(task):
@@ -172,31 +260,31 @@ def task(toy):
     return found
 
 
-ROWS = "columns gold monitor pool schema test"
+ROWS = "columns labeled layout monitor pool test"
 TASK_KEYS = {
-    "data.labeled": ("data/toy/labeled2.jsonl", "gold sources"),
+    "data.labeled": ("data/toy/labeled2.jsonl", "labeled sources"),
     "data.unlabeled": ("data/toy/pool2.jsonl", "columns pool sources"),
     "data.test": ("data/toy/test2.jsonl", "sources test"),
-    "data.reviewed": ("data/toy/sheet.jsonl", "columns gold pool sources"),
-    "data.label_column": ("other", "columns gold test"),
-    "data.multi_label": (True, "gold schema test"),
+    "data.reviewed": ("data/toy/sheet.jsonl", "columns labeled pool sources"),
+    "data.label_column": ("other", "columns labeled test"),
+    "data.multi_label": (True, "labeled layout test"),
     "data.missing": ("axe", ""),  # No row has it; test_labels.py has rows that do.
     "data.encoding": ("latin-1", ""),  # The files are ASCII.
     "data.sheet": ("March", ""),  # Only a workbook has sheets.
     "data.text_columns": (["kind"], ""),  # Only general patterns read it.
     "data.columns": (["text", "label"], ""),  # Only a file without a header needs it.
-    "data.label_names": ({"fruit": "tool"}, "gold test"),
+    "data.label_names": ({"fruit": "tool"}, "labeled test"),
     "data.language_column": ("other", ROWS),
     "data.rows": ("in", ROWS),
     "data.derive": ({"text": {"from": "kind"}}, ROWS),
-    "data.group_by": (["kind"], "columns gold monitor pool schema scoring test"),
-    "labels": (["tool", "fruit", "animal"], "gold labels meanings patterns"),
-    "verbalizer": ({"tool": "axe"}, "meanings patterns"),
-    "descriptions": ({"tool": "It cuts."}, "meanings"),
+    "data.group_by": (["kind"], "columns labeled layout monitor pool scoring test"),
+    "labels": (["tool", "fruit", "animal"], "descriptions labeled layout patterns"),
+    "verbalizer": ({"tool": "axe"}, "descriptions patterns"),
+    "descriptions": ({"tool": "It cuts."}, "descriptions"),
     "languages": ({"de": {"tool": "axe"}}, "patterns"),
     "candidates": (
         "choices",
-        "columns gold labels meanings monitor patterns pool schema segments test",
+        "columns descriptions labeled layout monitor patterns pool test",
     ),
     "metrics": (["f1.tool"], "scoring"),
     "patterns.first.template": ("very {mask} : {text}", "patterns"),
@@ -229,12 +317,12 @@ def test_a_key_of_a_task_changes_only_its_prepared_files(task, key):
 @pytest.mark.parametrize(
     ("name", "cell", "expected"),
     [
-        ("labeled", {"label": "fruit"}, "gold sources"),
+        ("labeled", {"label": "fruit"}, "labeled sources"),
         ("labeled", {"kind": "unread"}, "sources"),
         ("pool", {"text": toy_rows(300)[-1]["text"]}, "pool sources"),
         ("pool", {"kind": "unread"}, "columns sources"),
         ("test", {"label": "fruit"}, "sources test"),
-        ("sheet", {"label": "fruit"}, "gold sources"),
+        ("sheet", {"label": "fruit"}, "labeled sources"),
     ],
 )
 def test_a_data_file_changes_only_its_prepared_files(task, name, cell, expected):

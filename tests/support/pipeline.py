@@ -8,21 +8,25 @@ from pathlib import Path
 from pet.config.documents import read_yaml
 from pet.config.task import Task
 from pet.data.dataset import load_dataset
-from pet.steps import baselines, prepare, train
 from support.toy import ROOT, Recorder
+
+
+def step_module(stage):
+    """The module that does the work of the stage with this name."""
+    name = stage.partition("@")[0]
+    shared = {"ipet": "train", "zero_shot": "baselines", "supervised": "baselines"}
+    return importlib.import_module(f"pet.steps.{shared.get(name, name)}")
 
 
 def run_step(name, workspace, params):
     """Run the step of the stage with this name, in this process."""
-    arguments = workspace, params, Recorder()
+    module, arguments = step_module(name), (workspace, params, Recorder())
     if name == "prepare":
-        prepare.run(load_dataset(Task.load(Path("tasks/toy.yaml")), Recorder()), *arguments)
+        module.run(load_dataset(Task.load(Path("tasks/toy.yaml")), Recorder()), *arguments)
     elif name == "train" or name.startswith("ipet"):
-        train.run(int(name.partition("@")[2] or 0), *arguments)
-    elif name in ("zero_shot", "supervised"):
-        getattr(baselines, name)(*arguments)
+        module.run(int(name.partition("@")[2] or 0), *arguments)
     else:
-        importlib.import_module(f"pet.steps.{name}").run(*arguments)
+        (getattr(module, "run", None) or getattr(module, name))(*arguments)
 
 
 def declared_stages():

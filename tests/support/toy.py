@@ -8,6 +8,7 @@ from pathlib import Path
 
 import torch
 import transformers
+from safetensors.torch import load_file, save_file
 
 from pet.runtime.observer import Observer
 
@@ -154,6 +155,13 @@ def contents(folder):
 
 
 LABELED, TEST = Path("data/toy/labeled.jsonl"), Path("data/toy/test.jsonl")
+
+
+def change_weights(folder):
+    """Scale the weights of the model in a folder, and leave its other files as they are."""
+    path = Path(folder, "model.safetensors")
+    weights = {name: 1.5 * value for name, value in load_file(path).items()}
+    save_file(weights, path, {"format": "pt"})
 
 
 def other_model(kind="distilbert", **changes):
