@@ -1,4 +1,5 @@
-# Each stage lists the source files, the outputs and the keys of params.yaml that decide its own.
+# Each stage lists the source files, the earlier outputs and the keys of params.yaml that it reads.
+# The first two lines of `deps` are the same for all: they are the code that the stages share.
 stages:
   prepare:
     cmd: sh stages/run.sh prepare
@@ -38,7 +39,9 @@ stages:
        outputs/prepared/layout.json, outputs/prepared/labeled.json, outputs/prepared/pool.json,
        outputs/prepared/descriptions.json, outputs/schedule/members.json,
        outputs/prepared/patterns.json]
-    params: [seed, model, max_length, patterns, embedding.words, choose, pretrain, train, merge]
+    params:
+      [seed, model, max_length, patterns, embedding.words, choose, pretrain, train,
+       merge.reduction, merge.debias, merge.scale]
     outs:
       - outputs/choice
       - outputs/pretrained

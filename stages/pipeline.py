@@ -157,6 +157,10 @@ def report() -> None:
 
     with stage() as arguments:
         step.run(*arguments)
+    print(
+        f"The classifier is in {WORKSPACE.classifier}, and the report is {WORKSPACE.page}. "
+        "`pet summary` says what to do next."
+    )
 
 
 STAGES = (

@@ -1,6 +1,7 @@
 """Tiny models and a small keyword task, made on the spot."""
 
 import os
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -20,6 +21,8 @@ from support.toy import (
 from pet.config.params import Params
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+os.environ["DVC_NO_ANALYTICS"] = "1"
 os.environ["XDG_STATE_HOME"] = tempfile.mkdtemp()  # Where the digests of our outputs are noted.
 settings.register_profile("quick", max_examples=60, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -42,6 +45,22 @@ def tiny_model(tmp_path_factory):
     transformers.AutoModelForMaskedLM.from_config(tiny_config()).save_pretrained(folder)
     tiny_tokenizer().save_pretrained(folder)
     return str(folder)
+
+
+@pytest.fixture(scope="session")
+def empty_store(tmp_path_factory):
+    """A new MLflow database. Copying it is much quicker than migrating another."""
+    from mlflow import MlflowClient
+
+    path = tmp_path_factory.mktemp("store") / "mlflow.db"
+    MlflowClient(f"sqlite:///{path}").search_experiments()
+    return path
+
+
+@pytest.fixture
+def store(toy, empty_store):
+    """The working folder has an MLflow database already."""
+    shutil.copy(empty_store, toy)
 
 
 @pytest.fixture(autouse=True)

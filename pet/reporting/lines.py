@@ -32,9 +32,10 @@ def headline(metrics: dict[str, Any]) -> str:
         "does not say that either is right"
     ]
     if untrained := metrics.get("untrained_accuracy"):
+        ends = (f"{end(untrained.values()):.0%}" for end in (min, max))
         measured.append(
-            f"before any training, the patterns got {min(untrained.values()):.0%} to "
-            f"{max(untrained.values()):.0%} of the {rows['labeled']} labelled rows right"
+            f"before any training, the patterns got {' to '.join(dict.fromkeys(ends))} of the "
+            f"{rows['labeled']} labelled rows right"
         )
     return (
         "The classifier's accuracy was not measured, because no labelled row was kept from "
@@ -57,7 +58,7 @@ class Lines(Observer):
         def advance(units: int) -> None:
             nonlocal done, shown
             done, now = done + units, monotonic()
-            if done >= total and now - start >= 1:
+            if done >= total and now - start >= _SECONDS_BETWEEN_LINES:
                 self.note(f"{title}: done in {now - start:.0f} s")
             elif done and now - shown >= _SECONDS_BETWEEN_LINES:
                 left, shown = (now - start) * (total - done) / done, now

@@ -61,16 +61,16 @@ def _explain(
         )
     if teacher.generation < len(generations) - 1:
         observer.note(
-            f"Generation {teacher.generation + 1} is not used: by the labelled examples and the "
-            "pool, it is no better than its teachers (merge.fallback)."
+            f"Generation {teacher.generation + 1} is not used, nor any after it: by the labelled "
+            "examples and the pool, it is no better than its teachers (merge.fallback)."
         )
     if combiner.projection:
         observer.note("The labels lie on one scale, as ratings do, so texts are ranked along it.")
-    weights = zip(outputs, combiner.weights, strict=True)
-    told = ", ".join(f"{output.name} {weight:.0%}" for output, weight in weights)
-    observer.note(
-        f"Merged the {len(outputs)} member(s) of generation {teacher.generation} ({told})."
-    )
+    weights: dict[str, float] = defaultdict(float)
+    for output, weight in zip(outputs, combiner.weights, strict=True):
+        weights[output.group] += weight
+    told = ", ".join(f"{group} {weight:.0%}" for group, weight in weights.items())
+    observer.note(f"Merged the members of generation {teacher.generation}. Their weights: {told}.")
 
 
 def run(workspace: Workspace, params: Params, observer: Observer) -> None:

@@ -15,16 +15,17 @@ def _announce(generation: int, size: int, context: Context) -> None:
     from pet.members.cloze import ClozeMember
     from pet.models.device import Runtime
 
-    splits, executor = context.splits, context.executor
-    capped = ", which is every text" if size == len(splits.labeled) + len(splits.pool) else ""
-    where = "on Ray: " if executor.remote else "on "
+    splits, executor, note = context.splits, context.executor, context.observer.note
+    if generation:
+        capped = ", which is every text" if size == len(splits.labeled) + len(splits.pool) else ""
+        note(f"Generation {generation} trains on {size} examples{capped}.")
+        return
     runtime = executor.call(Runtime.choose, context.precision)
-    context.observer.note(
-        f"Generation {generation} trains on {size} examples{capped}, {where}{runtime}."
-    )
-    for member in ClozeMember.untrained(replace(context, pretrained={})) if not generation else []:
+    where = f"Ray: {runtime}" if executor.remote else runtime
+    note(f"Generation 0 trains on the {size} labelled examples ({where}).")
+    for member in ClozeMember.untrained(replace(context, pretrained={})):
         if count := sum(member.shortened([*splits.labeled, *splits.pool, *splits.monitor])):
-            context.observer.note(
+            note(
                 f"The pattern {member.name} shortens {count} text(s) to "
                 f"{member.encoder.encoder.max_length} tokens (max_length)."
             )

@@ -54,7 +54,7 @@ def environment(tmp_path_factory):
     transformers.AutoModelForMaskedLM.from_config(config).save_pretrained(root / "tiny")
     tokenizer.save_pretrained(root / "tiny")
     preset, yaml = site / "pet/presets/quick.yaml", YAML()
-    values = yaml.load(preset)
+    values = {}
     assign(values, {"model": str(root / "tiny"), "ipet.generations": 1})
     assign(values, {"embedding.model": str(root / "tiny")})
     assign(values, {"train.steps": 2, "distill.steps": 2, "split.unlabeled": 60})

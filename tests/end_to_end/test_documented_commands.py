@@ -23,7 +23,7 @@ from support.toy import ROOT, toy_rows, toy_settings, write_rows
 from pet.config.documents import read_yaml
 
 COMMANDS = typer.main.get_command(app).commands
-STAGES = {name for name, command in COMMANDS.items() if command.rich_help_panel}
+STAGES = {name for name, command in COMMANDS.items() if "Stages" in str(command.rich_help_panel)}
 CODE = [
     line
     for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
@@ -66,7 +66,7 @@ def run(*arguments):
 
 
 @pytest.fixture(scope="module")
-def finished(tmp_path_factory, tiny_model):
+def finished(tmp_path_factory, tiny_model, empty_store):
     """A project made by `pet init`, in which each stage of dvc.yaml has run, in this process."""
     root = tmp_path_factory.mktemp("documented")
     rows = toy_rows(90)
@@ -80,6 +80,7 @@ def finished(tmp_path_factory, tiny_model):
         patch.chdir(root)
         run("init", "project", "--data=rows.jsonl", "--test=test.jsonl")
         patch.chdir("project")
+        shutil.copy(empty_store, ".")
         run("use", "rows", *(f"--set={key}={value}" for key, value in settings.items()))
         ran = set()
         for stage in read_yaml(Path("dvc.yaml"))["stages"].values():

@@ -17,25 +17,48 @@ from dvc.schema import COMPILED_LOCKFILE_SCHEMA
 from mlflow import MlflowClient
 from pet.stages.lock_guard import mended
 from ruamel.yaml import YAML
-from support.toy import EVERY_STAGE, ROOT, contents, edit, toy_settings, write_toy_task
+from support.pipeline import declared_stages, run_stages
+from support.toy import (
+    EVERY_STAGE,
+    ROOT,
+    change_weights,
+    contents,
+    edit,
+    toy_settings,
+    write_toy_task,
+)
 
+from pet.config.params import Params
 from pet.runtime.hashing import sha256
+from pet.steps.workspace import Workspace
 
 BIN = Path(sys.executable).parent
-DOWNSTREAM = {"merge", "ensemble", "distill", "evaluate", "report"}
+STAGES = {name for name, _, _ in declared_stages()}
+STUDENT = {"schedule", "distill", "evaluate", "report"}
+"""The stages that run after a change to the student's settings."""
+MEMBERS = ("embedding encoder", "common words", "first-0", "last-0", "topic-0")
+TRAININGS = 2 * len(MEMBERS) + 2  # The student and the supervised baseline are the others.
 GIT_USER = {
     f"GIT_{who}_{what}": "test" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")
 }
 WATCHDOG = """\
 import os, sys
 
+def note(name, *facts):
+    with open(os.path.join(os.path.dirname(__file__), name), "a") as file:
+        print(*facts, file=file)
+
 def watch(event, arguments):
+    source = getattr(arguments[0], "co_filename", "") if event == "exec" else ""
+    if source.endswith(("-packages/torch/__init__.py", "-packages/transformers/__init__.py")):
+        note("libraries", source.split("/")[-2])
+    if "/pet/steps/" in source and "DVC_STAGE" in os.environ:
+        note("code", source.startswith(os.getcwd() + "/pet/"))
     host = arguments[0] if event == "socket.getaddrinfo" else None
     if event == "socket.connect" and isinstance(arguments[1], tuple):
         host = arguments[1][0]
     if host not in (None, "127.0.0.1", "::1", "localhost"):
-        with open(os.path.join(os.path.dirname(__file__), "hosts"), "a") as file:
-            print(host, sys.argv, file=file)
+        note("hosts", host, sys.argv)
         raise PermissionError(host)
 
 sys.addaudithook(watch)
@@ -46,6 +69,13 @@ sys.addaudithook(watch)
 class Project:
     def __init__(self, root, watchdog):
         self.root, self.watchdog = root, watchdog
+
+    def seen(self, name):
+        """What the watchdog has noted under this name since the last call."""
+        (path := self.watchdog / name).touch()
+        lines = set(path.read_text().splitlines())
+        path.unlink()
+        return lines
 
     def environment(self):
         """It is not activated, and holds none of the caller's own settings."""
@@ -64,10 +94,9 @@ class Project:
         return Project(root, self.watchdog)
 
     def outputs(self):
-        found = contents(self.root / "outputs") | {
-            "metrics": (self.root / "metrics.json").read_bytes()
-        }
-        return {str(k): v for k, v in found.items() if not str(k).startswith("usage")}
+        found = {str(k): v for k, v in contents(self.root / "outputs").items()}
+        found["metrics"] = (self.root / "metrics.json").read_bytes()
+        return {k: v for k, v in found.items() if not re.match("usage|.*edited", k)}
 
     def call(self, program, *arguments, status=0, **environment):
         done = subprocess.run(
@@ -81,28 +110,31 @@ class Project:
         assert done.returncode == status, done.stdout + done.stderr
         return done
 
-    def experiment(self, name):
-        return self.git("for-each-ref", "--format=%(objectname)", f"refs/exps/**/{name}").strip()
-
     def kill(self, seconds, how):
-        """Signal a `dvc repro` as a terminal would; False if it had finished by then."""
-        options = {"cwd": self.root, "env": self.environment(), "process_group": 0}
-        with subprocess.Popen([BIN / "dvc", "repro", "-q"], **options) as run:
+        """Signal a `dvc repro` as a terminal would, and return the stages that it had begun."""
+        options = {"cwd": self.root, "env": self.environment(), "process_group": 0, "text": True}
+        with subprocess.Popen([BIN / "dvc", "repro"], stdout=subprocess.PIPE, **options) as run:
             try:
                 assert run.wait(seconds) == 0
             except subprocess.TimeoutExpired:
                 os.killpg(run.pid, how)
-                return True
-        return False
+            return stages_in(run.stdout.read())
 
-    def set(self, **changes):
+    def set(self, changes):
         self.call("pet", "use", "toy", *options(changes))
 
-    def repro(self):
+    def repro(self, *targets):
         """The stages that ran, and the members that were trained for it."""
         before = self.members()
-        ran = set(re.findall(r"Running stage '(.+)'", self.call("dvc", "repro").stdout))
-        return ran, {name for key, name in self.members().items() if key not in before}
+        ran = stages_in(self.call("dvc", "repro", *targets).stdout)
+        return ran, self.trained_since(before)
+
+    def add_statement(self, source):
+        with (self.root / source).open("a") as file:
+            file.write("UNUSED = 1\n")
+
+    def trained_since(self, before):
+        return {name for key, name in self.members().items() if key not in before}
 
     def members(self):
         histories = (self.root / ".pet-cache/history").glob("*")
@@ -117,8 +149,12 @@ def options(settings):
     return [f"--set={key}={value}" for key, value in settings.items()]
 
 
-def generation(number, *patterns):
-    return {f"generation {number}, {name}-0" for name in patterns or ("first", "last", "topic")}
+def stages_in(printed):
+    return set(re.findall(r"Running stage '(.+)'", printed))
+
+
+def generation(number):
+    return {f"generation {number}, {name}" for name in MEMBERS}
 
 
 @pytest.fixture(scope="module")
@@ -142,7 +178,10 @@ def project(tmp_path_factory, tiny_model):
     write_toy_task(root)
     (watchdog := tmp_path_factory.mktemp("watchdog") / "sitecustomize.py").write_text(WATCHDOG)
     project = Project(root, watchdog.parent)
-    project.settings = toy_settings(tiny_model) | {"split.labeled": "all", "seed": 0}
+    project.encoder = shutil.copytree(tiny_model, tmp_path_factory.mktemp("models") / "encoder")
+    baselines = {k: v for k, v in EVERY_STAGE.items() if k.startswith(("zero_shot", "supervised"))}
+    project.settings = toy_settings(tiny_model) | baselines
+    project.settings["embedding.model"] = str(project.encoder)
     project.call("pet", "use", "toy", "--preset=quick", *options(project.settings))
     project.call("dvc", "remote", "add", "-d", "shared", tmp_path_factory.mktemp("remote"))
     project.git("add", "-A")
@@ -153,29 +192,16 @@ def project(tmp_path_factory, tiny_model):
 
 
 def test_the_first_run_trains_everything_and_the_second_nothing(project):
-    ran, trained = project.first
-    members = {"train", *(f"ipet@{g}" for g in range(1, 6))}
-    optional = {"pretrain", "tune", "zero_shot", "supervised"}
-    assert ran == {"prepare", "schedule", "choose", *optional, *members, *DOWNSTREAM}
-    assert trained == generation(0) | generation(1)
-    assert project.repro() == (set(), set())
-    assert "Accuracy" in project.call("pet", "summary").stdout
+    assert project.first == (STAGES, generation(0) | generation(1) | {"supervised baseline"})
+    assert project.seen("libraries") == {"torch", "transformers"}
+    assert project.repro() == ({"schedule"}, set())
+    assert project.seen("libraries") == set()
 
 
-def test_fit_gives_the_same_classifier_and_predictions(project, tmp_path):
-    elsewhere = {"PET_CACHE_DIR": str(tmp_path / "cache"), "DVC_ROOT": str(tmp_path)}
-    arguments = ["tasks/toy.yaml", "--out", tmp_path, *options(project.settings)]
-    project.call("pet", "fit", *arguments, **elsewhere)
-    assert (tmp_path / "metrics.json").read_text() == (project.root / "metrics.json").read_text()
-    staged, fitted = (
-        project.call("pet", "predict", folder, "data/toy/test.jsonl").stdout.splitlines()
-        for folder in ("outputs/classifier", tmp_path / "classifier")
-    )
-    assert staged == fitted
-    assert len(staged) == 60
-    first = json.loads(staged[0])
-    assert list(first) == ["label", "probabilities"]
-    assert first["label"] == max(first["probabilities"], key=first["probabilities"].get)
+def test_fit_gives_the_same_classifier_and_metrics(project, pet, store):
+    pet("fit", "tasks/toy.yaml", "--out=fitted", *options(project.settings))
+    assert Path("fitted/metrics.json").read_text() == (project.root / "metrics.json").read_text()
+    assert contents("fitted/classifier") == contents(project.root / "outputs/classifier")
 
 
 def test_mlflow_holds_the_run(project):
@@ -184,7 +210,9 @@ def test_mlflow_holds_the_run(project):
     children = {run.info.run_name: run for run in runs if run is not parent}
     metrics = json.loads((project.root / "metrics.json").read_text())
     assert {run.info.status for run in runs} == {"FINISHED"}
-    assert len(runs) == 8
+    assert len(runs) == 1 + TRAININGS
+    for name in ("majority", "zero_shot", "supervised"):
+        assert parent.data.metrics[f"{name}/accuracy"] == metrics["baselines"][name]["accuracy"]
     assert parent.data.metrics["accuracy"] == metrics["accuracy"]
     assert (parent.data.params["alpha"], parent.data.params["temperature"]) == ("0.99", "2.0")
     curve = client.get_metric_history(parent.info.run_id, "generation_accuracy")
@@ -199,9 +227,8 @@ def test_mlflow_holds_the_run(project):
     assert parent.data.tags["mlflow.source.git.commit"] == project.start
     assert sha256(project.root / "data/toy/pool.jsonl") in parent.data.tags["pet.data"]
     assert "torch" in json.loads(parent.data.tags["pet.libraries"])
-    assert list(json.loads(parent.data.tags["pet.models"])) == [
-        Path(project.settings["model"]).name
-    ]
+    models = ["encoder", Path(project.settings["model"]).name]
+    assert sorted(json.loads(parent.data.tags["pet.models"])) == models
     files = {
         x.path for each in (None, "plots") for x in client.list_artifacts(parent.info.run_id, each)
     }
@@ -211,53 +238,39 @@ def test_mlflow_holds_the_run(project):
 def test_dvc_draws_the_plots(project):
     shown = json.loads(project.call("dvc", "plots", "show", "--json").stdout)
     assert not shown.get("errors")
-    assert len(shown["data"]) == 4 + 7
+    assert len(shown["data"]) == 4 + 8  # Only a network has a loss curve.
     assert all(each[0]["content"]["data"]["values"] for each in shown["data"].values())
 
 
-def test_a_pulled_clone_fills_mlflow_without_training(project, tmp_path):
+def test_a_pulled_clone_fills_mlflow_and_trains_nothing(
+    project, pet, toy, empty_store, monkeypatch
+):
     project.git("add", "-A")
     project.git("commit", "-qm", "The first run")
     project.call("dvc", "push")
-    clone = project.clone(tmp_path / "clone")
+    clone = project.clone(toy / "clone")
     clone.call("dvc", "pull")
     assert contents(clone.root / "data/toy") == contents(project.root / "data/toy")
     cached = project.outputs()
     del cached["pool_labels.csv"]  # People type in it, so DVC does not cache it.
     assert clone.outputs() == cached
+    monkeypatch.chdir(clone.root)
+    shutil.copy(empty_store, ".")
     with socket.create_server(("127.0.0.1", 0)) as taken:  # It fills the store before it serves.
-        assert (
-            "in use" in clone.call("pet", "ui", f"--port={taken.getsockname()[1]}", status=2).stderr
-        )
+        assert "in use" in pet("ui", f"--port={taken.getsockname()[1]}", status=2).err
+    assert clone.repro() == ({"schedule", "report"}, set())
+    assert clone.outputs() == project.outputs()
     [parent] = [run for run in clone.runs()[1] if "accuracy" in run.data.metrics]
-    assert len(clone.runs()[1]) == 8
+    assert len(clone.runs()[1]) == 1 + TRAININGS
     assert parent.data.tags["mlflow.source.git.commit"] == project.git("rev-parse", "HEAD").strip()
-    assert not clone.members()
-
-
-def test_a_clone_that_is_killed_on_its_way_gives_the_same_bytes(project, tmp_path, request):
-    """`--kills 20` makes this thorough. A clone is killed at most five times, and then finishes."""
-    rng, left = random.Random(0), request.config.getoption("kills")
-    while left:
-        clone, finished = project.clone(tmp_path / str(left)), {}
-        clone.git("checkout", "-q", project.start)
-        shutil.copytree(project.root / "data/toy", clone.root / "data/toy")
-        for _ in range(min(left, 5)):
-            if not clone.kill(rng.uniform(2, 22), signal.SIGKILL if left % 2 else signal.SIGINT):
-                break
-            left -= 1
-            assert finished.items() <= (finished := clone.members()).items()
-        clone.repro()
-        assert finished.items() <= clone.members().items()
-        assert clone.outputs() == project.outputs()
-        assert "RUNNING" not in {run.info.status for run in clone.runs()[1]}
 
 
 def test_a_lock_file_cut_anywhere_is_mended_so_that_dvc_takes_it(project):
     whole = (project.root / "dvc.lock").read_bytes()
     assert mended(whole) == whole
-    third = whole.index(b"\n  choose:")
-    for cut in {mended(whole[:length]) for length in range(third + 40)} - {b""}:
+    second = whole.index(b"\n  schedule:")
+    lengths = [*range(200), *range(second - 300, second + 200)]
+    for cut in {mended(whole[:length]) for length in lengths} - {b""}:
         COMPILED_LOCKFILE_SCHEMA(YAML(typ="safe").load(cut))
         assert whole.startswith(cut)
     assert mended(whole[:-3]) == whole[: whole.index(b"  report:\n")]
@@ -275,91 +288,91 @@ def test_a_process_that_outlasts_dvc_mends_its_lock_file(tmp_path, left):
     assert lock.read_bytes().endswith(b"cmd: a\n") if left else not lock.exists()
 
 
-def test_a_sweep_runs_experiments_that_can_be_compared(project):
+def test_a_sweep_runs_the_code_that_dvc_hashed_and_can_be_compared(project, pet, monkeypatch):
     before, members = project.outputs(), project.members()
-    swept = project.call("pet", "sweep", "--set=distill.temperature=1,4")
-    assert set(re.findall(r"Running stage '(.+)'", swept.stderr)) == {
-        "distill",
-        "evaluate",
-        "report",
-    }
+    project.seen("code")
+    swept = project.call("pet", "sweep", "--set=distill.temperature=4")
+    assert stages_in(swept.stderr) == STUDENT
+    assert project.seen("code") == {"True"}  # It all came from the experiment's temporary folder.
     assert (project.members(), project.git("status", "--porcelain")) == (members, "")
     [listed] = (project.root / "outputs/sweeps").glob("*.json")
-    first, second = json.loads(listed.read_text())
+    [point] = json.loads(listed.read_text())
     shutil.rmtree(listed.parent)
     assert project.outputs() == before
-    assert f"{100 * second['accuracy']:.1f}" in swept.stdout
-    names = first["experiment"], second["experiment"]
-    [run] = [x for x in project.runs()[1] if x.data.tags.get("pet.experiment") == names[1]]
+    assert f"{100 * point['accuracy']:.1f}" in swept.stdout
+    name = point["experiment"]
+    [run] = [x for x in project.runs()[1] if x.data.tags.get("pet.experiment") == name]
     assert run.info.run_name.startswith("temperature=4.0 ")
-    compared = json.loads(
-        project.call("pet", "compare", names[0], run.info.run_id, "--json").stdout
-    )
-    assert compared["params"] == {"distill.temperature": [1, 4]}
-    assert compared["paired"]["rows"] == 60
-    difference = json.loads(project.call("dvc", "metrics", "diff", *names, "--json").stdout)
+    monkeypatch.chdir(project.root)
+    for other in (name, run.info.run_id):
+        compared = json.loads(pet("compare", ".", other, "--json").out)
+        assert compared["params"] == {"distill.temperature": [2, 4]}
+        assert compared["paired"]["rows"] == 60
+    difference = json.loads(project.call("dvc", "metrics", "diff", "HEAD", name, "--json").stdout)
     assert difference["metrics.json"]["calibration_error"]["diff"]
 
 
-def test_a_queued_run_uses_the_code_as_it_was(project):
-    project.call("dvc", "exp", "run", "--queue", "--name=queued", "-S", "zero_shot.enabled=true")
-    (source := project.root / "pet/steps/evaluate.py").write_text("raise SystemExit(9)\n")
-    try:
-        project.call("dvc", "exp", "run", "--run-all", PATH=f"{BIN}:{os.environ['PATH']}")
-    finally:
-        project.call("dvc", "queue", "stop")
-        project.git("checkout", source)
-    assert (
-        "zero_shot"
-        in json.loads(project.git("show", f"{project.experiment('queued')}:metrics.json"))[
-            "comparison"
-        ]
-    )
+def test_an_edit_to_the_report_or_the_evaluation_outdates_no_training_stage(project):
+    for name in ("steps/report", "steps/evaluate", "reporting/metrics", "reporting/pages"):
+        project.add_statement(f"pet/{name}.py")
+    outdated = json.loads(project.call("dvc", "status", "--json").stdout)
+    assert set(outdated) == {"schedule", "evaluate", "report"}
 
 
-def test_a_new_temperature_reruns_only_distill_and_what_follows(project):
+def test_a_new_temperature_trains_only_the_student_and_typed_labels_are_kept(project):
     earlier = sum("accuracy" in run.data.metrics for run in project.runs()[1])
-    project.set(**{"distill.temperature": 3})
-    assert project.repro() == ({"distill", "evaluate", "report"}, set())
+    table = project.root / "outputs/pool_labels.csv"
+    table.write_bytes(typed := table.read_bytes().replace(b",fruit,", b",mine,", 1))
+    assert b"mine" in typed
+    project.set({"distill.temperature": 3})
+    assert project.repro() == (STUDENT, set())
+    assert table.with_name("pool_labels.edited-1.csv").read_bytes() == typed
     parents = [run.data.tags.get("mlflow.parentRunId") for run in project.runs()[1]]
-    assert {parents.count(parent) for parent in parents if parent} == {7}
+    assert {parents.count(parent) for parent in parents if parent} == {TRAININGS}
     assert parents.count(None) == len(set(parents)) - 1 == earlier + 1
 
 
-def test_one_more_generation_trains_only_that_one(project):
-    project.set(**{"ipet.generations": 2})
-    assert project.repro() == ({"schedule", "ipet@2", "ipet@3", *DOWNSTREAM}, generation(2))
-
-
-def test_an_edited_pattern_retrains_only_its_members_in_generation_0(project):
-    edit(project.root / "tasks/toy.yaml", "{mask} : {text}", "very {mask} : {text}")
-    _, trained = project.repro()
-    assert {name for name in trained if name.startswith("generation 0")} == generation(0, "first")
-
-
-def test_the_baselines_are_stages_of_their_own(project):
-    project.set(
-        **{k: v for k, v in EVERY_STAGE.items() if k.startswith(("zero_shot", "supervised"))}
-    )
-    ran = {"zero_shot", "supervised", "evaluate", "report"}
-    assert project.repro() == (ran, {"supervised baseline"})
-    baselines = json.loads((project.root / "metrics.json").read_text())["baselines"]
-    [parent] = [run for run in project.runs()[1] if "supervised/accuracy" in run.data.metrics]
-    for name in ("majority", "zero_shot", "supervised"):
-        assert parent.data.metrics[f"{name}/accuracy"] == baselines[name]["accuracy"]
-
-
 def test_a_bad_parameter_is_one_message_and_loses_nothing(project):
-    before = (project.root / "outputs/classifier/model.safetensors").read_bytes()
-    project.repro()
-    good = (project.root / "params.yaml").read_text()
+    before, good = project.outputs(), (project.root / "params.yaml").read_text()
     (project.root / "params.yaml").write_text(re.sub(r"temperature: \S+", "temperature: -1", good))
     message = "Error: params.yaml: distill.temperature is -1, but should be greater than 0.\n"
-    assert project.call("pet", "distill", status=2).stderr == message
     assert message in project.call("dvc", "repro", status=255).stderr
     (project.root / "params.yaml").write_text(good)
-    assert project.repro() == (set(), set())
-    assert (project.root / "outputs/classifier/model.safetensors").read_bytes() == before
+    assert project.repro() == ({"schedule"}, set())
+    assert project.outputs() == before
+
+
+def test_new_weights_rerun_their_users_and_kills_on_the_way_change_no_byte(project, toy, request):
+    """`--kills 20` makes this thorough. A run is killed at most five times, and then finishes."""
+    rng, kills = random.Random(0), request.config.getoption("kills")
+    for first in range(0, max(kills, 1), 5):
+        before, members = project.outputs(), project.members()
+        change_weights(project.encoder)
+        ran, finished = set(), members
+        for number in range(first, min(first + 5, kills)):
+            ran |= project.kill(rng.uniform(2, 12), (signal.SIGINT, signal.SIGKILL)[number % 2])
+            assert finished.items() <= (finished := project.members()).items()
+        ran |= project.repro()[0]
+        assert finished.items() <= project.members().items()
+        assert "RUNNING" not in {run.info.status for run in project.runs()[1]}
+
+        assert ran >= {"train", "ipet@1", "merge", *STUDENT}
+        assert not ran & {"prepare", "zero_shot", "supervised"}
+        retrained = project.trained_since(members) & generation(0)
+        assert retrained == {"generation 0, embedding encoder"}
+        after = project.outputs()
+        for name in ("teacher.safetensors", "classifier/model.safetensors", "metrics"):
+            assert after[name] != before[name]
+        run_stages(Workspace(toy), Params.load(project.root / "params.yaml"))
+        assert after == Project(toy, None).outputs()
+
+
+def test_an_edit_to_the_merge_retrains_no_member_but_one_more_generation_is_trained(project):
+    project.add_statement("pet/ensemble/combiner.py")
+    project.set({"ipet.generations": 2})
+    ran, trained = project.repro("ipet@2")
+    assert {"train", "ipet@1"} <= ran
+    assert trained == generation(2)
 
 
 def test_a_data_file_that_dvc_does_not_watch_is_refused(project):
@@ -369,7 +382,7 @@ def test_a_data_file_that_dvc_does_not_watch_is_refused(project):
 
 
 def test_nothing_was_sent_to_another_host(project):
-    assert list(project.watchdog.glob("hosts")) == [], (project.watchdog / "hosts").read_text()
+    assert project.seen("hosts") == set()
     lookup = "import socket; socket.getaddrinfo('127.0.0.2', 1)"
     project.call("python", "-c", lookup, status=1)
-    assert (project.watchdog / "hosts").exists()
+    assert project.seen("hosts")

@@ -12,7 +12,7 @@ import torch
 from support.toy import PLAIN_PET, contents, edit, toy_rows, write_rows
 
 from pet import PetError
-from pet.runtime.cluster import cluster
+from pet.runtime.cluster import executor_for
 
 RAY = {"ray.enabled": True, "ray.threads": 1}
 # Every process that Ray starts imports this.
@@ -52,10 +52,10 @@ def watchdog(tmp_path_factory, tiny_model):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", str(folder))
         torch.set_num_threads(1)
-        cluster("local", 1)
+        executor_for(True, "local", 1)
         yield folder
     sys.modules["ray"].shutdown()
-    cluster.cache_clear()
+    executor_for.cache_clear()
     torch.set_num_threads(threads)
 
 

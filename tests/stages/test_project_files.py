@@ -35,7 +35,7 @@ def project(pet, toy, monkeypatch):
     pet("init", "new", "--data", "a.csv")
     monkeypatch.chdir("new")
     # The stage reports edited originals, which needs neither prepared data nor the models.
-    monkeypatch.setattr("pet.steps.schedule.schedule", lambda *_: None)
+    monkeypatch.setattr("pet.steps.schedule.run", lambda *_: None)
     return toy / "a.csv"
 
 

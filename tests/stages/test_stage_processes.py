@@ -34,7 +34,10 @@ def test_pet_lock_guard_decides_whether_a_stage_starts_the_guard(toy, monkeypatc
     assert len(started) == int(switch)
 
 
-def test_the_command_line_starts_without_a_heavy_library():
+def test_the_command_line_and_the_steps_that_may_not_train_start_without_a_heavy_library():
     heavy = {"torch", "transformers", "mlflow", "scipy", "sklearn"}
-    code = f"import sys, pet.stages.cli; print({heavy} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+    steps = "prepare, schedule, choose, train, merge, baselines, report"
+    code = f"import sys, pet.stages.cli; print({heavy} & set(sys.modules))\n"
+    code += f"from pet.steps import {steps}\n"
+    code += f"print({heavy - {'scipy', 'sklearn'}} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n" * 2

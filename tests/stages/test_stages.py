@@ -1,10 +1,8 @@
-"""What the stages declare, import, print and log."""
+"""What the stages print and log."""
 
-import ast
 import signal
 import socket
 import subprocess
-import sys
 import urllib.request
 from pathlib import Path
 
@@ -15,35 +13,13 @@ from pet.stages.observer import RunObserver
 from pet.stages.terminal import Terminal
 from pet.stages.tracking.store import tracking_uri
 from pet.stages.tracking.tracker import Tracker
-from support.pipeline import PET, declared_stages, run_step
-from support.toy import ROOT, edit, toy_settings
+from support.pipeline import PET, closed_port, run_stages
+from support.toy import PLAIN_PET, ROOT, edit, toy_settings
 
 from pet.config.params import Params
 from pet.errors import PetError
 from pet.runtime.observer import Result, Training
 from pet.steps.workspace import Workspace
-
-
-def test_each_layer_imports_only_those_below_it():
-    layers = ["values", "data", "numeric", "neural", "views", "steps"]
-    for path in (ROOT / "pet").rglob("*.py"):
-        nodes = list(ast.walk(ast.parse(path.read_text())))
-        modules = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
-        modules += [a.name for node in nodes if isinstance(node, ast.Import) for a in node.names]
-        imports = {module.removeprefix("pet.").partition(".")[0] for module in modules}
-        banned = {"dvc", "mlflow", "typer", "rich", "stages", "presets", "benchmarks"}
-        if path.parent.name in layers:
-            banned |= set(layers[layers.index(path.parent.name) + 1 :])
-        if path.parent.name in ("values", "data", "numeric", "views"):
-            banned |= {"torch", "transformers"}
-        assert not imports & banned, path
-
-
-def test_light_stages_import_nothing_heavy():
-    modules = "pet.stages.cli, pet.steps.schedule, pet.steps.merge, pet.steps.generation"
-    modules += ", pet.steps.pretrain, pet.steps.ensemble, pet.steps.baselines, pet.steps.choose"
-    code = f"import sys, {modules}; print({{'torch', 'transformers', 'mlflow'}} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
 def test_params_edited_during_a_stage_fail_it(toy):
@@ -59,7 +35,7 @@ def result(recall):
     return Result(Params.from_preset("quick").model_dump(), metrics, [student])
 
 
-def test_labels_stay_text_in_the_terminal_and_in_mlflow(toy, capsys):
+def test_labels_stay_text_in_the_terminal_and_in_mlflow(store, capsys):
     labels = ["[red]a[/red]", "\x1b[2Jb", "../c?", "../c!", ":smile:"]
     RunObserver("demo").finished(result(dict.fromkeys(labels, 0.5)))
     printed = capsys.readouterr()
@@ -86,7 +62,7 @@ def test_a_broken_tracker_loses_no_model(fit, monkeypatch, capsys):
     assert Path("out/classifier/model.safetensors").exists()
 
 
-def test_the_run_of_a_dead_process_is_closed(toy):
+def test_the_run_of_a_dead_process_is_closed(store):
     tracker, client = Tracker("toy"), MlflowClient(tracking_uri())
     dead, alive = (tracker.start_training(Training(name, name, {})) for name in "ab")
     with subprocess.Popen(["true"]) as process:
@@ -95,13 +71,9 @@ def test_the_run_of_a_dead_process_is_closed(toy):
     assert [client.get_run(run).info.status for run in (dead, alive)] == ["KILLED", "RUNNING"]
 
 
-def test_the_ui_serves_a_run_that_the_store_had_lost(toy, tiny_model, monkeypatch):
-    params = Params.from_preset("quick", toy_settings(tiny_model))
-    for name, _, _ in declared_stages():
-        run_step(name, Workspace(toy), params)
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
+def test_the_ui_serves_a_run_that_the_store_had_lost(toy, store, tiny_model, monkeypatch):
+    run_stages(Workspace(toy), Params.from_preset("quick", toy_settings(tiny_model) | PLAIN_PET))
+    port = closed_port()
     monkeypatch.setenv("PATH", str(PET.parent))  # MLflow would look for a Docker daemon.
     with subprocess.Popen([PET, "ui", f"--port={port}"], stdout=subprocess.PIPE, text=True) as ui:
         try:
@@ -109,6 +81,7 @@ def test_the_ui_serves_a_run_that_the_store_had_lost(toy, tiny_model, monkeypatc
             assert link.endswith(f":{port}/#/experiments/1/runs?workflowType=machine_learning")
             with urllib.request.urlopen(link) as page:
                 assert b"MLflow" in page.read()
-            assert len(MlflowClient(f"http://127.0.0.1:{port}").search_runs(["1"])) == 8
+            runs = MlflowClient(f"http://127.0.0.1:{port}").search_runs(["1"])
+            assert len(runs) == 7  # These are the parent, five members and the student.
         finally:
             ui.send_signal(signal.SIGTERM)

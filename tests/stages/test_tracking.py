@@ -3,6 +3,7 @@
 import ast
 import json
 import os
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -50,7 +51,7 @@ def imported_libraries(module, seen):
     return found
 
 
-def test_a_logged_model_is_complete_and_holds_nothing_local(fit, toy, tiny_model):
+def test_a_logged_model_is_complete_and_holds_nothing_local(fit, toy, store, tiny_model):
     Path("uv.lock").write_text("version = 1\n")
     Path("pyproject.toml").write_text('[project]\nname = "private"\n')
     Path(".python-version").write_text("3.11\n")
@@ -90,9 +91,9 @@ def git(*arguments):
 
 
 @pytest.fixture
-def server(tmp_path, monkeypatch):
+def server(tmp_path, empty_store, monkeypatch):
     """A client of a store which the code under test takes for a server."""
-    client = MlflowClient(f"sqlite:///{tmp_path}/shared.db")
+    client = MlflowClient(f"sqlite:///{shutil.copy(empty_store, tmp_path / 'shared.db')}")
     monkeypatch.setattr("pet.stages.tracking.tracker.open_client", lambda: client)
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "http://127.0.0.1:1")
     return client

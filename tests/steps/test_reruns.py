@@ -103,6 +103,11 @@ def reads(tmp_path_factory, tiny_model):
         assert [each.fingerprint for each in staged.trainings] == [
             each.fingerprint for each in together.result.trainings
         ]
+    lone = {"patterns": "none", "embedding.words": 0}  # Only then does it matter who may teach.
+    params = Params.from_preset("quick", toy_settings(tiny_model) | lone)
+    run_step("schedule", Workspace(root), Spy(params, keys["schedule"]))
+    for name in ("zero_shot", "supervised"):  # These files only make a new model rerun the stage.
+        pieces[name].add(f"schedule/{name}.json")
     keys["prepare"].add("task")  # Its command reads that, to find the task file.
     return keys, pieces
 

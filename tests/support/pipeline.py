@@ -3,6 +3,7 @@
 import importlib
 import socket
 import sys
+from functools import cache
 from pathlib import Path
 
 from pet.config.documents import read_yaml
@@ -29,7 +30,10 @@ def run_step(name, workspace, params):
         (getattr(module, "run", None) or getattr(module, name))(*arguments)
 
 
+@cache
 def declared_stages():
+    """Each stage's name, the keys of its settings, and its `deps` and `outs`."""
+    found = []
     for name, stage in read_yaml(ROOT / "dvc.yaml")["stages"].items():
         for key, item in stage.get("foreach", {"": ""}).items():
             body = stage.get("do", stage)
@@ -41,7 +45,14 @@ def declared_stages():
                 ]
                 for role in ("deps", "outs")
             }
-            yield f"{name}@{key}".rstrip("@"), body["params"], paths
+            found.append((f"{name}@{key}".rstrip("@"), body["params"], paths))
+    return found
+
+
+def run_stages(workspace, params):
+    """Run every stage's step in order, in this process."""
+    for name, _, _ in declared_stages():
+        run_step(name, workspace, params)
 
 
 PET = Path(sys.executable).with_name("pet")
