@@ -35,7 +35,8 @@ def fit_task(
     """
     results = ResultsFolder(out, force)
     settings = flatten(params.model_dump())
-    models = [Path(name) for key, name in settings.items() if key.split(".")[-1] == "model"]
+    named = [value for key, value in settings.items() if key.split(".")[-1] == "model"]
+    models = [Path(name) for each in named for name in (each if isinstance(each, list) else [each])]
     results.require_replaceable([*task.data.paths, *filter(Path.exists, models)])
     data = load_dataset(task, observer)
     sweep_scratch(out)
