@@ -64,7 +64,7 @@ class ClozeMember(Member[Views]):
     ) -> None:
         self.encoder = PatternEncoder(pattern, backbone.checkpoint.encoder(max_length))
         read = asdict(replace(pattern, name="", model=None))
-        super().__init__(pattern.name, [backbone.fingerprint, read, max_length, space.exclusive])
+        super().__init__(pattern.name, [backbone.fingerprint, read, max_length])
         self.pattern = pattern
         self.backbone = backbone
         self.checkpoints = [backbone.checkpoint]

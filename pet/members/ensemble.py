@@ -10,7 +10,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import BaseModel, Field
 from safetensors import SafetensorError
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file
 
 from pet.arrays import ABSENT, Floats
 from pet.data.example import Example
@@ -20,6 +20,7 @@ from pet.members.base import Member, SavedEnsemble
 from pet.members.kinds import KINDS
 from pet.runtime.files import write_json
 from pet.text.tokens import in_blocks
+from pet.training.cached import save_state
 
 
 class _StoredGroup(BaseModel):
@@ -80,7 +81,7 @@ class Ensemble:
             stored = {"kind": group[0].kind, "name": group[0].name, "repetitions": len(group)}
             groups.append(stored | {"description": description})
             for repetition, member in enumerate(group):
-                save_file(member.state, _state_file(folder, index, repetition))
+                save_state(member.state, _state_file(folder, index, repetition))
         own = {"groups": groups, "combiner": self.combiner.model_dump(), "fields": self.fields}
         write_json(folder / "config.json", {"pet": entry | {"ensemble": own}})
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from time import perf_counter
 from typing import Any, Self
 
 import numpy as np
@@ -84,18 +83,15 @@ class LinearMember(Member[Any]):
 
     def _keep(self, fit: HeadFit) -> None:
         weights = fit.feature_weights + self._scoring @ fit.score_weights
-        self.state = {"weights": np.ascontiguousarray(weights), "bias": fit.bias}
+        self.state = {"weights": weights, "bias": fit.bias}
 
     def fit(
         self, examples: TrainingSet[Any], seed: int, record: Training, observer: Observer
     ) -> None:
         """Fit the head in closed form."""
-        start = perf_counter()
-        with observer.training(record):
-            self._keep(self._fit(examples))
-            errors = self.logits(examples.inputs) - examples.targets
-            record.history.append({"loss": float(errors.var(axis=0).sum())})
-            record.usage = {"seconds": perf_counter() - start}
+        self._keep(self._fit(examples))
+        errors = self.logits(examples.inputs) - examples.targets
+        record.history.append({"loss": float(errors.var(axis=0).sum())})
 
     def logits(self, inputs: Sequence[Any]) -> Floats:
         """Apply the head."""
@@ -149,6 +145,7 @@ class EmbeddingMember(LinearMember):
             scoring = None if are_codes(context.descriptions) else member._labels(descriptions).T
             member.standardize(context, [member._key, descriptions], scoring)
             yield member
+            backbone.unload()  # The caller still holds this member while the next one loads.
 
     def _labels(self, descriptions: list[list[str]]) -> Floats:
         """Return [labels, features]: the mean embedding of each label's descriptions."""
@@ -223,7 +220,9 @@ class WordsMember(LinearMember):
         (fields, *pair), size = context.splits.segments, context.params.embedding.words
         if size and not pair:
             member, vectorizer = cls("common words", fields, []), cls._vectorizer()
-            counts = vectorizer.fit_transform(member._texts(context.splits.pool)).sum(axis=0).A1
+            # The vectorizer refuses an empty vocabulary, so a pool without words is given one.
+            texts = [*filter(str.strip, member._texts(context.splits.pool))] or ["."]
+            counts = vectorizer.fit_transform(texts).sum(axis=0).A1
             commonest = np.argsort(-counts, kind="stable")[:size]
             member._vocabulary = vectorizer.get_feature_names_out()[commonest].tolist()
             member.standardize(context, size)

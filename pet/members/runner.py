@@ -1,8 +1,10 @@
 """The cache and the executor around a member. No kind of member needs to know of either."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from copy import copy
 from functools import cached_property, partial
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -33,7 +35,11 @@ def _logits(member: Member[Any], inputs: Sequence[Any], advance: Advance) -> Flo
 def _train(job: _Job, advance: Advance = unobserved) -> tuple[Training, State]:
     untrained, examples, seed, record, observer = job
     member = copy(untrained)
-    member.fit(examples, seed, record, observer)
+    start = perf_counter()
+    # The training loop tells the observer of its own steps, but a closed form has no loop.
+    with observer.training(record) if member.closed_form else nullcontext():
+        member.fit(examples, seed, record, observer)
+        record.usage.setdefault("seconds", perf_counter() - start)
     return record, member.state
 
 
@@ -46,7 +52,8 @@ class Runner:
         self.observer = context.observer
         self.executor = LOCAL if member.closed_form else context.executor
         code = [fingerprint_code(module) for module in (__name__, type(member).__module__)]
-        self.fingerprint = fingerprint(code, member.kind, member.identity, self.splits.space.labels)
+        task = self.splits.space.labels, self.splits.space.exclusive
+        self.fingerprint = fingerprint(code, member.kind, member.name, member.identity, task)
         self._inputs: dict[Role, Sequence[Any]] = {}
 
     @cached_property

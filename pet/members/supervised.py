@@ -37,7 +37,7 @@ class Supervised(Member[Views]):
         self._segments = splits.segments
         self._space = splits.space
         identity = [self._backbone.fingerprint, splits.segments, params.max_length, seed]
-        super().__init__("the supervised baseline", [*identity, splits.space.exclusive])
+        super().__init__("the supervised baseline", identity)
         described = {"model": params.model, "revision": checkpoint.published}
         self.settings = params.supervised.model_dump() | described
 

@@ -105,6 +105,11 @@ class Backbone(Generic[Kind]):
             self._loaded = state
         return self.network
 
+    def unload(self) -> None:
+        """Free the network's memory. It is loaded again if it is needed."""
+        for name in ("network", "_pretrained"):
+            vars(self).pop(name, None)
+
     @contextmanager
     def training(self) -> Iterator[State]:
         """Let the block train the pretrained weights. The yielded state then holds the result."""

@@ -51,7 +51,11 @@ _DERIVED = """
 
 The fields under `derive` are made from the row's columns, as in a task file."""
 _ENSEMBLE = """\
-Open it with `pet predict` or `pet.Classifier.load`. Plain transformers cannot run an ensemble."""
+Open it with `pet predict` or `pet.Classifier.load`. Plain transformers cannot run an ensemble.
+
+The folder holds no training text. If the member `common words` is part of the ensemble,
+config.json lists the commonest words of the unlabelled texts. In a small set of texts, that may be
+every word, including names."""
 
 
 def model_card(

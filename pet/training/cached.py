@@ -1,7 +1,9 @@
 """Finished trainings in the cache: each one's weights, and its record."""
 
 from dataclasses import asdict
+from pathlib import Path
 
+import numpy as np
 from safetensors.numpy import load_file, save_file
 
 from pet.models.backbone import State
@@ -10,10 +12,15 @@ from pet.runtime.files import read_json, write_json
 from pet.runtime.observer import Training
 
 
+def save_state(state: State, path: Path) -> None:
+    """Write a state as safetensors, which would scramble an array that is not in C order."""
+    save_file({name: np.asarray(values, order="C") for name, values in state.items()}, path)
+
+
 def store_training(record: Training, state: State) -> None:
     """Keep a training under its record's fingerprint."""
     with Cache().adding("weights", record.fingerprint) as draft:
-        save_file(state, draft)
+        save_state(state, draft)
     with Cache().adding("history", record.fingerprint) as draft:
         write_json(draft, asdict(record))
 
