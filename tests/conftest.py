@@ -10,6 +10,7 @@ import pytest
 import torch
 import transformers
 from hypothesis import settings
+from support.runs import ONE_PATTERN, TASK_FILE
 from support.toy import (
     Recorder,
     tiny_config,
@@ -109,3 +110,18 @@ def fit(toy, tiny_model):
         return observer
 
     return run
+
+
+@pytest.fixture(scope="session")
+def finished(tiny_model, tmp_path_factory):
+    """A folder in which the toy task ran with `ONE_PATTERN`, from an empty cache into `out`."""
+    from pet.api import fit_task
+    from pet.config.task import Task
+
+    write_toy_task(folder := tmp_path_factory.mktemp("finished"))
+    params = Params.from_preset("quick", toy_settings(tiny_model) | ONE_PATTERN)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        patch.setenv("PET_CACHE_DIR", ".pet-cache")
+        fit_task(Task.load(TASK_FILE), params, Path("out"), Recorder())
+    return folder

@@ -1,3 +1,5 @@
+"""iPET: the generations' sizes, who teaches whom, and which texts are learnt."""
+
 from collections import Counter
 from dataclasses import replace
 
@@ -5,12 +7,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pet.steps.generation import Teaching
+from support.blank import blank_splits
 
-from pet.arrays import Logits, softmax
+from pet.arrays import softmax
 from pet.config.params import Params
-from pet.ensemble.ipet import draw_teachers, generation_sizes, quotas, select
-from pet.members.base import Member
+from pet.ensemble.ipet import draw_teachers, generation_sizes, quotas, select, surest
+from pet.ensemble.outputs import MemberOutput
+from pet.ensemble.pseudo_labels import PseudoLabeler
 
 EIGHTEEN = [(pattern, repetition) for pattern in "abcdef" for repetition in range(3)]
 
@@ -25,15 +28,15 @@ def sizes(gold, **changes):
 
 
 def member(pattern, repetition, values):
-    table = Logits([str(i) for i in range(len(values))], list("wxyz")[: values.shape[1]], values)
-    return Member(pattern, repetition, 1.0, 0, None, table, *[table.head(0)] * 4)
+    return MemberOutput(pattern, repetition, {"pool": values}, values[:0], 1.0)
 
 
-def pseudo_labels(generation, size, pupil, previous, gold, params):
-    labels = previous[0].pool.labels
-    targets = Logits(gold, labels, np.eye(len(labels))[[labels.index(label) for label in gold]])
-    shown = [replace(each, gold=targets, held_out=targets, targets=targets) for each in previous]
-    return {row: label for row, [label] in Teaching(generation, size, shown, params)(pupil).items()}
+def pseudo_labels(generation, size, student, previous, gold, params):
+    rows, labels = previous[0].logits["pool"].shape
+    splits = blank_splits(labels, map("wxyz".index, gold), [""] * rows)
+    teachers = [replace(each, out_of_fold=splits.targets) for each in previous]
+    labeler = PseudoLabeler(generation, size, teachers, splits, params)
+    return {row: label for row, [label] in labeler(student).items()}
 
 
 def test_sizes():
@@ -127,3 +130,15 @@ def test_selection_fills_the_quotas_or_exhausts_the_pool(rows, wanted, seed):
     counts = np.bincount(list(chosen.values()), minlength=len(wanted))
     assert len(chosen) == min(rows, sum(wanted))
     assert (counts <= wanted).all()
+
+
+@given(st.integers(8, 60), st.lists(st.integers(1, 15), min_size=2, max_size=6), st.integers(0, 99))
+def test_the_surest_rows_keep_to_their_quotas(rows, wanted, seed):
+    lean = rng(seed).normal(size=len(wanted)) * 2
+    probabilities = softmax(rng(seed).normal(size=(rows, len(wanted))) + lean)
+    chosen, predicted = surest(probabilities, np.array(wanted)), probabilities.argmax(axis=1)
+    assert (np.bincount(list(chosen.values()), minlength=len(wanted)) <= wanted).all()
+    for row, label in chosen.items():
+        left = [x for x in np.flatnonzero(predicted == label) if x not in chosen]
+        assert probabilities[row, label] >= probabilities[left, label].max(initial=0)
+    assert set(range(len(wanted))) - set(predicted) <= set(chosen.values())

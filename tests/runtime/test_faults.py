@@ -1,18 +1,19 @@
 """Each fault ends in the right result or a clear error, and loses no finished work."""
 
+import json
 import os
 import shutil
 import subprocess
 import sys
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 import torch
 from pet.stages.observer import RunObserver
-from safetensors.torch import save_file
-from support.pipeline import closed_port
-from support.toy import PLAIN_PET, Recorder, contents, toy_settings
+from safetensors.numpy import save_file
+from support.pipeline import PET, closed_port
+from support.runs import ONE_GENERATION, ONE_PATTERN, TASK_FILE, Interrupting, flags
+from support.toy import PATTERNS_ALONE, contents, toy_settings
 
 from pet import PetError
 from pet.models.checkpoint import Checkpoint
@@ -22,9 +23,8 @@ from pet.runtime.files import atomic_write, scratch, sweep_scratch
 
 
 @pytest.mark.parametrize("damage", ["flip", "cut"])
-def test_damage_anywhere_in_the_cache_is_worked_out_again(fit, tiny_model, damage):
-    changes = PLAIN_PET
-    fit(changes, out="whole")
+def test_damage_anywhere_in_the_cache_is_worked_out_again(fit, finished, damage):
+    shutil.copytree(finished / ".pet-cache", ".pet-cache")
     kinds = ["weights", "frozen", "embeddings", "logits"] if damage == "flip" else ["history"]
     for kind in kinds:
         paths = list(Path(".pet-cache", kind).iterdir())
@@ -33,8 +33,8 @@ def test_damage_anywhere_in_the_cache_is_worked_out_again(fit, tiny_model, damag
             content = path.read_bytes()
             flipped = content[:-1] + bytes([content[-1] ^ 0x40])
             path.write_bytes(flipped if damage == "flip" else content[:20])
-    assert "generation 0, first-0" in fit(changes).trained
-    assert contents("out") == contents("whole")
+    assert "generation 0, first-0" in fit(ONE_PATTERN).trained
+    assert contents("out") == contents(finished / "out")
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs Linux")
@@ -52,10 +52,8 @@ def test_a_full_disk_is_named_and_leaves_the_old_file(tmp_path, write):
     assert contents(tmp_path) == {Path("kept"): b"old"}
 
 
-def test_a_disk_that_fills_up_loses_no_finished_member(fit, monkeypatch):
-    fit(PLAIN_PET, out="whole")
-    shutil.rmtree(".pet-cache")
-    room = iter([True, True, False])
+def test_a_disk_that_fills_up_loses_no_finished_member(fit, finished, monkeypatch):
+    room = iter([True] * 5 + [False])
 
     def save(weights, path):
         if not next(room):
@@ -63,41 +61,32 @@ def test_a_disk_that_fills_up_loses_no_finished_member(fit, monkeypatch):
         save_file(weights, path)
 
     with monkeypatch.context() as patch:
-        patch.setattr("pet.members.runner.save_file", save)
+        patch.setattr("pet.training.cached.save_file", save)
         with pytest.raises(PetError, match="The disk is full"):
-            fit(PLAIN_PET)
-    assert fit(PLAIN_PET).trained == ["generation 0, topic-0", "student"]
-    assert contents("out") == contents("whole")
+            fit(ONE_PATTERN)
+    assert fit(ONE_PATTERN).trained == ["generation 1, first-0", "student"]
+    assert contents("out") == contents(finished / "out")
 
 
 @pytest.mark.parametrize("steps", [1, 4])
-def test_a_student_that_diverges_replaces_nothing(fit, steps):
-    fit(PLAIN_PET)
-    before = contents("out")
+def test_a_student_that_diverges_replaces_nothing(fit, finished, steps):
+    shutil.copytree(finished, ".", dirs_exist_ok=True)
     changes = {"distill.learning_rate": 1e30, "distill.steps": steps, "distill.epochs": 0}
     with pytest.raises(PetError, match=r"(?i)lower its learning_rate"):
-        fit(PLAIN_PET | changes)
-    assert contents("out") == before
+        fit(ONE_PATTERN | changes)
+    assert contents("out") == contents(finished / "out")
 
 
-@pytest.mark.parametrize("name", ["student", "pretraining"])
-def test_a_long_training_resumes_to_the_same_bytes(fit, monkeypatch, name):
-    class Interrupting(Recorder):
-        @contextmanager
-        def training(self, record):
-            def step():
-                if record.name.startswith(name) and len(record.history) == 4:
-                    raise KeyboardInterrupt
-
-            yield step
-
-    changes = PLAIN_PET | {"pretrain.enabled": True, "pretrain.steps": 6}
+def test_a_long_training_resumes_to_the_same_bytes(fit, monkeypatch):
+    changes = ONE_GENERATION | {"pretrain.enabled": True, "pretrain.steps": 6}
     changes |= {"pretrain.dropout": True, "distill.dropout": True}
     fit(changes, out="whole")
     shutil.rmtree(".pet-cache")
     monkeypatch.setattr("pet.training.resumption.CachedResumption.due", lambda _: True)
-    with pytest.raises(KeyboardInterrupt):
-        fit(changes, observer=Interrupting())
+    for observer in (Interrupting("pretraining", 4), Interrupting("student", 4)):
+        with pytest.raises(KeyboardInterrupt):
+            fit(changes, observer=observer)
+    assert observer.said("after step 3.")
     assert fit(changes).said("after step 3.")
     assert contents("out") == contents("whole")
     assert Cache().sizes()["unfinished"] == 0
@@ -128,14 +117,19 @@ except PetError as error:
 
 def test_a_tracking_server_that_is_down_costs_a_note(fit, pet, monkeypatch, capsys):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{closed_port()}")
-    fit(PLAIN_PET, out="outputs", observer=RunObserver("toy"))
+    fit(ONE_GENERATION, out="outputs", observer=RunObserver("toy"))
     assert capsys.readouterr().err.count("MLflow is not recording") == 1
     assert "Check MLFLOW_TRACKING_URI" in pet("ui", status=2).err
 
 
 def test_two_runs_at_once_leave_the_whole_result_of_one(fit, tiny_model):
-    command = [Path(sys.executable).with_name("pet"), "fit", "tasks/toy.yaml", "--out=out"]
-    command += [f"--set={key}={value}" for key, value in toy_settings(tiny_model).items()]
+    command = [
+        PET,
+        "fit",
+        TASK_FILE,
+        "--out=out",
+        *flags(toy_settings(tiny_model) | ONE_GENERATION),
+    ]
     runs = [
         subprocess.Popen([*command, f"--set=distill.temperature={each}"], stderr=subprocess.PIPE)
         for each in (1.0, 3.0)
@@ -143,9 +137,9 @@ def test_two_runs_at_once_leave_the_whole_result_of_one(fit, tiny_model):
     for run in runs:
         assert b"not recording" not in run.communicate()[1]
         assert run.returncode == 0
-    for each in (1.0, 3.0):
-        assert fit({"distill.temperature": each}, out=str(each)).trained == ["student"]
-    assert contents("out") in (contents("1.0"), contents("3.0"))
+    last = json.loads(Path("out/report.json").read_text())["params"]["distill"]["temperature"]
+    assert fit(ONE_GENERATION | {"distill.temperature": last}, out="alone").trained == ["student"]
+    assert contents("out") == contents("alone")
 
 
 def test_what_a_killed_run_left_is_deleted_and_a_live_ones_is_not(tmp_path):
@@ -172,7 +166,7 @@ def test_the_cache_keeps_to_its_limit_and_clears_only_its_own_files(pet, monkeyp
 
 
 def test_a_pool_too_large_to_keep_gives_nearly_the_same_logits(fit, monkeypatch):
-    changes = PLAIN_PET | {"precision": "fp32"}
+    changes = PATTERNS_ALONE | ONE_GENERATION | {"precision": "fp32"}
     kept = fit(changes).result.trainings[-1].history
     shutil.rmtree(".pet-cache")
     monkeypatch.setattr("pet.models.frozen.MOST_KEPT", 0)

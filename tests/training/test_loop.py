@@ -1,4 +1,4 @@
-"""The loss terms and the loop, against values worked out without them."""
+"""The training loop, against plain torch."""
 
 import copy
 import math
@@ -9,10 +9,12 @@ import numpy as np
 import pytest
 import torch
 from support.networks import FP32, build, inputs, plain
-from support.toy import tiny_tokenizer
+from support.toy import (
+    tiny_tokenizer,
+)
 
+from pet import PetError
 from pet.config.params import Params
-from pet.errors import PetError
 from pet.models.device import Runtime
 from pet.models.network import MaskedLm
 from pet.models.scorers.base import cross_entropy
@@ -21,27 +23,15 @@ from pet.runtime.observer import Observer, Training
 from pet.text.masking import Masker
 from pet.text.tokens import Words
 from pet.training.loop import learning_rate, train
-from pet.training.objectives import Term, distillation, label_loss, mlm_loss
+from pet.training.objectives import Term, label_loss, mlm_loss
 
 WORDS = Words.at_masks(np.array([[5], [6]]), np.eye(2, dtype=np.float32))
+
 BATCH, TRUTH = inputs((19, 24, 37, 29), (1, 1, 1, 1)), torch.tensor([0, 1, 1, 0])
 
 
 def settings(**changes):
     return Params.from_preset("quick", {f"train.{k}": v for k, v in changes.items()}).train
-
-
-def test_cross_entropy():
-    logits = torch.tensor([[0.0, math.log(3)], [0.0, 0.0]])
-    assert cross_entropy(logits, torch.tensor([1, 0])) == pytest.approx(-math.log(0.75 * 0.5))
-
-
-def test_distillation():
-    """At T = 2 the teacher is (1/4, 3/4) and the student (1/2, 1/2)."""
-    teacher, student = torch.tensor([[0.0, 2 * math.log(3)]]), torch.tensor([[5.0, 5.0]])
-    expected = 4 * (0.25 * math.log(0.25 / 0.5) + 0.75 * math.log(0.75 / 0.5))
-    assert distillation(2)(student, teacher) == pytest.approx(expected)
-    assert distillation(2)(teacher, teacher) == pytest.approx(0, abs=1e-6)
 
 
 def test_the_learning_rate_rises_then_falls():

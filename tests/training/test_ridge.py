@@ -1,0 +1,40 @@
+"""Ridge regression, and the linear head that is built on it."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.linear_model import Ridge as StockRidge
+
+from pet.training.ridge import LinearHead, Ridge
+
+TRUTH = np.arange(1200) % 4
+
+
+def rng(seed=0):
+    return np.random.default_rng(seed)
+
+
+@given(st.integers(2, 12), st.integers(1, 12), st.integers(0, 99))
+def test_held_out_predictions_are_those_of_refitting_without_the_row(rows, size, seed):
+    x, y = rng(seed).normal(size=(rows, size)), rng(seed + 1).normal(size=(rows, 2))
+    plain = [
+        StockRidge(0.5, fit_intercept=False)
+        .fit(np.delete(x, i, 0), np.delete(y, i, 0))
+        .predict(x)[i]
+        for i in range(rows)
+    ]
+    assert Ridge(x, 0.5).leave_one_out(y) == pytest.approx(np.array(plain), abs=1e-8)
+
+
+def test_a_head_starts_from_the_names_and_drops_them_if_they_mislead():
+    x = np.eye(4, 20)[TRUTH] * 3 + rng().normal(size=(1200, 20))
+
+    def right(names, rows):
+        head = LinearHead(x[32:], names[32:])
+        fit = head.fit(x[:rows], names[:rows], np.eye(4)[TRUTH[:rows]], rows)
+        return np.mean(fit.logits(x[32:], names[32:]).argmax(axis=1) == TRUTH[32:])
+
+    assert right(x[:, :4], 0) > 0.9
+    assert right(np.roll(x[:, :4], 1, axis=1), 0) < 0.1
+    assert right(np.roll(x[:, :4], 1, axis=1), 32) > 0.85
