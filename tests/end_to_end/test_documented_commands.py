@@ -148,7 +148,7 @@ def test_the_dvc_commands_work_on_a_project(finished, tmp_path, monkeypatch):
     git("add", "-A")
     git("commit", "-m", "A run")
     call("exp save", "--name=hot")
-    for command in ("push", "pull", "plots show", "plots diff", "metrics diff"):
+    for command in ("status", "push", "pull", "plots show", "plots diff", "metrics diff"):
         call(command)
     call("exp push", "origin")
     call("exp pull", "origin")
