@@ -17,6 +17,8 @@ from pet.text.tokens import Views, shortened
 
 
 class Student:
+    """The distilled model. `segments` names the fields that make up each of its texts."""
+
     def __init__(
         self, model: Any, encoder: Encoder, segments: list[list[str]], precision: Precision = "fp32"
     ) -> None:
@@ -27,13 +29,16 @@ class Student:
         self._network = SequenceClassifier(model, 1, Runtime.choose(precision))
 
     def encode(self, rows: Sequence[Example]) -> list[Views]:
+        """Tokenize each row, with the fields of each segment joined by spaces."""
         return self.encoder.encode_joined(self.segments, rows)
 
     def score(self, rows: Sequence[Example], labels: int) -> tuple[Floats, int]:
+        """Return the [rows, labels] logits, and how many rows were shortened."""
         examples = self.encode(rows)
         return Head(self._network, labels).score(examples), sum(map(shortened, examples))
 
     def save(self, folder: Path, entry: dict[str, Any]) -> None:
+        """Write the model and its tokenizer, with `entry` under `pet` in config.json."""
         tokenizer = deepcopy(self.encoder.tokenizer)
         self.model.config.pet = entry | {"segments": self.segments}
         # With these, plain transformers shortens texts and spells out special tokens as we do.

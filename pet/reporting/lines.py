@@ -12,11 +12,12 @@ _SECONDS_BETWEEN_LINES = 10
 
 
 def printable(text: str) -> str:
-    """The text with control characters spelt out, so that data cannot drive the terminal."""
+    """Spell out the text's control characters, so that data cannot drive the terminal."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
 def headline(metrics: dict[str, Any]) -> str:
+    """Say how well the classifier did on the test rows, or what was measured without any."""
     rows = metrics["rows"]
     if metrics["accuracy"] is not None:
         scores = {"Accuracy": metrics["accuracy"], "macro-F1": metrics["macro_f1"]}

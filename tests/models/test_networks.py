@@ -15,10 +15,11 @@ from pet.models.batch import Batch
 from pet.models.dense import Int8Dense
 from pet.models.device import Runtime
 from pet.models.network import MaskedLm, Network, SequenceClassifier
-from pet.models.pooling import HeadInitialization, add_pooling_layer, keep_lowest_layers
+from pet.models.pooling import add_pooling_layer, keep_lowest_layers
 from pet.models.scorers.base import Head
 from pet.models.scorers.cloze import Cloze
 from pet.text.tokens import Words
+from pet.training.head_initialization import initialize_head
 
 PACKED = ["bert", "roberta", "xlm-roberta", "camembert", "mpnet"]
 needs_int8 = pytest.mark.skipif(not torch.cpu.get_capabilities().get("avx2"), reason="needs x86")
@@ -98,7 +99,7 @@ def test_a_shortened_student_starts_near_the_wanted_logits_and_is_a_stock_model(
     batch = [replace(t, read=np.array([0])) for t in inputs([6] * 200, [1] * 200, typed=False)]
     states = network.pooled_states(batch)
     wanted = states @ np.random.default_rng(0).normal(size=(32, 2)) + 3
-    HeadInitialization(states, wanted).apply(network)
+    initialize_head(network, states, wanted)
     stock = AutoModelForSequenceClassification.from_config(model.config).eval()
     stock.load_state_dict(model.state_dict())
     found = stock(torch.tensor(np.array([tokens.ids for tokens in batch]))).logits.detach().numpy()
