@@ -10,15 +10,11 @@ import numpy as np
 import pandas
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 from safetensors.torch import load_file
 from sklearn.model_selection import cross_val_score
-from support.tokenizers import BERT, ROBERTA, encoder
 from support.toy import toy_rows, toy_settings
 
 import pet
-from pet.data.example import Example
 
 FRAME = pandas.DataFrame(toy_rows(90))
 TEXTS, LABELS = FRAME.text.tolist(), FRAME.label.tolist()
@@ -125,9 +121,9 @@ def test_the_folder_has_a_card_and_a_version(saved, tiny_model):
     assert '"fruit"' in card
     assert "9 labelled" in card
     assert not any(tiny_model in path.read_text() for path in saved.glob("*[nd]"))
-    config["pet"]["format"] = 4
+    config["pet"]["format"] = 5
     (saved / "config.json").write_text(json.dumps(config))
-    with pytest.raises(pet.PetError, match="has format 4, and this release reads up to 3"):
+    with pytest.raises(pet.PetError, match="has format 5, and this release reads up to 4"):
         pet.Classifier.load(saved)
 
 
@@ -155,21 +151,3 @@ def test_a_classifier_folder_cannot_run_code(saved):
     shutil.move(saved / "model.safetensors", "aside")
     with pytest.raises(pet.PetError, match="Cannot load classifier"):
         pet.Classifier.load(saved)
-
-
-@pytest.mark.parametrize("name", [BERT, ROBERTA])
-@given(st.integers(1, 20), st.integers(1, 20), st.integers(0, 20))
-def test_the_documented_join_is_what_the_classifier_reads(name, first, second, title):
-    row = {
-        "t": " ".join(["up"] * title),
-        "a": " ".join(["one"] * first),
-        "b": " ".join(["two"] * second),
-    }
-    ours, text = encoder(name, 16), f"{row['t']} {row['a']}".strip()
-    layouts = [["t", "a"]], [["t", "a"], ["b"]]
-    [(single,)], [(pair,)] = (ours.encode_joined(each, [Example("", row)]) for each in layouts)
-    assert single.ids.tolist() == ours.tokenizer(text, truncation=True, max_length=16).input_ids
-    assert (
-        pair.ids.tolist()
-        == ours.tokenizer(text, row["b"], truncation=True, max_length=16).input_ids
-    )

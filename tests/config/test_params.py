@@ -14,6 +14,7 @@ from pet import PetError
 from pet.config.documents import read_yaml
 from pet.config.params import Params, flatten, preset_names, preset_values
 from pet.config.params_file import params_text
+from pet.errors import PetError
 
 DEFAULTS = flatten(Params().model_dump())
 
@@ -73,3 +74,34 @@ def test_a_preset_undoes_other_changes_and_keeps_the_comments(pet, monkeypatch):
     pet("use", "toy", "--preset=paper", *(f"--set={k}={v}" for k, v in changes.items()))
     pet("use", "toy", "--preset=quick")
     assert path.read_text() == params_text(Params.from_preset("quick", kept | {"task": "toy"}))
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "message"),
+    [
+        ("train.alpha", 1.5, "train.alpha: 1.5 should be a number above 0 and up to 1"),
+        ("distill.temperature", 0, "distill.temperature is 0, but should be greater than 0"),
+        ("distill.temprature", 2, "distill.temprature is not a known key"),
+        (
+            "ipet.generations",
+            6,
+            "ipet.generations: 6 should be a whole number from 0 to 5, or auto",
+        ),
+        ("split.labeled", "some", "split.labeled: 'some' should be a whole number"),
+        ("merge.reduction", "max", "should be 'mean', 'wmean' or"),
+        ("repetitions", True, "repetitions is True"),
+        ("model.name", "x", "model has no keys under it"),
+    ],
+)
+def test_a_bad_parameter_names_its_cause(key, value, message):
+    with pytest.raises(PetError, match=re.escape(message)):
+        Params.from_preset("quick", {key: value})
+
+
+def test_the_presets():
+    quick, paper = Params.from_preset("quick"), Params.from_preset("paper")
+    assert quick.merge.debias
+    assert quick.train.alpha < 1
+    assert [paper.merge.debias, paper.distill.gold, paper.ipet.cap_quotas] == [False] * 3
+    assert paper.train.steps * paper.train.batch_size == 250 * 16
+    assert quick.split.labeled == paper.split.labeled == "all"

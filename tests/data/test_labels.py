@@ -17,7 +17,7 @@ from pet.data.dataset import load_dataset
 from pet.data.labels import LabelReader
 from pet.data.writing import label_cell
 from pet.errors import PetError
-from pet.steps.prepare import prepare
+from pet.steps import prepare
 from pet.steps.workspace import Workspace
 
 CASES = ROOT / "tests/cases"
@@ -206,9 +206,8 @@ def test_label_words_are_spelt_as_the_training_texts_spell_them(init, toy):
     words = ["PayPal", "youtube ads", "add to playlist", "whats app", "sign up"]
     expected = {label: [word] for label, word in zip(labels, words, strict=True)}
     task = Task().with_data(labeled=Path("a.jsonl"), test=Path("test.jsonl"))
-    workspace = Workspace(toy)
-    prepare(load_dataset(task, Recorder()), workspace, Params.from_preset("quick"), Recorder())
-    assert workspace.patterns()[0].words == workspace.meanings() == expected
+    found = prepare.prepare(load_dataset(task, Recorder()), Params.from_preset("quick"), Recorder())
+    assert found.patterns[0].words == found.descriptions == expected
     assert init("a.jsonl", "--test", "test.jsonl").task.verbalizer == expected
 
 
@@ -216,5 +215,5 @@ def test_the_pool_keeps_its_other_columns(toy):
     rows = [{"id": number} | row for number, row in enumerate(toy_rows(4))]
     write_rows(Path("a.jsonl"), [*rows[:3], rows[3] | {"label": None}])
     data = load_dataset(Task().with_data(labeled=Path("a.jsonl")), Recorder())
-    prepare(data, workspace := Workspace(toy), Params.from_preset("quick"), Recorder())
-    assert workspace.other_columns() == {"labeled:4": {"id": "3"}}
+    prepare.run(data, workspace := Workspace(toy), Params.from_preset("quick"), Recorder())
+    assert workspace.piece("columns") == {"labeled:4": {"id": "3"}}

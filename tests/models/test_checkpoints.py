@@ -11,12 +11,10 @@ import torch
 import transformers
 from huggingface_hub import constants, hf_api
 from safetensors.torch import load_file, save_file
-from support.toy import Recorder, tiny_config, tiny_tokenizer
+from support.toy import PLAIN_PET, Recorder, tiny_config, tiny_tokenizer
 
 from pet import Classifier, PetError
 from pet.models.checkpoint import Checkpoint
-
-PLAIN_PET = {"ipet.generations": 0}
 
 
 def saved(kind, auto=transformers.AutoModelForMaskedLM, **changes):

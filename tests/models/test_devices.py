@@ -180,7 +180,7 @@ def test_in_fp16_every_step_updates_the_weights(toy, tiny_model, old_card, monke
         fitted(tiny_model, **{"ipet.generations": 0, "supervised.steps": 4})
     assert "on cuda, fp16" in capsys.readouterr().err
     assert any(overflows)
-    assert {max(int(x["step"]) for x in each.state.values()) for each in optimizers[-3:]} == {4}
+    assert {max(int(x["step"]) for x in each.state.values()) for each in optimizers} == {4}
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux has the warm process")

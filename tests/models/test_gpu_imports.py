@@ -10,7 +10,7 @@ import runpy, sys
 
 sys.modules.update(dict.fromkeys(["pydantic", "sklearn", "scipy", "ruamel", "mlflow", "dvc"]))
 runpy.run_module("benchmarks.gpu")
-runpy.run_path("tests/test_gpu.py")
+runpy.run_path("tests/models/test_gpu.py")
 """
 
 

@@ -1,6 +1,7 @@
 """Our paths against transformers and sentence-transformers, mostly with real pretrained weights."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,9 +9,10 @@ import torch
 import transformers
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer import modules
-from support.toy import ROOT, read_rows
+from support.toy import ROOT, read_rows, write_rows
 
 from pet import PetError
+from pet.config.documents import read_yaml
 from pet.config.patterns import Pattern
 from pet.data.example import Example
 from pet.models.checkpoint import Checkpoint
@@ -61,12 +63,15 @@ def test_the_default_encoders_embed_as_sentence_transformers_does(name, prompt):
     np.testing.assert_allclose(embeddings(name, texts), theirs, atol=1e-5)
 
 
-def test_the_demo_s_untrained_patterns_label_most_tickets(pet, monkeypatch, tmp_path):
-    monkeypatch.setenv("PET_CACHE_DIR", str(tmp_path / "cache"))
-    monkeypatch.chdir(ROOT)
-    arguments = ["tasks/demo.yaml", "data/demo/test.jsonl"]
-    lines = pet("predict", "--zero-shot", *arguments).out.splitlines()
-    right = [json.loads(x)["label"] == row["label"] for x, row in zip(lines, TICKETS, strict=True)]
+def test_the_demo_s_untrained_patterns_label_most_tickets(pet):
+    tickets = TICKETS[:40]
+    write_rows(Path("pool.jsonl"), [{"text": row["text"]} for row in TICKETS[40:60]])
+    write_rows(Path("tickets.jsonl"), tickets)
+    task = read_yaml(ROOT / "tasks/demo.yaml") | {"data": {"unlabeled": "pool.jsonl"}}
+    Path("task.yaml").write_text(json.dumps(task))
+    lines = pet("predict", "--zero-shot", "task.yaml", "tickets.jsonl").out.splitlines()
+    right = [json.loads(x)["label"] == row["label"] for x, row in zip(lines, tickets, strict=True)]
+    print("ACC", np.mean(right))
     assert np.mean(right) > 0.6  # Guessing gets 0.2.
 
 

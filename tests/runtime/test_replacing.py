@@ -208,42 +208,42 @@ def test_a_text_column_named_like_ours_survives_a_review(pet, flags, name):
     assert "Added 1 label(s)" in pet("review", "sheet.csv", "tasks/toy.yaml").out
 
 
-def test_the_merge_stage_keeps_an_edited_table_and_no_other(toy, tiny_model, state):
+def test_the_report_stage_keeps_an_edited_table_and_no_other(toy, tiny_model, state):
     from hashlib import md5
 
     from pet.config.params import Params
     from pet.config.task import Task
     from pet.data.dataset import load_dataset
-    from pet.steps.merge import merge
-    from pet.steps.pipeline import run_members
+    from pet.steps import report
+    from pet.steps.pipeline import run_steps
     from pet.steps.workspace import Workspace
 
     Path("dvc.yaml").touch()
     params = Params.from_preset("quick", toy_settings(tiny_model) | {"ipet.generations": 0})
     workspace, observer = Workspace(Path()), Recorder()
-    run_members(
+    run_steps(
         load_dataset(Task.load(Path("tasks/toy.yaml")), observer), workspace, params, observer
     )
-    merge(workspace, params, observer)
+    report.run(workspace, params, observer)
     # A table that DVC fetched, or that release 0.4.0 wrote, is known only to dvc.lock.
     shutil.rmtree(state)
     Path("dvc.lock").write_text(f"md5: {md5(workspace.pool_labels.read_bytes()).hexdigest()}")
-    merge(workspace, params, observer)
+    report.run(workspace, params, observer)
     assert not observer.said("was kept as")
     type_a_label(workspace.pool_labels)
-    merge(workspace, params, observer)
+    report.run(workspace, params, observer)
     assert observer.said("was kept as outputs/pool_labels.edited-1.csv. To train on them")
     assert "typed" in Path("outputs/pool_labels.edited-1.csv").read_text()
 
 
-def test_dvc_leaves_typed_labels_for_the_merge_stage_to_find(tmp_path):
+def test_dvc_leaves_typed_labels_for_the_report_stage_to_find(tmp_path):
     """`dvc exp run` is the harshest: it checks out every cached output by force."""
     [entry] = [
-        x for x in read_yaml(ROOT / "dvc.yaml")["stages"]["merge"]["outs"] if "pool" in str(x)
+        x for x in read_yaml(ROOT / "dvc.yaml")["stages"]["report"]["outs"] if "pool" in str(x)
     ]
     command = "cp outputs/pool_labels.csv found.csv; echo new > outputs/pool_labels.csv"
     stage = {"cmd": command, "deps": [".gitignore"], "outs": [entry]}
-    write_rows(tmp_path / "dvc.yaml", [{"stages": {"merge": stage}}])
+    write_rows(tmp_path / "dvc.yaml", [{"stages": {"report": stage}}])
     (tmp_path / ".gitignore").write_text("/outputs/\n")
     (tmp_path / "outputs").mkdir()
     script = """git init -q; git config user.name a; git config user.email a@example.com

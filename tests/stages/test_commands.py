@@ -39,7 +39,7 @@ def test_check_shows_patterns_words_and_faults(pet, tiny_model):
     assert "very·big" in printed
     assert all(f" . about {word} ." in printed for word in ("fruit", "animal", "very big"))
     assert "Accuracy with no training, on 32 labelled rows" in printed
-    assert "this run takes about" in printed
+    assert "this run takes very roughly" in printed
 
 
 def test_check_lists_conflicts_and_refuses_them(pet):

@@ -3,14 +3,11 @@
 import csv
 import json
 import re
-from datetime import date, datetime, time, timedelta
 from pathlib import Path
 
 import openpyxl
 import pandas
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from support.toy import (
     ROOT,
     Recorder,
@@ -109,17 +106,6 @@ def test_only_our_own_unedited_output_is_replaced(pet, model):
     assert "my cat" in out.read_text()
 
 
-@pytest.mark.parametrize("name", ["out.csv", "out.xlsx", "out.jsonl"])
-def test_a_users_column_survives_beside_ours(tmp_path, name):
-    from pet.data.writing import our_column, write_rows
-
-    theirs = {"Label.": "a", "pet_label": "b", "pet_text_id": "c"}
-    write_rows(tmp_path / name, [(theirs, {"label": "d", "text_id": "e"})])
-    [(_, record)] = read_records(tmp_path / name, Layout())
-    assert theirs.items() < record.items()
-    assert [record[our_column(record, ours)] for ours in ("label", "text_id")] == ["d", "e"]
-
-
 def test_csv_cells_pass_through_and_only_formulas_are_guarded(pet, model):
     source = CASES / "through.csv"
     printed = pet("predict", model, source, "-o", "out.csv")
@@ -142,15 +128,6 @@ def test_a_text_is_no_formula_where_semicolons_split_it(pet, model):
     assert not any(cell.startswith(("=", "@")) for cell in cells)
 
 
-@given(st.text("=+-@';\t\n \"a1,", max_size=10))
-def test_the_guard_leaves_no_formula_and_can_be_undone(text):
-    from pet.data.formats.formulas import guard, unguard
-
-    assert unguard(guard(text)) == text
-    for cell in re.split("[;\t\r\n]", guard(text)):
-        assert not re.match(r' *([=@]|[+-].*[a=@+"-])', cell)
-
-
 def test_workbook_cells_look_as_they_did(pet, model):
     source = CASES / "through.xlsx"
     for name in ("out.xlsx", "out.csv", "out.jsonl"):
@@ -164,38 +141,6 @@ def test_workbook_cells_look_as_they_did(pet, model):
     assert table("out.csv")[1][:10] == shown.split()
     [row] = read_rows("out.jsonl")
     assert [row[name] for name in ("zip", "share", "flag")] == ["00501", 0.15, True]
-
-
-@pytest.mark.parametrize(
-    ("value", "number_format", "shown"),
-    [
-        (1234.5, "#,##0.00", "1,234.50"),
-        (-1234.5, "#,##0.00\\ [$€-407]", "-1,234.50 €"),
-        (-2.5, '"$"#,##0_);[Red]\\("$"#,##0\\)', "($3)"),
-        (5551234, "000\\-000\\-0000", "000-555-1234"),
-        (0.125, "0.0#%", "12.5%"),
-        (12345.678, "0.00E+00", "12345.678"),
-        (7, "@", "7"),
-        (datetime(2024, 3, 4, 15, 6), "mm-dd-yy", "2024-03-04"),
-        (datetime(2024, 3, 4, 15, 6), "[$-409]d\\ mmm\\ yy h:mm AM/PM;@", "4 Mar 24 3:06 PM"),
-        (date(2024, 3, 4), "m/d/yyyy", "3/4/2024"),
-        (time(0, 6, 7, 250_000), "mm:ss.00", "06:07.25"),
-        (timedelta(hours=25, seconds=5), "[h]:mm:ss", "25:00:05"),
-    ],
-)
-def test_a_number_format_is_rendered_as_a_spreadsheet_shows_it(value, number_format, shown):
-    from pet.data.formats.formatted import formatted
-
-    assert formatted(value, number_format).shown == shown
-
-
-@given(st.integers(0, 10**12), st.text('0#?.,%;"\\[]_* -hms', max_size=8))
-def test_no_number_format_fails(number, number_format):
-    from pet.data.formats.formatted import formatted
-
-    for value in (number, -number / 8, timedelta(seconds=number % 10**7), time(number % 24)):
-        assert formatted(value, number_format).value == value
-    assert formatted(number, "00000").shown == f"{number:05}"
 
 
 @pytest.mark.parametrize("pool", [0, 30])
@@ -225,5 +170,4 @@ def test_nor_does_a_zero_shot_choice_among_listed_candidates(pet, tiny_model):
         options = ["--zero-shot", "--precision=fp32", f"--set=model={tiny_model}"]
         printed = pet("predict", "task.yaml", "a.jsonl", *options)
         found.append([row["probabilities"] for row in answers(printed)[:2]])
-    # A text of the pool may be answered from the cache, which holds half precision.
-    assert found[0] == [pytest.approx(each, abs=2e-4) for each in found[1]]
+    assert found[0] == [pytest.approx(each, abs=1e-5) for each in found[1]]

@@ -1,7 +1,5 @@
 """Patterns, truncation and label words, on real tokenizers."""
 
-from functools import cache
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -9,12 +7,12 @@ from hypothesis import strategies as st
 from support.tokenizers import BERT, CHINESE, ROBERTA, XLMR, encoder
 
 from pet.config.patterns import Field, Marker, Template, Text, classifier_input
+from pet.data.example import Example
 from pet.errors import PetError
 from pet.text.encoding import Encoder, shorten
 from pet.text.verbalizer import by_width, spell
 
 
-@cache
 def encode(name, template, length=128, masks=1, **row):
     return encoder(name, length).encode(Template.parse(template), [row], masks)[0]
 
@@ -153,3 +151,21 @@ def test_shortcuts_give_the_tokens_of_the_long_way(monkeypatch, name, source):
     for ours, plain in zip(quick, short.encode(template, rows), strict=True):
         for part in ("ids", "types", "read", "truncated"):
             assert np.array_equal(getattr(ours, part), getattr(plain, part))
+
+
+@pytest.mark.parametrize("name", [BERT, ROBERTA])
+@given(st.integers(1, 20), st.integers(1, 20), st.integers(0, 20))
+def test_the_documented_join_is_what_the_classifier_reads(name, first, second, title):
+    row = {
+        "t": " ".join(["up"] * title),
+        "a": " ".join(["one"] * first),
+        "b": " ".join(["two"] * second),
+    }
+    ours, text = encoder(name, 16), f"{row['t']} {row['a']}".strip()
+    layouts = [["t", "a"]], [["t", "a"], ["b"]]
+    [(single,)], [(pair,)] = (ours.encode_joined(each, [Example("", row)]) for each in layouts)
+    assert single.ids.tolist() == ours.tokenizer(text, truncation=True, max_length=16).input_ids
+    assert (
+        pair.ids.tolist()
+        == ours.tokenizer(text, row["b"], truncation=True, max_length=16).input_ids
+    )

@@ -1,0 +1,28 @@
+"""Dividing rows into labelled examples, the pool and the test set."""
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pet.config.params import Split
+from pet.data.example import Example
+from pet.data.splits import split
+
+ROWS = st.lists(st.integers(0, 40), max_size=30)
+
+
+@given(ROWS, st.none() | ROWS, st.none() | ROWS, st.floats(0, 1), st.integers(0, 9))
+def test_no_text_is_in_two_sets(labeled, unlabeled, test, share, seed):
+    def rows(role, numbers):
+        return numbers and [
+            Example(f"{role}:{i}", {"text": f"Text {n}" if i % 2 else f"text  {n}"}, "ab"[n % 2])
+            for i, n in enumerate(numbers)
+        ]
+
+    count = int(share * len(set(labeled) - set(test or [])))
+    sizes = Split(labeled=count, unlabeled="all", test="all", monitor=0)
+    sets = split(rows("l", labeled), rows("u", unlabeled), rows("t", test), ["a", "b"], sizes, seed)
+    training = [row.identity for row in sets.labeled + sets.unlabeled]
+    assert len(sets.labeled) == count
+    assert len(set(training)) == len(training)
+    assert not set(training) & {row.identity for row in sets.test}
+    assert all(row.label is None for row in sets.unlabeled)
