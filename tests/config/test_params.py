@@ -14,7 +14,6 @@ from pet import PetError
 from pet.config.documents import read_yaml
 from pet.config.params import Params, flatten, preset_names, preset_values
 from pet.config.params_file import params_text
-from pet.errors import PetError
 
 DEFAULTS = flatten(Params().model_dump())
 

@@ -35,7 +35,7 @@ def test_each_kind_of_student_is_exported_without_data(pet, fit, kind):
     ]
     write_rows(Path("rows.jsonl"), rows)
     Path("tasks/toy.yaml").write_text("data:\n  labeled: rows.jsonl\n" + KINDS[kind])
-    fit(UNTAUGHT)
+    fit(UNTAUGHT | {"distill.depth": 1})
     printed = pet("export", "out/classifier")
     assert "the same label for 100.0%" in printed.out.splitlines()[1]
     assert not printed.err

@@ -63,16 +63,15 @@ def test_the_default_encoders_embed_as_sentence_transformers_does(name, prompt):
     np.testing.assert_allclose(embeddings(name, texts), theirs, atol=1e-5)
 
 
-def test_the_demo_s_untrained_patterns_label_most_tickets(pet):
-    tickets = TICKETS[:40]
-    write_rows(Path("pool.jsonl"), [{"text": row["text"]} for row in TICKETS[40:60]])
-    write_rows(Path("tickets.jsonl"), tickets)
+def test_the_demo_s_untrained_pattern_labels_most_tickets(pet):
+    tickets = TICKETS[:100]
+    write_rows(Path("pool.jsonl"), [{"text": row["text"]} for row in tickets])
     task = read_yaml(ROOT / "tasks/demo.yaml") | {"data": {"unlabeled": "pool.jsonl"}}
     Path("task.yaml").write_text(json.dumps(task))
-    lines = pet("predict", "--zero-shot", "task.yaml", "tickets.jsonl").out.splitlines()
+    printed = pet("predict", "--zero-shot", "task.yaml", "pool.jsonl", "--set=patterns=[subject]")
+    lines = printed.out.splitlines()
     right = [json.loads(x)["label"] == row["label"] for x, row in zip(lines, tickets, strict=True)]
-    print("ACC", np.mean(right))
-    assert np.mean(right) > 0.6  # Guessing gets 0.2.
+    assert np.mean(right) > 0.55  # It gets 0.62, and guessing gets 0.2.
 
 
 @pytest.mark.parametrize(

@@ -4,16 +4,18 @@ import json
 from pathlib import Path
 
 import pytest
-from support.toy import ROOT, read_rows, write_rows
+from support.toy import PATTERNS_ALONE, PLAIN_PET, ROOT, read_rows, write_rows
 
 from pet.reporting.comparing import learning_curve, summary
 from pet.runtime.observer import Result
 
 
 def test_compare_names_what_differs_and_pairs_the_rows(fit, pet):
-    first = fit(out="a").result
+    first = fit(PATTERNS_ALONE | PLAIN_PET, out="a").result
     write_rows(test := Path("data/toy/test.jsonl"), read_rows(test)[::-1][:50])
-    second = fit({"train.steps": 60, "distill.steps": 60}, out="b").result
+    second = fit(
+        PATTERNS_ALONE | PLAIN_PET | {"train.steps": 60, "distill.steps": 60}, out="b"
+    ).result
     found = json.loads(pet("compare", "a", "b", "--json").out)
     assert found["params"] == {"train.steps": [4, 60], "distill.steps": [4, 60]}
     assert list(found["provenance"]) == ["data.data/toy/test.jsonl"]

@@ -97,7 +97,8 @@ def test_export_runs_under_onnxruntime_with_the_saved_tokenizer(pet, fit):
     fit({"ipet.generations": 0, "distill.steps": 40})
     assert "the same label for 100.0%" in pet("export", "out/classifier", "--data", TEST).out
     texts = ["a cat", "the old red plum is here " * 40, "saw"]
-    expected = Classifier.load("out/classifier").predict_proba(texts)
+    with pytest.warns(UserWarning, match="Shortened 1 text"):
+        expected = Classifier.load("out/classifier").predict_proba(texts)
     feed = AutoTokenizer.from_pretrained("onnx")(
         texts, padding=True, truncation=True, return_tensors="np"
     )

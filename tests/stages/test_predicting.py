@@ -143,6 +143,19 @@ def test_workbook_cells_look_as_they_did(pet, model):
     assert [row[name] for name in ("zip", "share", "flag")] == ["00501", 0.15, True]
 
 
+@pytest.mark.parametrize("several", [False, True])
+def test_zero_shot_needs_only_the_labels_names(pet, tiny_model, several):
+    task = {"labels": ["fruit", "animal", "tool"], "data": {"multi_label": several}}
+    Path("task.yaml").write_text(json.dumps(task))
+    Path("a.txt").write_text("my cat\na red saw\n")
+    printed = pet("predict", "task.yaml", "a.txt", "--zero-shot", f"--set=model={tiny_model}")
+    first, second = answers(printed)
+    assert first["probabilities"] != second["probabilities"]
+    ranked = sorted(first["probabilities"].items(), key=lambda pair: -pair[1])
+    likely = [label for label, probability in ranked if probability >= 0.5]
+    assert first["label"] == (likely if several else ranked[0][0])
+
+
 @pytest.mark.parametrize("pool", [0, 30])
 def test_a_zero_shot_answer_does_not_depend_on_the_other_rows(pet, tiny_model, pool):
     write_rows(Path("pool.jsonl"), [{"text": row["text"]} for row in toy_rows(pool)])
