@@ -98,7 +98,7 @@ def test_rare_labels_are_predicted_from_a_skewed_pool(options):
     labels = [label for label, count in counts.items() for _ in range(count)]
     pool = by["fruit"][20:128] + by["animal"][5:11] + by["tool"][2:8]
     options["settings"] |= {"ipet.generations": 1, "train.layers": "all", "train.steps": 60}
-    options["settings"] |= {"distill.steps": 150, "distill.layers": "all"}
+    options["settings"] |= {"distill.steps": 40, "distill.layers": "all"}
     predicted = pet.fit(texts, labels, pool, patterns=["{mask} {text}"], **options).predict(pool)
     assert set(predicted) == set(counts)
     assert predicted.count("fruit") > 0.75 * len(pool)

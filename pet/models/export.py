@@ -138,12 +138,8 @@ def export(
     for name in (FP32, INT8):
         actual = space.probabilities(_logits(folder / name, student, examples, width))
         gaps = np.abs(actual - expected).max(axis=1)
-        same = (
-            (space.decide(actual, threshold) == space.decide(expected, threshold))
-            .all(axis=1)
-            .mean()
-        )
-        found[name] = Agreement(float(same), float(gaps.max()), float(gaps.mean()))
+        same = (space.decide(actual, threshold) == space.decide(expected, threshold)).all(axis=1)
+        found[name] = Agreement(float(same.mean()), float(gaps.max()), float(gaps.mean()))
     fp32_gap, int8_gap = found[FP32].largest_gap, found[INT8].mean_gap
     if not (fp32_gap < _FP32_TOLERANCE and int8_gap < _INT8_MEAN_TOLERANCE):
         raise PetError(

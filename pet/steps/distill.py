@@ -4,7 +4,7 @@ import shutil
 
 from pet.classifier import Classifier
 from pet.config.params import Params
-from pet.models.readable import open_encoder
+from pet.models.defaults import open_encoder
 from pet.runtime.files import atomic_write
 from pet.runtime.observer import Observer
 from pet.runtime.ownership import require_replaceable

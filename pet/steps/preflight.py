@@ -12,9 +12,8 @@ from pet.members.selection import halves
 from pet.members.specs import alphas
 from pet.models.architectures import architecture_of, supported_names
 from pet.models.checkpoint import Checkpoint
-from pet.models.defaults import ENGLISH_CLOZE, MULTILINGUAL
+from pet.models.defaults import ENGLISH_CLOZE, MULTILINGUAL, open_encoder, require_readable
 from pet.models.device import Runtime
-from pet.models.readable import open_encoder, require_readable
 from pet.runtime.observer import Observer
 from pet.steps.schedule import plan
 from pet.text.verbalizer import PatternEncoder
