@@ -104,8 +104,8 @@ class Runtime:
     gpu_problem: str = field(default="", compare=False)
     """Why this machine's GPU is not used, if it has one that does not work."""
 
-    @classmethod
-    def choose(cls, precision: Precision = "auto") -> "Runtime":
+    @staticmethod  # Ray sends this by name, whereas it would try to pickle a class method's code.
+    def choose(precision: Precision = "auto") -> "Runtime":
         """Take CUDA, else MPS, else the CPU. `auto` is the fastest precision that it has."""
         if precision not in (known := get_args(Precision)):
             raise PetError(f"The precision {precision!r} is none of {listing(known)}.")
@@ -124,7 +124,7 @@ class Runtime:
             raise PetError("precision: int8 needs an x86 processor and no GPU. Set it to auto.")
         if precision == "fp16" and device != "cuda":
             raise PetError("precision: fp16 needs an NVIDIA GPU. Set it to auto.")
-        return cls(torch.device(device), precision, problem)
+        return Runtime(torch.device(device), precision, problem)
 
     def report(self, observer: Observer) -> None:
         """Tell the user if a GPU was passed over."""

@@ -15,7 +15,7 @@ from .origin import without_folders
 _NAME = "classifier"
 _NEEDS = (
     *("huggingface-hub", "ijson", "mlflow", "narwhals", "numpy", "pandas", "pydantic"),
-    *("ruamel.yaml", "safetensors", "tokenizers", "torch", "transformers"),
+    *("ruamel.yaml", "safetensors", "scikit-learn", "scipy", "tokenizers", "torch", "transformers"),
 )
 
 
