@@ -4,8 +4,8 @@ stages:
   prepare:
     cmd: sh stages/run.sh prepare
     deps:
-      [stages/pipeline.py, pet/arrays.py, pet/errors.py, pet/config, pet/data, pet/runtime,
-       pet/text, pet/models, pet/training, pet/ensemble, pet/members, requirements.txt,
+      [stages/pipeline.py, pet/arrays.py, pet/errors.py, pet/example.py, pet/config, pet/data,
+       pet/runtime, pet/text, pet/models, pet/training, pet/ensemble, pet/members, requirements.txt,
        pet/steps/workspace.py, pet/steps/prepare.py,
        "tasks/${task}.yaml", "data/${task}"]
     params: [task, seed, patterns, split]
@@ -18,8 +18,8 @@ stages:
     cmd: sh stages/run.sh schedule
     always_changed: true
     deps:
-      [stages/pipeline.py, pet/arrays.py, pet/errors.py, pet/config, pet/data, pet/runtime,
-       pet/text, pet/models, pet/training, pet/ensemble, pet/members, requirements.txt,
+      [stages/pipeline.py, pet/arrays.py, pet/errors.py, pet/example.py, pet/config, pet/data,
+       pet/runtime, pet/text, pet/models, pet/training, pet/ensemble, pet/members, requirements.txt,
        pet/steps/workspace.py, pet/steps/schedule.py,
        outputs/prepared/layout.json, outputs/prepared/labeled.json, outputs/prepared/pool.json,
        outputs/prepared/patterns.json]
@@ -33,8 +33,8 @@ stages:
   choose:
     cmd: sh stages/run.sh choose
     deps:
-      [stages/pipeline.py, pet/arrays.py, pet/errors.py, pet/config, pet/data, pet/runtime,
-       pet/text, pet/models, pet/training, pet/ensemble, pet/members, requirements.txt,
+      [stages/pipeline.py, pet/arrays.py, pet/errors.py, pet/example.py, pet/config, pet/data,
+       pet/runtime, pet/text, pet/models, pet/training, pet/ensemble, pet/members, requirements.txt,
        pet/steps/workspace.py, pet/steps/choose.py,
        outputs/prepared/layout.json, outputs/prepared/labeled.json, outputs/prepared/pool.json,
        outputs/prepared/descriptions.json, outputs/schedule/members.json,
@@ -49,8 +49,8 @@ stages:
   train:
     cmd: sh stages/run.sh train
     deps:
-      [stages/pipeline.py, pet/arrays.py, pet/errors.py, pet/config, pet/data, pet/runtime,
-       pet/text, pet/models, pet/training, pet/ensemble, pet/members, requirements.txt,
+      [stages/pipeline.py, pet/arrays.py, pet/errors.py, pet/example.py, pet/config, pet/data,
+       pet/runtime, pet/text, pet/models, pet/training, pet/ensemble, pet/members, requirements.txt,
        pet/steps/workspace.py, pet/steps/train.py,
        outputs/prepared/layout.json, outputs/prepared/labeled.json, outputs/prepared/pool.json,
        outputs/prepared/descriptions.json, outputs/schedule/members.json,
@@ -65,8 +65,8 @@ stages:
     do:
       cmd: sh stages/run.sh ipet ${key}
       deps:
-        [stages/pipeline.py, pet/arrays.py, pet/errors.py, pet/config, pet/data, pet/runtime,
-         pet/text, pet/models, pet/training, pet/ensemble, pet/members, requirements.txt,
+        [stages/pipeline.py, pet/arrays.py, pet/errors.py, pet/example.py, pet/config, pet/data,
+         pet/runtime, pet/text, pet/models, pet/training, pet/ensemble, pet/members, requirements.txt,
          pet/steps/workspace.py, pet/steps/train.py,
          outputs/prepared/layout.json, outputs/prepared/labeled.json, outputs/prepared/pool.json,
          outputs/prepared/descriptions.json, outputs/schedule/members.json,
@@ -81,8 +81,8 @@ stages:
   merge:
     cmd: sh stages/run.sh merge
     deps:
-      [stages/pipeline.py, pet/arrays.py, pet/errors.py, pet/config, pet/data, pet/runtime,
-       pet/text, pet/models, pet/training, pet/ensemble, pet/members, requirements.txt,
+      [stages/pipeline.py, pet/arrays.py, pet/errors.py, pet/example.py, pet/config, pet/data,
+       pet/runtime, pet/text, pet/models, pet/training, pet/ensemble, pet/members, requirements.txt,
        pet/steps/workspace.py, pet/steps/merge.py, pet/classifier.py, pet/reporting/card.py,
        outputs/prepared/layout.json, outputs/prepared/labeled.json, outputs/prepared/pool.json,
        outputs/prepared/descriptions.json, outputs/schedule/members.json,
@@ -97,8 +97,8 @@ stages:
   distill:
     cmd: sh stages/run.sh distill
     deps:
-      [stages/pipeline.py, pet/arrays.py, pet/errors.py, pet/config, pet/data, pet/runtime,
-       pet/text, pet/models, pet/training, pet/ensemble, pet/members, requirements.txt,
+      [stages/pipeline.py, pet/arrays.py, pet/errors.py, pet/example.py, pet/config, pet/data,
+       pet/runtime, pet/text, pet/models, pet/training, pet/ensemble, pet/members, requirements.txt,
        pet/steps/workspace.py, pet/steps/distill.py, pet/classifier.py, pet/reporting/card.py,
        outputs/prepared/layout.json, outputs/prepared/labeled.json, outputs/prepared/pool.json,
        outputs/schedule/distill.json, outputs/pretrained, outputs/teacher.safetensors,
@@ -111,8 +111,8 @@ stages:
   zero_shot:
     cmd: sh stages/run.sh zero-shot
     deps:
-      [stages/pipeline.py, pet/arrays.py, pet/errors.py, pet/config, pet/data, pet/runtime,
-       pet/text, pet/models, pet/training, pet/ensemble, pet/members, requirements.txt,
+      [stages/pipeline.py, pet/arrays.py, pet/errors.py, pet/example.py, pet/config, pet/data,
+       pet/runtime, pet/text, pet/models, pet/training, pet/ensemble, pet/members, requirements.txt,
        pet/steps/workspace.py, pet/steps/baselines.py,
        outputs/prepared/layout.json, outputs/prepared/labeled.json, outputs/prepared/pool.json,
        outputs/prepared/monitor.json, outputs/prepared/patterns.json,
@@ -124,8 +124,8 @@ stages:
   supervised:
     cmd: sh stages/run.sh supervised
     deps:
-      [stages/pipeline.py, pet/arrays.py, pet/errors.py, pet/config, pet/data, pet/runtime,
-       pet/text, pet/models, pet/training, pet/ensemble, pet/members, requirements.txt,
+      [stages/pipeline.py, pet/arrays.py, pet/errors.py, pet/example.py, pet/config, pet/data,
+       pet/runtime, pet/text, pet/models, pet/training, pet/ensemble, pet/members, requirements.txt,
        pet/steps/workspace.py, pet/steps/baselines.py,
        outputs/prepared/layout.json, outputs/prepared/labeled.json, outputs/prepared/monitor.json,
        outputs/schedule/supervised.json, outputs/pretrained]
@@ -136,8 +136,8 @@ stages:
   evaluate:
     cmd: sh stages/run.sh evaluate
     deps:
-      [stages/pipeline.py, pet/arrays.py, pet/errors.py, pet/config, pet/data, pet/runtime,
-       pet/text, pet/models, pet/training, pet/ensemble, pet/members, requirements.txt,
+      [stages/pipeline.py, pet/arrays.py, pet/errors.py, pet/example.py, pet/config, pet/data,
+       pet/runtime, pet/text, pet/models, pet/training, pet/ensemble, pet/members, requirements.txt,
        pet/steps/workspace.py, pet/steps/evaluate.py, pet/classifier.py, pet/reporting,
        outputs/prepared/layout.json, outputs/prepared/labeled.json, outputs/prepared/pool.json,
        outputs/prepared/monitor.json, outputs/prepared/test.json, outputs/prepared/scoring.json,
@@ -153,8 +153,8 @@ stages:
   report:
     cmd: sh stages/run.sh report
     deps:
-      [stages/pipeline.py, pet/arrays.py, pet/errors.py, pet/config, pet/data, pet/runtime,
-       pet/text, pet/models, pet/training, pet/ensemble, pet/members, requirements.txt,
+      [stages/pipeline.py, pet/arrays.py, pet/errors.py, pet/example.py, pet/config, pet/data,
+       pet/runtime, pet/text, pet/models, pet/training, pet/ensemble, pet/members, requirements.txt,
        pet/steps/workspace.py, pet/steps/report.py, pet/reporting,
        outputs/prepared/layout.json, outputs/prepared/labeled.json, outputs/prepared/pool.json,
        outputs/prepared/sources.json, outputs/prepared/columns.json, outputs/pretrained,

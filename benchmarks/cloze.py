@@ -19,7 +19,7 @@ import torch
 from pet.arrays import Floats
 from pet.config.choices import Precision
 from pet.config.patterns import Pattern
-from pet.data.example import Example
+from pet.example import Example
 from pet.models import dense
 from pet.models.device import HALF, Runtime
 from pet.models.network import MaskedLm

@@ -16,7 +16,7 @@ import torch
 from transformers import RobertaConfig, RobertaForMaskedLM
 
 from pet.config.patterns import Pattern
-from pet.data.example import Example
+from pet.example import Example
 from pet.models.device import Runtime
 
 from .cloze import Workload, compare

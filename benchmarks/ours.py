@@ -13,8 +13,8 @@ from pet.arrays import Floats, softmax
 from pet.config.params import Params
 from pet.config.task import Task
 from pet.data.dataset import Dataset, Role, Source, load_dataset
-from pet.data.example import Example
 from pet.ensemble.teacher import Teacher
+from pet.example import Example
 from pet.members.base import Context
 from pet.members.runner import Fit, Runner
 from pet.members.supervised import Supervised

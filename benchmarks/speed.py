@@ -22,8 +22,8 @@ from pet.config.choices import Precision
 from pet.config.params import Params
 from pet.config.task import Task
 from pet.data.dataset import load_dataset
-from pet.data.example import Example
 from pet.errors import PetError
+from pet.example import Example
 from pet.models.checkpoint import Checkpoint
 from pet.models.device import Runtime
 from pet.runtime.files import read_json

@@ -13,13 +13,13 @@ from pet.arrays import ABSENT, Floats
 from pet.config.choices import Precision
 from pet.config.documents import validated
 from pet.config.schema import Schema
-from pet.data.example import Example
 from pet.data.formats.grid import Record
 from pet.data.frames import Rows, python_records
 from pet.data.label_space import LabelSpace
 from pet.data.reshaping import read_examples
 from pet.data.writing import checked_threshold
 from pet.errors import PetError
+from pet.example import Example
 from pet.members.base import SavedEnsemble
 from pet.members.ensemble import Ensemble, StoredEnsemble
 from pet.models.checkpoint import Checkpoint

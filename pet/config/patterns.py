@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Literal
 
-from pet.data.example import Example
 from pet.errors import PetError
+from pet.example import Example
 
 
 @dataclass(frozen=True)

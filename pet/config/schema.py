@@ -11,7 +11,7 @@ from pydantic import (
     model_validator,
 )
 
-from pet.data.example import Example
+from pet.example import Example
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Names = Annotated[

@@ -12,8 +12,8 @@ from pydantic import BeforeValidator
 from pet.config.documents import read_yaml, validated
 from pet.config.patterns import GENERATIVE, Answers, Decoding, Marker, Pattern, parse_cloze
 from pet.config.schema import Derivation, Name, Names, Schema, Section
-from pet.data.example import Example
 from pet.errors import PetError, listing
+from pet.example import Example
 
 # Names of tasks and patterns end up in paths, so they hold no separators.
 SAFE_NAME = r"^\w[\w.-]*$"

@@ -9,7 +9,6 @@ from typing import Literal
 
 from pet.config.task import Task
 from pet.data import cells, detection
-from pet.data.example import Example
 from pet.data.formats.grid import SAMPLE_ROWS, Layout, Record, fold
 from pet.data.labels import Cell, LabelReader, Spelling, labelled, note_single_examples
 from pet.data.limits import MAX_FILE_BYTES, MAX_LABELS, MAX_ROWS
@@ -18,6 +17,7 @@ from pet.data.sources import Source as Source
 from pet.data.sources import digest, file_source, too_large, with_indicators
 from pet.data.writing import cell_text, our_column
 from pet.errors import PetError, listing
+from pet.example import Example
 from pet.runtime.observer import Observer
 
 Role = Literal["labeled", "unlabeled", "test"]

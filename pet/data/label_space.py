@@ -8,7 +8,7 @@ import numpy as np
 
 from pet.arrays import Bools, Floats, answered, sigmoid, softmax
 from pet.config.schema import Schema
-from pet.data.example import Example
+from pet.example import Example
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from typing import Any
 
 from pet.config.task import Task
 from pet.data import cells
-from pet.data.example import Example
 from pet.data.formats.grid import fold
 from pet.data.limits import MAX_LABEL_CHARACTERS
 from pet.errors import PetError, listing
+from pet.example import Example
 from pet.runtime.observer import Observer
 
 Cell = str | tuple[str, ...]

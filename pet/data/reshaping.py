@@ -6,10 +6,10 @@ from typing import Any
 
 from pet.config.schema import Derivation, Schema
 from pet.data import cells
-from pet.data.example import Example
 from pet.data.formats.grid import Record, fold
 from pet.data.limits import MAX_CANDIDATES, MAX_LABEL_CHARACTERS
 from pet.errors import PetError, listing
+from pet.example import Example
 
 
 def _unnested(record: Record, path: list[str], where: str) -> Iterator[Record]:

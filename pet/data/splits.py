@@ -11,9 +11,9 @@ from typing import Literal
 from pet.arrays import Floats
 from pet.config.params import Split
 from pet.config.schema import Schema
-from pet.data.example import Example
 from pet.data.label_space import LabelSpace
 from pet.errors import PetError
+from pet.example import Example
 
 Role = Literal["labeled", "pool", "monitor"]
 ROLES: tuple[Role, ...] = ("labeled", "pool", "monitor")

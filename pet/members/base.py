@@ -13,9 +13,9 @@ from pet.arrays import Floats
 from pet.config.choices import Precision
 from pet.config.params import Params
 from pet.config.patterns import Pattern
-from pet.data.example import Example
 from pet.data.label_space import LabelSpace
 from pet.data.splits import Splits
+from pet.example import Example
 from pet.runtime.executor import LOCAL, Executor
 from pet.runtime.observer import Observer, Training
 

@@ -14,8 +14,8 @@ from pydantic import BaseModel
 from pet.arrays import Floats, standardized, unit_rows
 from pet.config.params import Layers, Params, Train
 from pet.config.patterns import Pattern
-from pet.data.example import Example
 from pet.data.label_space import LabelSpace
+from pet.example import Example
 from pet.members.base import Context, Member, SavedEnsemble, TrainingSet
 from pet.members.stored import open_base, save_base
 from pet.models.backbone import Backbone, map_rows, masked_lm, restore, state_of

@@ -13,9 +13,9 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
 from pet.arrays import ABSENT, Floats
-from pet.data.example import Example
 from pet.ensemble.combiner import Combiner
 from pet.errors import PetError
+from pet.example import Example
 from pet.members.base import Member, SavedEnsemble
 from pet.members.kinds import KINDS
 from pet.runtime.files import write_json

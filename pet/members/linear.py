@@ -12,7 +12,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 from pet.arrays import Floats, standardized, unit_rows
 from pet.config.patterns import are_codes, joined
-from pet.data.example import Example
+from pet.example import Example
 from pet.members.base import Context, Member, SavedEnsemble, TrainingSet
 from pet.members.stored import open_base, save_base
 from pet.models.backbone import Backbone, frozen_encoder, map_rows

@@ -10,11 +10,11 @@ import torch
 from pet.arrays import softmax, standardized
 from pet.config.params import Merge
 from pet.config.patterns import Pattern
-from pet.data.example import Example
 from pet.ensemble.combiner import Combiner
 from pet.ensemble.evidence import log_likelihood_gain
 from pet.ensemble.ipet import surest
 from pet.errors import PetError, listing
+from pet.example import Example
 from pet.members.base import Context
 from pet.members.cloze import ClozeMember
 from pet.members.generation import build_members, fits_of, train_members

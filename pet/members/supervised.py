@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from pet.arrays import Floats
-from pet.data.example import Example
+from pet.example import Example
 from pet.members.base import Context, Member, TrainingSet
 from pet.models.backbone import sequence_classifier
 from pet.models.checkpoint import Checkpoint

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 from tokenizers import Tokenizer
 
 from pet.config.params import NO_STUDENT, Params
-from pet.data.example import Example
 from pet.data.splits import Splits
 from pet.errors import PetError
+from pet.example import Example
 from pet.models.source import ModelSource
 from pet.runtime.files import read_json
 

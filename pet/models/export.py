@@ -13,9 +13,9 @@ import torch
 from onnx import helper, numpy_helper
 
 from pet.arrays import ABSENT, Floats
-from pet.data.example import Example
 from pet.data.label_space import LabelSpace
 from pet.errors import PetError
+from pet.example import Example
 from pet.models.batch import Batch
 from pet.models.checkpoint import quiet
 from pet.models.device import CPU

@@ -7,7 +7,7 @@ from typing import Any
 
 from pet.arrays import Floats
 from pet.config.choices import Precision
-from pet.data.example import Example
+from pet.example import Example
 from pet.models.checkpoint import quiet
 from pet.models.device import Runtime
 from pet.models.network import SequenceClassifier

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from typing import Any
 
 from pet.data.dataset import Dataset
-from pet.data.example import Example
 from pet.data.splits import Splits
+from pet.example import Example
 from pet.text.encoding import Encoder
 from pet.text.tokens import shortened
 from pet.text.verbalizer import PatternEncoder

@@ -8,11 +8,11 @@ import numpy as np
 
 from pet.arrays import Floats
 from pet.config.params import Merge, flatten
-from pet.data.example import Example
 from pet.data.splits import Splits
 from pet.ensemble.combiner import Combiner
 from pet.ensemble.outputs import MemberOutput
 from pet.ensemble.teacher import Generations, Teacher, examples_of
+from pet.example import Example
 from pet.reporting.intervals import accuracy_interval, gain
 from pet.reporting.metrics import Predictions, reliability, scores
 

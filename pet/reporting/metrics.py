@@ -11,8 +11,8 @@ import numpy as np
 from sklearn.metrics import f1_score, precision_recall_fscore_support
 
 from pet.arrays import Bools, Floats
-from pet.data.example import Example
 from pet.data.label_space import LabelSpace
+from pet.example import Example
 
 _THRESHOLDS = (0.5, 0.7, 0.8, 0.9, 0.95)
 _BINS = 10

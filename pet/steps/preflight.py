@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from pet.config.params import Params
 from pet.config.patterns import Pattern
-from pet.data.example import Example
 from pet.data.splits import Splits
 from pet.errors import PetError
+from pet.example import Example
 from pet.members.cloze import by_model
 from pet.members.selection import halves
 from pet.members.specs import alphas

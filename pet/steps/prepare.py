@@ -10,11 +10,11 @@ from pet.config.params import Params
 from pet.config.patterns import Pattern, classifier_input
 from pet.config.task import Task
 from pet.data.dataset import Dataset, other_columns
-from pet.data.example import Example
 from pet.data.label_space import LabelSpace
 from pet.data.sources import digest
 from pet.data.splits import Draw, Splits, split, whole_groups
 from pet.errors import PetError, listing
+from pet.example import Example
 from pet.runtime.files import atomic_write, write_json
 from pet.runtime.observer import Observer
 from pet.steps.workspace import Workspace

@@ -4,11 +4,11 @@ import numpy as np
 
 from pet.arrays import Floats, centred, standard_deviation, unit_rows
 from pet.data.dataset import REVIEW_KEY, REVIEW_LABEL
-from pet.data.example import Example
 from pet.data.formats.grid import Record
 from pet.data.writing import label_cell
 from pet.ensemble.suggestions import suspects, worth_labelling
 from pet.ensemble.teacher import Generations, Teacher
+from pet.example import Example
 from pet.members.base import Context
 from pet.members.linear import linear_members
 from pet.members.runner import Runner

@@ -12,10 +12,10 @@ from pet.arrays import Floats
 from pet.config.params import MAX_GENERATIONS, Params
 from pet.config.patterns import Pattern
 from pet.config.schema import Schema
-from pet.data.example import Example
 from pet.data.label_space import LabelSpace
 from pet.data.splits import Role, Splits
 from pet.ensemble.outputs import MemberOutput
+from pet.example import Example
 from pet.members.base import Context
 from pet.runtime.cluster import executor_for
 from pet.runtime.files import atomic_write, read_json, write_json

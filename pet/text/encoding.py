@@ -10,8 +10,8 @@ import numpy as np
 
 from pet.arrays import Ints
 from pet.config.patterns import Field, Marker, Template, Text, joined
-from pet.data.example import Example
 from pet.errors import PetError
+from pet.example import Example
 from pet.text.tokens import Tokens, Views, flat
 
 _LITERAL = -1

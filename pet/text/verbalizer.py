@@ -8,8 +8,8 @@ import numpy as np
 
 from pet.arrays import Floats
 from pet.config.patterns import Pattern
-from pet.data.example import Example
 from pet.errors import PetError
+from pet.example import Example
 from pet.text.encoding import Encoder
 from pet.text.tokens import Tokens, Views, Words, flat
 from pet.text.unilm import Trie

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pet.arrays import Floats, Ints
-from pet.data.example import Example
+from pet.example import Example
 from pet.models.batch import Batch
 from pet.models.device import put
 from pet.models.network import MaskedLm

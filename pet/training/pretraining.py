@@ -4,8 +4,8 @@ import numpy as np
 
 from pet.config.choices import Precision
 from pet.config.params import Params
-from pet.data.example import Example
 from pet.data.splits import Splits
+from pet.example import Example
 from pet.models.backbone import State, masked_lm, state_of
 from pet.models.checkpoint import Checkpoint
 from pet.runtime.code import fingerprint_code

@@ -8,10 +8,10 @@ from typing import Annotated
 import typer
 
 from pet.config.schema import Schema
-from pet.data.example import Example
 from pet.data.formats.grid import Layout
 from pet.data.formats.reading import read_records
 from pet.errors import PetError
+from pet.example import Example
 from pet.runtime.ownership import replacing, require_replaceable
 
 from ..options import Encoding, Force, Sheet

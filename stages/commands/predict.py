@@ -12,7 +12,6 @@ from pet.config.choices import Precision
 from pet.config.schema import Schema
 from pet.config.task import Task
 from pet.data.dataset import load_dataset
-from pet.data.example import Example
 from pet.data.formats.grid import Layout, Record, Records, blank
 from pet.data.formats.reading import STDIN, read_records, source_name
 from pet.data.reshaping import read_examples
@@ -23,6 +22,7 @@ from pet.data.writing import (
     write_predictions,
 )
 from pet.errors import PetError
+from pet.example import Example
 from pet.runtime.observer import Observer
 from pet.runtime.ownership import replacing, require_replaceable
 

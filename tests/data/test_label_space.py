@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from pet.data.example import Example
 from pet.data.label_space import Candidates, LabelSpace, MultiLabel
+from pet.example import Example
 
 LOGITS = arrays(float, st.tuples(st.integers(1, 5), st.just(3)), elements=st.integers(-9, 9))
 

@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 
 from pet import PetError
 from pet.config.schema import Schema
-from pet.data.example import Example
 from pet.data.reshaping import read_examples
 from pet.data.splits import whole_groups
+from pet.example import Example
 
 JSON = st.recursive(
     st.none() | st.integers(-1, 3) | st.sampled_from(["", "a b", "a|b", "x _ y"]),

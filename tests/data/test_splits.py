@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pet.config.params import Split
-from pet.data.example import Example
 from pet.data.splits import split
+from pet.example import Example
 
 ROWS = st.lists(st.integers(0, 40), max_size=30)
 

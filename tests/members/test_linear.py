@@ -11,9 +11,9 @@ from pet import PetError
 from pet.arrays import answered
 from pet.config.params import Params
 from pet.config.schema import Schema
-from pet.data.example import Example
 from pet.data.label_space import LabelSpace
 from pet.data.splits import Splits
+from pet.example import Example
 from pet.members.base import Context
 from pet.members.linear import WordsMember
 

@@ -11,7 +11,7 @@ from support.toy import tiny_tokenizer
 
 from pet.arrays import ABSENT, answered
 from pet.config.patterns import Pattern
-from pet.data.example import Example
+from pet.example import Example
 from pet.models.batch import Batch
 from pet.models.device import Runtime
 from pet.models.network import MaskedLm

@@ -3,7 +3,7 @@
 import pytest
 from support.tokenizers import CHINESE, ROBERTA, XLMR
 
-from pet.data.example import Example
+from pet.example import Example
 from pet.models.defaults import ENGLISH, MULTILINGUAL, suited
 
 

@@ -14,7 +14,7 @@ from support.toy import ROOT, read_rows, write_rows
 from pet import PetError
 from pet.config.documents import read_yaml
 from pet.config.patterns import Pattern
-from pet.data.example import Example
+from pet.example import Example
 from pet.models.checkpoint import Checkpoint
 from pet.models.device import Runtime
 from pet.models.network import MaskedLm, Network

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from sklearn.metrics import f1_score
 
 from pet.arrays import softmax
-from pet.data.example import Example
 from pet.data.label_space import Candidates, LabelSpace
+from pet.example import Example
 from pet.reporting.metrics import Predictions, calibration_error, scores, token_f1
 
 

@@ -15,7 +15,7 @@ from pet.config.documents import read_yaml, with_values
 from pet.config.task import Task
 from pet.data import dataset
 from pet.data.dataset import load_dataset
-from pet.data.example import Example
+from pet.example import Example
 from pet.runtime.files import read_json
 
 CASES = ROOT / "tests/cases"

@@ -33,7 +33,7 @@ from pet.api import fit_task
 from pet.config.documents import read_yaml
 from pet.config.params import Params, assign, flatten
 from pet.config.task import DataFiles, PatternEntry, Task
-from pet.data.example import Example
+from pet.example import Example
 from pet.runtime.code import source_files
 from pet.steps.report import load_result
 from pet.steps.workspace import Workspace

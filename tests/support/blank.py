@@ -1,9 +1,9 @@
 """Rows without texts, for tests of the arithmetic on logits."""
 
 from pet.config.schema import Schema
-from pet.data.example import Example
 from pet.data.label_space import LabelSpace
 from pet.data.splits import Splits
+from pet.example import Example
 
 
 def blank_splits(labels, truth, languages, kind=LabelSpace):

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from support.tokenizers import BERT, CHINESE, ROBERTA, XLMR, encoder
 
 from pet.config.patterns import Field, Marker, Template, Text, classifier_input
-from pet.data.example import Example
 from pet.errors import PetError
+from pet.example import Example
 from pet.text.encoding import Encoder, shorten
 from pet.text.verbalizer import by_width, spell
 
