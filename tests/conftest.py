@@ -36,7 +36,7 @@ def pytest_addoption(parser):
 
 def pytest_collection_modifyitems(items):
     """The longest files start first, so that both workers end together."""
-    items.sort(key=lambda item: item.path.stem not in ("test_docs", "test_dvc"))
+    items.sort(key=lambda item: item.path.stem not in ("test_docs", "test_dvc", "test_ray"))
 
 
 @pytest.fixture(scope="session")
