@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,12 +22,31 @@ class Case:
     test: int = 600
     task: str | None = None
     """A task file whose patterns and words are used; by default there are none."""
+    question: str | None = None
+    random: bool = False
+    """Whether the labelled rows are a random sample. Otherwise they are drawn evenly."""
     shares: tuple[float, ...] = ()
-    """Skews the pool and the test rows. Each draw makes another label the common one."""
+    """Thins the pool and the test rows to these shares of the labels, in alphabetical order."""
     metric: str = "accuracy"
+    settings: dict[str, Any] = field(default_factory=dict)
 
 
-_NEWS = Case("ag_news", test=1000, task="tasks/ag_news.yaml")
+def _real(data: str, question: str, pool: int = 1000) -> Case:
+    return Case(data, total=40, pool=pool, question=question, random=True, metric="macro_f1")
+
+
+REAL = {
+    "ade": _real("ade", "Does this sentence report an adverse effect of a drug?"),
+    "counterfactual_40": _real(
+        "amazon_counterfactual",
+        "Does this sentence describe something that did not happen, such as a wish?",
+    ),
+    "atis": _real("atis", "What is this traveller asking about?"),
+    "complaints": _real("complaints", "Is this tweet a complaint?"),
+    "finance": _real("finance", "Is this news good or bad for the company's investors?"),
+    "gnad": _real("gnad", "In welches Ressort gehört dieser Artikel?", pool=500),
+}
+"""Sets with their natural, uneven shares, of which 40 random rows are labelled."""
 SIX = {
     "sst5": Case("sst5"),
     "sst2": Case("sst2"),
@@ -36,15 +55,25 @@ SIX = {
     "snips": Case("snips"),
     "banking77": Case("banking77"),
 }
-CASES = SIX | {
-    "ag_news_0": replace(_NEWS, total=0),
-    "ag_news_10": replace(_NEWS, total=10),
-    "ag_news_32": replace(_NEWS, total=32),
-    "ag_news_skewed": replace(
-        _NEWS, total=32, pool=500, test=300, shares=(0.7, 0.1, 0.1, 0.1), metric="macro_f1"
-    ),
-    "go_emotions": Case("go_emotions", metric="macro_f1"),
-}
+"""Sets with eight chosen examples a label, no patterns and no question."""
+_NEWS = Case("ag_news", test=1000, task="tasks/ag_news.yaml")
+CASES = (
+    REAL
+    | SIX
+    | {
+        "ag_news_0": replace(_NEWS, total=0),
+        "ag_news_10": replace(_NEWS, total=10),
+        "ag_news_32": replace(_NEWS, total=32),
+        "yelp_thinned": Case(
+            "yelp_full",
+            pool=500,
+            test=300,
+            question="How many stars does this review give?",
+            shares=(0.05, 0.05, 0.1, 0.2, 0.6),
+        ),
+        "go_emotions": Case("go_emotions", metric="macro_f1"),
+    }
+)
 
 
 @dataclass(frozen=True)
@@ -91,12 +120,13 @@ def draw(case: Case, root: Path, number: int, held_out: bool) -> Draw:
     test = rest[-span * case.test :] if held_out else _read(root / case.data / "test.jsonl")
     rest = rest[: -len(test)] if held_out else rest
     if case.shares:
-        shares = dict(zip(labels, np.roll(case.shares, number), strict=True))
+        shares = dict(zip(labels, case.shares, strict=True))
         pool, test = (
             _with_counts(rows, {label: round(size * share) for label, share in shares.items()})
             for rows, size in ((pool, case.pool), (test, case.test))
         )
     total = case.each * len(labels) if case.total is None else case.total
+    shuffled = [rest[index] for index in np.random.default_rng(number).permutation(len(rest))]
     counts = Counter(labels[(number + index) % len(labels)] for index in range(total))
-    order = np.random.default_rng(number).permutation(len(rest))
-    return Draw(labels, _with_counts([rest[i] for i in order], counts), pool, test[: case.test])
+    labeled = shuffled[:total] if case.random else _with_counts(shuffled, counts)
+    return Draw(labels, labeled, pool, test[: case.test])
