@@ -116,8 +116,9 @@ def predict(
     names = parse_names(columns)
     if out:
         require_writable(out)
-        if out.exists() and file.exists() and out.samefile(file):
-            raise PetError(f"--out is the input, {file}. Choose another name.")
+        for read in [file, *(Task.load(model).data.paths if zero_shot else [])]:
+            if out.exists() and read.exists() and out.samefile(read):
+                raise PetError(f"--out is the input, {read}. Choose another name.")
         require_replaceable(out, force)
     if overrides and not zero_shot:
         raise PetError("--set applies only with --zero-shot; a trained classifier has no settings.")

@@ -184,3 +184,11 @@ def test_nor_does_a_zero_shot_choice_among_listed_candidates(pet, tiny_model):
         printed = pet("predict", "task.yaml", "a.jsonl", *options)
         found.append([row["probabilities"] for row in answers(printed)[:2]])
     assert found[0] == [pytest.approx(each, abs=1e-5) for each in found[1]]
+
+
+def test_a_zero_shot_prediction_never_replaces_the_tasks_data(pet):
+    before = Path("data/toy/pool.jsonl").read_bytes()
+    options = ["--zero-shot", "--force", "-o", "data/toy/pool.jsonl"]
+    printed = pet("predict", "tasks/toy.yaml", "data/toy/test.jsonl", *options, status=2)
+    assert "--out is the input" in printed.err
+    assert Path("data/toy/pool.jsonl").read_bytes() == before
