@@ -24,9 +24,9 @@ stages:
        outputs/prepared/layout.json, outputs/prepared/labeled.json, outputs/prepared/pool.json,
        outputs/prepared/patterns.json]
     params:
-      [model, precision, repetitions, patterns, embedding, choose.patterns, pretrain.enabled,
-       ipet.generations, ipet.growth, ipet.start, ipet.teacher_share, distill.model,
-       distill.layers, distill.repetitions, zero_shot, supervised.enabled]
+      [model, precision, repetitions, patterns, embedding, instruction, choose.patterns,
+       pretrain.enabled, ipet.generations, ipet.growth, ipet.start, ipet.teacher_share,
+       distill.model, distill.layers, distill.repetitions, zero_shot, supervised.enabled]
     outs:
       - outputs/schedule
 
@@ -37,11 +37,11 @@ stages:
        pet/runtime, pet/text, pet/models, pet/training, pet/ensemble, pet/members, requirements.txt,
        pet/steps/workspace.py, pet/steps/choose.py,
        outputs/prepared/layout.json, outputs/prepared/labeled.json, outputs/prepared/pool.json,
-       outputs/prepared/descriptions.json, outputs/schedule/members.json,
-       outputs/prepared/patterns.json]
+       outputs/prepared/descriptions.json, outputs/prepared/question.json,
+       outputs/schedule/members.json, outputs/prepared/patterns.json]
     params:
-      [seed, model, max_length, patterns, embedding.words, choose, pretrain, train,
-       merge.reduction, merge.debias, merge.scale]
+      [seed, max_length, patterns, embedding.words, choose, pretrain, train,
+       merge.reduction, merge.debias]
     outs:
       - outputs/choice
       - outputs/pretrained
@@ -53,10 +53,10 @@ stages:
        pet/runtime, pet/text, pet/models, pet/training, pet/ensemble, pet/members, requirements.txt,
        pet/steps/workspace.py, pet/steps/train.py,
        outputs/prepared/layout.json, outputs/prepared/labeled.json, outputs/prepared/pool.json,
-       outputs/prepared/descriptions.json, outputs/schedule/members.json,
-       outputs/prepared/monitor.json, outputs/choice/patterns.json, outputs/choice/alpha.json,
-       outputs/pretrained]
-    params: [seed, model, max_length, repetitions, embedding.words, train]
+       outputs/prepared/descriptions.json, outputs/prepared/question.json,
+       outputs/schedule/members.json, outputs/prepared/monitor.json,
+       outputs/choice/patterns.json, outputs/choice/alpha.json, outputs/pretrained]
+    params: [seed, max_length, repetitions, embedding.words, train]
     outs:
       - outputs/generations/0
 
@@ -69,12 +69,13 @@ stages:
          pet/runtime, pet/text, pet/models, pet/training, pet/ensemble, pet/members, requirements.txt,
          pet/steps/workspace.py, pet/steps/train.py,
          outputs/prepared/layout.json, outputs/prepared/labeled.json, outputs/prepared/pool.json,
-         outputs/prepared/descriptions.json, outputs/schedule/members.json,
-         outputs/prepared/monitor.json, outputs/choice/patterns.json, outputs/choice/alpha.json,
-         outputs/pretrained, "outputs/schedule/${key}.json", "outputs/generations/${item}"]
+         outputs/prepared/descriptions.json, outputs/prepared/question.json,
+         outputs/schedule/members.json, outputs/prepared/monitor.json,
+         outputs/choice/patterns.json, outputs/choice/alpha.json, outputs/pretrained,
+         "outputs/schedule/${key}.json", "outputs/generations/${item}"]
       params:
-        [seed, model, max_length, repetitions, embedding.words, train, ipet.teacher_share,
-         ipet.selection, ipet.cap_quotas, merge.reduction, merge.debias, merge.scale]
+        [seed, max_length, repetitions, embedding.words, train, ipet.teacher_share,
+         ipet.selection, ipet.cap_quotas, merge]
       outs:
         - outputs/generations/${key}
 
@@ -85,10 +86,12 @@ stages:
        pet/runtime, pet/text, pet/models, pet/training, pet/ensemble, pet/members, requirements.txt,
        pet/steps/workspace.py, pet/steps/merge.py, pet/classifier.py, pet/reporting/card.py,
        outputs/prepared/layout.json, outputs/prepared/labeled.json, outputs/prepared/pool.json,
-       outputs/prepared/descriptions.json, outputs/schedule/members.json,
-       outputs/choice/patterns.json, outputs/choice/alpha.json, outputs/pretrained,
-       outputs/schedule/ensemble.json, outputs/generations]
-    params: [seed, model, max_length, repetitions, embedding.words, train, calibrate, merge]
+       outputs/prepared/descriptions.json, outputs/prepared/question.json,
+       outputs/schedule/members.json, outputs/choice/patterns.json, outputs/choice/alpha.json,
+       outputs/pretrained, outputs/schedule/ensemble.json, outputs/generations]
+    params:
+      [seed, max_length, repetitions, embedding.words, train, calibrate, merge.reduction,
+       merge.debias]
     outs:
       - outputs/teacher.safetensors
       - outputs/combiners.json
@@ -117,7 +120,7 @@ stages:
        outputs/prepared/layout.json, outputs/prepared/labeled.json, outputs/prepared/pool.json,
        outputs/prepared/monitor.json, outputs/prepared/patterns.json,
        outputs/schedule/zero_shot.json, outputs/choice/patterns.json]
-    params: [model, max_length, precision, train.layers, train.decoding, zero_shot]
+    params: [max_length, precision, train.layers, train.decoding]
     outs:
       - outputs/baselines/zero_shot
 
@@ -129,7 +132,7 @@ stages:
        pet/steps/workspace.py, pet/steps/baselines.py,
        outputs/prepared/layout.json, outputs/prepared/labeled.json, outputs/prepared/monitor.json,
        outputs/schedule/supervised.json, outputs/pretrained]
-    params: [seed, model, max_length, precision, supervised]
+    params: [seed, max_length, precision, supervised]
     outs:
       - outputs/baselines/supervised
 
@@ -143,7 +146,7 @@ stages:
        outputs/prepared/monitor.json, outputs/prepared/test.json, outputs/prepared/scoring.json,
        outputs/choice/alpha.json, outputs/generations, outputs/combiners.json,
        outputs/teacher.safetensors, outputs/baselines, outputs/classifier, outputs/students]
-    params: [merge.reduction, merge.debias, merge.scale]
+    params: [merge.reduction, merge.debias]
     outs:
       - outputs/answers.json
     metrics:
@@ -163,7 +166,7 @@ stages:
        metrics.json]
     params:
       [task, seed, model, max_length, precision, repetitions, patterns, calibrate, split,
-       embedding, choose, pretrain, train, ipet, merge, distill, zero_shot, supervised]
+       embedding, instruction, choose, pretrain, train, ipet, merge, distill, zero_shot, supervised]
     outs:
       - outputs/report.json
       - outputs/report.html

@@ -3,8 +3,9 @@
 
 task: demo                      # The run reads tasks/<task>.yaml, whose data is in data/<task>/.
 seed: 0                         # Every random choice follows from this number.
-model: FacebookAI/roberta-base  # This masked language model fills the blank in each pattern. Give
-                                # its name on the Hugging Face hub, or a folder.
+model: auto                     # This masked language model fills the blank in each pattern. Give
+                                # its name on the Hugging Face hub, or a folder. `auto` chooses one
+                                # for the texts' language.
 max_length: 128                 # Texts are shortened so that an input has at most this many tokens
                                 # (words or parts of words).
 patterns: auto                  # A pattern is a sentence with a blank for the label. `auto` uses
@@ -29,7 +30,8 @@ ipet:
                                 # examples.
   growth: 5.0                   # Each generation trains on this many times more examples.
   teacher_share: all            # A member's new examples are labelled by `all` members, or by this
-                                # fraction of those with other patterns.
+                                # fraction of the other ones. The published 0.25 costs the default
+                                # recipe about 2 points of macro-F1.
   selection: surest             # Each label gets the texts that its teachers are `surest` of, or
                                 # texts `drawn` at random by their confidence.
   start: 100                    # If no row has a label, generation 1 has this many examples.
@@ -52,8 +54,9 @@ distill:
   gold: true                    # If true, the student also learns the labelled rows.
   depth: all                    # The student keeps this many of the model's lowest layers, or
                                 # `all`. Fewer predict faster.
-  layers: auto                  # This many top layers train, or `all`. With `auto`, an added layer
-                                # that sums up the text trains.
+  layers: auto                  # This many top layers train, or `all`. With `auto`, a layer that
+                                # sums up the text is added, and it trains with as many layers under
+                                # it as a small model has weights.
   steps: 150                    # The student trains for at least this many steps.
   epochs: 1.0                   # It also makes at least this many passes over the pool.
   batch_size: 16                # Each step of training learns from this many texts.
@@ -76,6 +79,13 @@ embedding:
                                 # `small`, `none`, or one or several hub names or folders.
   words: 500                    # One more member reads this many of the commonest words. 0 leaves
                                 # it out.
+
+# An instruction-tuned model reads each text with the task's question and its labels.
+instruction:
+  model: auto                   # Give a sequence-to-sequence or causal model's hub name or folder,
+                                # or `none`. For English texts with up to 20 labels, `large` is
+                                # Flan-T5-large, and `auto` is Flan-T5-base as long as
+                                # embedding.model is `auto` too.
 
 # A run can choose patterns and label words where the task does not give them.
 choose:
@@ -106,15 +116,13 @@ train:
 
 # The members' answers are merged into one answer for each text.
 merge:
-  reduction: evidence           # `evidence` weights members by their agreement and their answers on
-                                # rows that they did not learn. `wmean` weights them by their
+  reduction: evidence           # `evidence` weights members by their answers on rows that they did
+                                # not learn, and by their agreement. `wmean` weights them by their
                                 # accuracy before training, and `mean` equally.
   debias: true                  # If true, the run estimates how common each label is in the pool,
                                 # and corrects the answers to match.
-  scale: true                   # If true, labels that lie on one scale, as ratings do, are given by
-                                # ranking texts along it.
-  fallback: true                # If true, a generation is left unused if it is worse than its
-                                # teachers or had no more texts.
+  fallback: true                # If true, iPET stops as soon as another generation would have too
+                                # little to learn.
 
 # The language models can first adapt to the pool by guessing its hidden words (MLM).
 pretrain:

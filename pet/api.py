@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pet.config.choices import Sampling
 from pet.config.params import Params, flatten
 from pet.config.task import Task
 from pet.data import cells
@@ -90,6 +91,10 @@ def fit(
     patterns: Mapping[str, str | Mapping[str, Any]] | Sequence[str] = (),
     verbalizer: Mapping[Any, str | Sequence[str]] | None = None,
     descriptions: Mapping[Any, str] | None = None,
+    question: str | None = None,
+    shares: Mapping[Any, float] | None = None,
+    sampling: Sampling = "auto",
+    weak_labels: Sequence[str] | str = (),
     candidates: str | None = None,
     preset: str = "quick",
     settings: Mapping[str, Any] | None = None,
@@ -115,7 +120,12 @@ def fit(
             name, a pattern may be a dict with the keys that it has in a task file.
         verbalizer: Each label's word or words; by default, its name. `"{column}"` takes the
             word from each row.
-        descriptions: What each label means, for the embedding members.
+        descriptions: What each label means.
+        question: One sentence that says what the labels answer, such as "Is this a complaint?"
+        shares: The fraction of the texts that have each label, if you know it.
+        sampling: `random` if the labelled texts are a random sample, so that their counts tell the
+            shares, or `chosen` if they were picked. With `auto`, the evidence decides.
+        weak_labels: Columns of labels or probabilities from an LLM, rules or an older model.
         candidates: A column that lists each row's possible answers; a label is then one of them.
         preset: The name of a preset, such as `fast` or `paper`. docs/parameters.md lists them.
         settings: Changes to the preset, as in `{"ipet.generations": 3}`.
@@ -127,11 +137,14 @@ def fit(
         patterns = {f"pattern{number}": each for number, each in enumerate(templates, 1)}
     named = None if classes is None else python_rows(classes, "classes")
     layout = {"label_column": column, "text_columns": text_columns, "multi_label": multi_label}
-    layout["missing"] = missing_marks(missing)
+    layout |= {"missing": missing_marks(missing), "sampling": sampling, "weak_labels": weak_labels}
+    known = dict({} if shares is None else shares)  # A Series has no truth value.
     description = {
         "data": layout,
         "labels": named and [cells.as_text(value) for value in named],
         "verbalizer": {cells.as_text(key): words for key, words in (verbalizer or {}).items()},
+        "question": question,
+        "shares": {cells.as_text(key): share for key, share in known.items()},
         "descriptions": {cells.as_text(key): text for key, text in (descriptions or {}).items()},
         "patterns": patterns,
         "candidates": candidates,

@@ -1,6 +1,7 @@
 """Array types, and the few operations on logits and features that every layer shares."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,9 @@ Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 ABSENT = -1e4
 """The logit of a place past the end of an example's candidates."""
+MIN_ROWS_PER_LABEL = 5
+"""The mean logits of a smaller pool say more about its texts than about the model's bias."""
+TINY = 1e-9
 
 
 def softmax(logits: Floats) -> Floats:
@@ -25,22 +29,39 @@ def sigmoid(logits: Floats) -> Floats:
     return probabilities
 
 
-def centred(logits: Floats, pool: Floats) -> Floats:
-    """Subtract each label's mean on `pool` from [rows, labels] logits, and then each row's mean."""
-    result: Floats = logits - pool.mean(axis=0, dtype=np.float64)
-    result -= result.mean(axis=1, keepdims=True)
-    return result
+@dataclass(frozen=True)
+class Standardizer:
+    """Puts a model's [rows, labels] logits in the unit in which different models compare."""
+
+    mean: Floats
+    """[labels]: the pool's mean logits, or zeros if the pool is too small to tell."""
+    deviation: float
+    """The standard deviation of the pool's centred logits, or 1 if they never vary."""
+
+    @classmethod
+    def of(cls, pool: Floats) -> Self:
+        """Fit it to the model's logits on the pool."""
+        rows, labels = pool.shape
+        enough = rows >= MIN_ROWS_PER_LABEL * labels
+        mean = pool.mean(axis=0, dtype=float) if enough else np.zeros(labels)
+        deviation = float(cls(mean, 1)(pool).std()) if rows else 0
+        return cls(mean, deviation if deviation > TINY else 1)
+
+    def __call__(self, logits: Floats) -> Floats:
+        """Subtract each label's mean and then each row's, and divide by the deviation."""
+        centred = logits - self.mean
+        result: Floats = (centred - centred.mean(axis=1, keepdims=True)) / self.deviation
+        return result
 
 
 def standard_deviation(pool: Floats) -> float:
     """Return that of the centred logits, or 1 if they never vary."""
-    deviation = float(centred(pool, pool).std())
-    return deviation if deviation > 1e-9 else 1.0
+    return Standardizer.of(pool).deviation
 
 
 def standardized(logits: Floats, pool: Floats) -> Floats:
     """Centre and scale logits by the same model's logits on the pool, so that models compare."""
-    return centred(logits, pool) / standard_deviation(pool)
+    return Standardizer.of(pool)(logits)
 
 
 def answered(logits: Floats) -> Bools:

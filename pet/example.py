@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class Example:
     """All the labels of a labelled row in a multi-label task. `label` is their list as text."""
     reviewed: bool = False
     """Whether its label comes from a sheet of `pet suggest`."""
+    weak: dict[str, Any] = field(default_factory=dict)
+    """For each column of weak labels that is filled in for this row, each label's probability."""
 
     @property
     def own_labels(self) -> list[str]:

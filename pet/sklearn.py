@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from pet.api import fit
 from pet.arrays import Floats
+from pet.config.choices import Sampling
 from pet.data import cells
 from pet.data.formats.grid import fold
 from pet.data.frames import Rows, missing_marks, python_labels
@@ -59,6 +60,10 @@ class PetClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         patterns: Mapping[str, str | Mapping[str, Any]] | Sequence[str] = (),
         verbalizer: Mapping[Any, str | Sequence[str]] | None = None,
         descriptions: Mapping[Any, str] | None = None,
+        question: str | None = None,
+        shares: Mapping[Any, float] | None = None,
+        sampling: Sampling = "auto",
+        weak_labels: Sequence[str] | str = (),
         preset: str = "quick",
         settings: Mapping[str, Any] | None = None,
         verbose: bool = False,
@@ -70,6 +75,10 @@ class PetClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.patterns = patterns
         self.verbalizer = verbalizer
         self.descriptions = descriptions
+        self.question = question
+        self.shares = shares
+        self.sampling = sampling
+        self.weak_labels = weak_labels
         self.preset = preset
         self.settings = settings
         self.verbose = verbose

@@ -45,7 +45,6 @@ train:
 merge:
   reduction: wmean
   debias: false
-  scale: false
   fallback: false
 pretrain:  # This is no part of the recipe, and stays off. These values suit it if it is turned on.
   layers: all

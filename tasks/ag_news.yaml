@@ -3,6 +3,7 @@ data:
   labeled: data/ag_news/train.jsonl
   test: data/ag_news/test.jsonl
 labels: [World, Sports, Business, Sci/Tech]
+question: What is this news article about?
 verbalizer:
   Sci/Tech: [Tech]
 # The six patterns of Schick and Schütze (2021). Each costs one pass over the pool, so two run

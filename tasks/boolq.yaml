@@ -5,6 +5,7 @@ data:
   unlabeled: data/boolq/unlabeled.jsonl
   test: data/boolq/val.jsonl
 labels: [true, false]
+question: According to the passage, is the answer to the question true or false?
 verbalizer: {true: Yes, false: No}
 patterns:
   answer: "{passage}. Question: {question}? Answer: {mask}."

@@ -3,6 +3,7 @@ data:
   labeled: data/demo/tickets.csv  # rows with an empty label are the unlabelled pool
   test: data/demo/test.jsonl
 labels: [billing, shipping, account, technical, returns]
+question: What is this support ticket about?
 # The words that stand for a label in the blank. A label's default word is its name.
 verbalizer:
   billing: [billing, payment]

@@ -3,6 +3,7 @@ data:
   labeled: data/yelp/train.jsonl
   test: data/yelp/test.jsonl
   label_names: {1: 1 star, 2: 2 stars, 3: 3 stars, 4: 4 stars, 5: 5 stars}
+question: How many stars does this review give?
 verbalizer: {1 star: terrible, 2 stars: bad, 3 stars: okay, 4 stars: good, 5 stars: great}
 # The four patterns of Schick and Schütze (2021). Reviews are long, so two run by default.
 patterns:

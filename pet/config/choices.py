@@ -4,3 +4,4 @@ from typing import Literal
 
 Precision = Literal["auto", "fp32", "bf16", "fp16", "int8"]
 Masking = Literal["token", "whole_word", "span"]
+Sampling = Literal["auto", "random", "chosen"]

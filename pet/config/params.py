@@ -144,8 +144,8 @@ class Ipet(_Section):
     growth: Annotated[float, Field(gt=1)] = 5
     """Each generation trains on this many times more examples."""
     teacher_share: Teachers = "all"
-    """A member's new examples are labelled by `all` members, or by this fraction of those with
-    other patterns."""
+    """A member's new examples are labelled by `all` members, or by this fraction of the other
+    ones. The published 0.25 costs the default recipe about 2 points of macro-F1."""
     selection: Literal["drawn", "surest"] = "surest"
     """Each label gets the texts that its teachers are `surest` of, or texts `drawn` at random by
     their confidence."""
@@ -172,8 +172,8 @@ class Distill(Optimization):
     depth: Layers = "all"
     """The student keeps this many of the model's lowest layers, or `all`. Fewer predict faster."""
     layers: StudentLayers = "auto"
-    """This many top layers train, or `all`. With `auto`, an added layer that sums up the text
-    trains."""
+    """This many top layers train, or `all`. With `auto`, a layer that sums up the text is added,
+    and it trains with as many layers under it as a small model has weights."""
     steps: Count = 150
     """The student trains for at least this many steps."""
     epochs: NonNegative = 1
@@ -188,6 +188,15 @@ class Embedding(_Section):
     several hub names or folders."""
     words: Count = 500
     """One more member reads this many of the commonest words. 0 leaves it out."""
+
+
+class Instruction(_Section):
+    """An instruction-tuned model reads each text with the task's question and its labels."""
+
+    model: Model = "auto"
+    """Give a sequence-to-sequence or causal model's hub name or folder, or `none`. For English
+    texts with up to 20 labels, `large` is Flan-T5-large, and `auto` is Flan-T5-base as long as
+    embedding.model is `auto` too."""
 
 
 class Choose(_Section):
@@ -225,16 +234,23 @@ class Merge(_Section):
     """The members' answers are merged into one answer for each text."""
 
     reduction: Literal["mean", "wmean", "evidence"] = "evidence"
-    """`evidence` weights members by their agreement and their answers on rows that they did not
-    learn. `wmean` weights them by their accuracy before training, and `mean` equally."""
+    """`evidence` weights members by their answers on rows that they did not learn, and by their
+    agreement. `wmean` weights them by their accuracy before training, and `mean` equally."""
     debias: bool = True
     """If true, the run estimates how common each label is in the pool, and corrects the answers
     to match."""
-    scale: bool = True
-    """If true, labels that lie on one scale, as ratings do, are given by ranking texts along it."""
     fallback: bool = True
-    """If true, a generation is left unused if it is worse than its teachers or had no more
-    texts."""
+    """If true, iPET stops as soon as another generation would have too little to learn."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _migrate(cls, values: object) -> object:
+        """Drop the key `scale` of release 0.4.0. Ratings no longer need a rule of their own."""
+        return (
+            {k: v for k, v in values.items() if k != "scale"}
+            if isinstance(values, dict)
+            else values
+        )
 
 
 class Pretrain(Optimization):
@@ -292,9 +308,9 @@ class Params(_Section):
     """The run reads tasks/<task>.yaml, whose data is in data/<task>/."""
     seed: Count = 0
     """Every random choice follows from this number."""
-    model: Model = "FacebookAI/roberta-base"
+    model: Model = "auto"
     """This masked language model fills the blank in each pattern. Give its name on the Hugging
-    Face hub, or a folder."""
+    Face hub, or a folder. `auto` chooses one for the texts' language."""
     max_length: Annotated[int, Field(ge=8)] = 128
     """Texts are shortened so that an input has at most this many tokens (words or parts of
     words)."""
@@ -313,6 +329,7 @@ class Params(_Section):
     """If true, the classifier's probabilities are scaled to match the accuracy that the run
     expects."""
     embedding: Embedding = Embedding()
+    instruction: Instruction = Instruction()
     choose: Choose = Choose()
     train: Train = Train()
     merge: Merge = Merge()

@@ -126,6 +126,18 @@ class Pattern:
         return list(map(bool, self.words.values())).index(True) if self.answers == "match" else None
 
 
+@dataclass(frozen=True)
+class Question:
+    """What the instruction member is asked about each row."""
+
+    fields: list[str]
+    """The columns that it reads."""
+    instruction: str
+    """The question, followed by the options with any descriptions."""
+    answers: list[str]
+    """Each label's option, in the task's order of labels."""
+
+
 def are_codes(words: Mapping[str, Sequence[str]]) -> bool:
     """Return whether the words say nothing, as `0` and `1`, or `class 1` and `class 2` do."""
     letters = {"".join(filter(str.isalpha, "".join(own))).casefold() for own in words.values()}

@@ -7,8 +7,9 @@ from itertools import chain
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, Field
 
+from pet.config.choices import Sampling
 from pet.config.documents import read_yaml, validated
 from pet.config.patterns import GENERATIVE, Answers, Decoding, Marker, Pattern, parse_cloze
 from pet.config.schema import Derivation, Name, Names, Schema, Section
@@ -27,6 +28,14 @@ _COLUMN = re.compile(r"\{([^{}]+)\}")
 
 def _listed(value: object) -> object:
     return [value] if isinstance(value, str) else value
+
+
+def _fraction(value: object) -> object:
+    percent = isinstance(value, str) and value.strip().endswith("%")
+    return float(str(value).strip()[:-1]) / 100 if percent else value
+
+
+Share = Annotated[float, BeforeValidator(_fraction), Field(ge=0, le=1)]
 
 
 def _without_blanks(document: object) -> object:
@@ -63,6 +72,10 @@ class DataFiles(Section):
     label_names: dict[Name, Name] = {}
     """The label that a value in the label column stands for."""
     language_column: Name | None = None
+    sampling: Sampling = "auto"
+    """Whether the labelled rows are a `random` sample of the texts, or were `chosen`."""
+    weak_labels: Annotated[list[Name], BeforeValidator(_listed)] = []
+    """Columns of labels or probabilities from an LLM, from rules or from an older model."""
     rows: Name | None = None
     derive: dict[Name, Derivation] = {}
     group_by: Names | None = None
@@ -160,9 +173,13 @@ class Task(Section):
 
     data: DataFiles = DataFiles()
     labels: list[Name] | None = None
+    question: Name | None = None
+    """One sentence that says what the labels answer, for the instruction member."""
+    shares: dict[Name, Share] = {}
+    """The fraction of the texts that have each label, if that is known."""
     verbalizer: Verbalizer = {}
     descriptions: dict[Name, Name] = {}
-    """What each label means, for the embedding members."""
+    """What each label means, for the embedding members and the instruction member."""
     languages: dict[Name, Verbalizer] = {}
     candidates: Name | None = None
     """A column that lists each row's possible answers, in place of labels."""
@@ -255,6 +272,21 @@ class Task(Section):
         told = self.verbalizer | {label: [text] for label, text in self.descriptions.items()}
         return {label: told.get(label, [label_words(label)]) for label in labels}
 
+    def class_prior(self, labels: list[str]) -> list[float] | None:
+        """Return the known `shares` in the order of the labels. One label's may be left out."""
+        if not self.shares:
+            return None
+        _require_known(self.shares, labels, "The task gives shares for")
+        total, absent = sum(self.shares.values()), [x for x in labels if x not in self.shares]
+        if len(absent) > 1 or total > 1.02 or (total < 0.98 and not absent):
+            lacks = f", and there is none for {listing(absent)}" if absent else ""
+            raise PetError(
+                f"The task's shares add up to {total:.3g}{lacks}. Give each label its fraction of "
+                "the texts, so that they add up to 1."
+            )
+        shares = [self.shares.get(label, max(1 - total, 0)) for label in labels]
+        return [share / sum(shares) for share in shares]
+
     def resolve(
         self, labels: list[str], wanted: Literal["auto", "all", "none"] | list[str]
     ) -> list[Pattern]:
@@ -322,6 +354,10 @@ def _problems(task: Task) -> Iterator[str]:
             f"the label column {task.data.label_column!r} is used as text, which would give the "
             "answer away. Write {mask} where the label's word goes."
         )
+    if task.data.label_column.casefold() in map(str.casefold, task.data.weak_labels):
+        yield "data.weak_labels lists the label column, which gives the answer away. Remove it."
+    if (task.shares or task.data.weak_labels) and task.answers != "words":
+        yield "shares and data.weak_labels need fixed labels, not candidates from the row."
     if both := [mark for mark in task.data.missing if mark in (task.labels or [])]:
         yield f"{listing(both)} is both in labels and in data.missing. Remove it from one."
     entries, own = task.patterns.values(), task._word_columns

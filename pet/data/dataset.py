@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Literal
 
@@ -15,6 +15,7 @@ from pet.data.limits import MAX_FILE_BYTES, MAX_LABELS, MAX_ROWS
 from pet.data.reshaping import read_examples, with_answers
 from pet.data.sources import Source as Source
 from pet.data.sources import digest, file_source, too_large, with_indicators
+from pet.data.weak_labels import with_weak_labels
 from pet.data.writing import cell_text, our_column
 from pet.errors import PetError, listing
 from pet.example import Example
@@ -89,6 +90,8 @@ def _read_table(role: Role, source: Source, reader: LabelReader, observer: Obser
             cell = reader.cell(found[0], where) if found else ""
             if schema.listed:
                 row, cell = with_answers(row, cell, column, where), ""
+            for weak in reader.task.data.weak_labels:
+                row.weak.update((weak, value) for value in cells.find(part, weak, where))
             table.rows.append(row)
             table.cells.append(cell)
             if cell != "" and cell not in reader.places:
@@ -149,7 +152,9 @@ def _with_patterns(task: Task, sources: dict[Role, Source], observer: Observer) 
     if not fields and sources:
         role, (name, read) = next(iter(sources.items()))
         sample = detection.sample_columns(read(_layout(task, role, Observer())), SAMPLE_ROWS)
-        fields = detection.text_columns(sample, [task.data.label_column], name)
+        fields = detection.text_columns(
+            sample, [task.data.label_column, *task.data.weak_labels], name
+        )
         observer.note(f"The task has no patterns, so general ones read {listing(fields)}.")
     return task.with_general_patterns(detection.general_patterns(fields or ["text"]))
 
@@ -270,6 +275,14 @@ def load_dataset(
         labels = _labels(task, labeled)
     task.resolve(labels, "all")  # Refuses words for a label that is not there.
     task.meanings(labels)
+    task.class_prior(labels)
+    if task.data.weak_labels:
+        read = iter(
+            with_weak_labels([*labeled, *unlabeled, *rows.get("test", [])], task, labels, observer)
+        )
+        labeled, unlabeled, rows["test"] = (
+            list(islice(read, len(x))) for x in (labeled, unlabeled, rows.get("test", []))
+        )
     spelling = Spelling(task, labels)
     wider = [role for role in tables if set(map(fold, tables[role].columns)) - _read_columns(task)]
     data = Dataset(

@@ -9,6 +9,7 @@ from itertools import accumulate, chain, zip_longest
 from typing import Literal
 
 from pet.arrays import Floats
+from pet.config.choices import Sampling
 from pet.config.params import Split
 from pet.config.schema import Schema
 from pet.data.label_space import LabelSpace
@@ -31,6 +32,10 @@ class Splits:
     unlabeled: list[Example] = field(default_factory=list)
     monitor: list[Example] = field(default_factory=list)
     """Test texts without their labels, which members score so that they can be evaluated."""
+    sampling: Sampling = "auto"
+    """Whether the labelled rows are a random sample of the texts, or were chosen."""
+    shares: list[float] | None = None
+    """Each label's share of the texts, if the user knows it."""
 
     @cached_property
     def pool(self) -> list[Example]:

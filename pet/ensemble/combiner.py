@@ -6,16 +6,16 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from pet.arrays import Floats, standard_deviation
+from pet.arrays import MIN_ROWS_PER_LABEL, Floats, Standardizer, standard_deviation
 from pet.config.params import Merge
 from pet.data.splits import Splits
-from pet.ensemble.bias import estimate_bias
-from pet.ensemble.calibration import threshold_for
-from pet.ensemble.evidence import log_likelihood_gain, scale_of, weigh
+from pet.ensemble.calibration import inverse_temperature_for, shift_for, slope_for, threshold_for
 from pet.ensemble.outputs import MemberOutput
+from pet.ensemble.stacking import ensemble_weights
 
 _DEVIATION = 2.0
 """The standard deviation of logits merged by evidence, where the members' own units are lost."""
+_PSEUDO_COUNT = 8  # Added to each label's examples in a multi-label task, to even out their counts.
 
 
 def _weighted_sum(coefficients: Sequence[float], tables: Sequence[Floats]) -> Floats:
@@ -28,8 +28,7 @@ def _weights(
     """Return the ensemble weights, and the coefficients on the logits that give those weights."""
     if reduction == "evidence" and any(output.has_class_bias for output in outputs):
         pools = [output.logits["pool"] for output in outputs]
-        gains = [log_likelihood_gain(output.out_of_fold, targets) for output in outputs]
-        weights = weigh(pools, gains, len(targets))
+        weights = ensemble_weights(outputs, targets)
         coefficients = weights / [standard_deviation(pool) for pool in pools]
         coefficients *= _DEVIATION / standard_deviation(_weighted_sum([*coefficients], pools))
         return weights.tolist(), coefficients.tolist()
@@ -45,11 +44,25 @@ def labels_per_text(targets: Floats) -> float:
     return float(targets.sum() / len(targets)) if targets.any() else 1.0
 
 
+def _language_bias(pool: Floats, languages: Sequence[str]) -> dict[str, list[float]]:
+    """Return how far each language's mean logits lie from those of the whole pool.
+
+    Each language may have its own label words, and a model has its own habits in each.
+    """
+    spoken = np.array(languages, str)
+    parts = {language: pool[spoken == language] for language in sorted(set(languages) - {""})}
+    return {
+        language: (own.mean(axis=0) - pool.mean(axis=0)).tolist()
+        for language, own in parts.items()
+        if len(own) >= MIN_ROWS_PER_LABEL * pool.shape[1]
+    }
+
+
 class Combiner(BaseModel):
     """An affine map from the members' logits to the ensemble's. It is stored as JSON.
 
     `merge.reduction` says how the members are weighed: equally (`mean`), by their zero-shot
-    accuracy (`wmean`, as in PET), or by their out-of-fold log-likelihood and agreement.
+    accuracy (`wmean`, as in PET), or by stacking (`evidence`).
     """
 
     model_config = ConfigDict(frozen=True)
@@ -58,54 +71,84 @@ class Combiner(BaseModel):
     """Each member's say in the result. They sum to 1."""
     coefficients: list[float]
     """The factor on each member's logits that gives it that say."""
-    projection: list[list[float]] | None = None
-    """[labels, labels], if the labels lie on one scale."""
     bias: dict[str, list[float]] = {}
-    """By language, what is subtracted so that the labels follow the estimated class prior."""
+    """What is subtracted from the sum for a row in each language."""
+    mixing: list[list[float]] | None = None
+    """[labels, labels], by which the sum is then multiplied."""
+    offsets: list[float] | None = None
+    """What is then added, so that the answers follow the class prior."""
     inverse_temperature: float = 1
     shift: float = 0
     threshold: float = 0
     """In a multi-label task, the probability from which a label applies."""
+    class_prior: list[float] | None = None
+    """Each label's estimated share of the pool."""
+    accuracy: float | None = None
+    """The share of the pool that it expects to get right."""
+    random_sample: float | None = None
+    """The probability that the labelled rows are a random sample of the texts."""
 
     @classmethod
-    def fit(cls, outputs: Sequence[MemberOutput], splits: Splits, settings: Merge) -> Self:
-        """Fit the weights and the bias to the members' outputs on the labelled rows and pool."""
-        targets, exclusive = splits.targets, splits.space.exclusive
-        has_bias = any(output.has_class_bias for output in outputs)
-        weights, coefficients = _weights(outputs, targets, settings.reduction)
-        pool, out_of_fold = (
-            _weighted_sum(coefficients, [output.table(role) for output in outputs])
-            for role in ("pool", "out_of_fold")
-        )
-        projection = None
-        if settings.scale and has_bias and exclusive:
-            projection = scale_of(pool, out_of_fold, targets)
-        if projection is not None:
-            projection *= standard_deviation(pool) / standard_deviation(pool @ projection)
-            pool, out_of_fold = pool @ projection, out_of_fold @ projection
-        bias = {}
-        if settings.debias and has_bias:
-            # Each language has its own label words, or its own model's habits.
-            in_pool, in_labeled = (np.array(splits.languages(x), str) for x in ("pool", "labeled"))
-            for language in sorted({*in_pool.tolist(), *in_labeled.tolist()}):
-                known = in_labeled == language
-                clustered = exclusive and projection is None
-                offsets = estimate_bias(
-                    pool[in_pool == language], out_of_fold[known], targets[known], clustered
-                )
-                bias[language] = offsets.tolist()
-        combiner = cls(
-            weights=weights,
-            coefficients=coefficients,
-            projection=None if projection is None else projection.tolist(),
-            bias=bias,
-        )
-        return combiner.calibrated(1, 0, outputs, splits)
+    def fit(
+        cls,
+        outputs: Sequence[MemberOutput],
+        splits: Splits,
+        settings: Merge,
+        first: "Combiner | None" = None,
+    ) -> Self:
+        """Fit it to the members' outputs on the labelled rows and the pool.
 
-    def calibrated(
+        Self-trained members are sure of the texts that they learnt, right or wrong. So a later
+        generation keeps the class prior and the accuracy of generation 0's combiner, `first`.
+        """
+        # Only fitting needs SciPy, which is slow to import.
+        from pet.ensemble.class_prior import fit_class_prior, sinkhorn_offsets
+
+        weights, coefficients = _weights(outputs, splits.targets, settings.reduction)
+        combiner = cls(weights=weights, coefficients=coefficients)
+        if not any(output.has_class_bias for output in outputs):
+            return combiner._rescaled(1, 0, outputs, splits)
+        if settings.debias:
+            bias = _language_bias(
+                combiner.logits(outputs, "pool", splits), splits.languages("pool")
+            )
+            combiner = combiner.model_copy(update={"bias": bias})
+        pool, out_of_fold = (combiner.logits(outputs, x, splits) for x in ("pool", "out_of_fold"))
+        known = first.class_prior if first else splits.shares
+        learnt: dict[str, object] = {}
+        if splits.space.exclusive:
+            shares = None if known is None else np.array(known)
+            fit = fit_class_prior(pool, out_of_fold, splits.targets, splits.sampling, shares)
+            learnt = {"accuracy": first.accuracy if first else fit.accuracy}
+            if settings.debias:
+                learnt |= {"mixing": fit.mixing.tolist(), "offsets": fit.offsets.tolist()}
+                learnt |= {"class_prior": fit.class_prior.tolist()}
+                learnt |= {"random_sample": fit.random_sample}
+        elif settings.debias and len(pool) >= MIN_ROWS_PER_LABEL * pool.shape[1]:
+            # With several labels a text, each is the best one as often as the examples have it.
+            counts, mean = splits.targets.sum(axis=0) + _PSEUDO_COUNT, Standardizer.of(pool).mean
+            offsets = sinkhorn_offsets(pool - mean, counts / counts.sum()) - mean
+            learnt = {"offsets": (offsets - offsets.mean()).tolist()}
+        return combiner.model_copy(update=learnt)._rescaled(1, 0, outputs, splits)
+
+    def calibrated(self, outputs: Sequence[MemberOutput], splits: Splits) -> Self:
+        """Return it with temperature scaling, so that its mean confidence is its `accuracy`.
+
+        With several labels a text, the out-of-fold logits set the scale, and a shift gives the
+        pool's texts as many labels as the examples have.
+        """
+        pool = self.logits(outputs, "pool", splits)
+        if splits.space.exclusive:
+            factor = inverse_temperature_for(pool, self.accuracy) if self.accuracy else 1
+            return self._rescaled(factor, 0, outputs, splits)
+        unit, out_of_fold = standard_deviation(pool), self.logits(outputs, "out_of_fold", splits)
+        factor = slope_for(out_of_fold / unit, splits.targets) / unit
+        shift = shift_for(factor * pool, labels_per_text(splits.targets))
+        return self._rescaled(factor, shift, outputs, splits)
+
+    def _rescaled(
         self, factor: float, shift: float, outputs: Sequence[MemberOutput], splits: Splits
     ) -> Self:
-        """Return it with this inverse temperature and shift, and the threshold that suits them."""
         combiner = self.model_copy(update={"inverse_temperature": factor, "shift": shift})
         if splits.space.exclusive:
             return combiner
@@ -116,10 +159,11 @@ class Combiner(BaseModel):
     def transform(self, tables: Sequence[Floats], languages: Sequence[str]) -> Floats:
         """Merge each member's [rows, labels] logits. A language that was not seen has no bias."""
         logits = _weighted_sum(self.coefficients, tables)
-        if self.projection:
-            logits = logits @ self.projection
-        for language, offsets in self.bias.items():
-            logits[np.array(languages, str) == language] -= offsets
+        for language, bias in self.bias.items():
+            logits[np.array(languages, str) == language] -= bias
+        if self.mixing:
+            logits = logits @ self.mixing
+        logits = logits + np.array(self.offsets or 0)
         return self.inverse_temperature * logits + self.shift
 
     def logits(self, outputs: Sequence[MemberOutput], role: str, splits: Splits) -> Floats:

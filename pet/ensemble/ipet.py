@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from itertools import islice
 from typing import Literal
 
 import numpy as np
@@ -14,7 +13,11 @@ ENOUGH = 1000
 """`generations: auto` stops once a member trains on this many examples."""
 SHORTLIST = 100
 """With no gold labels, generation 1 draws from this many of each label's most probable texts."""
-_SUREST = 0.85  # Of a label's texts, the least sure are never learnt.
+MAX_COVERAGE = 0.85
+"""A label gets at most this part of the texts that it wins. Members that learn every one of their
+teacher's answers only copy it, and the texts left out are those that they can correct."""
+MIN_GAIN = 1.5
+"""A generation is trained only if its labels are worth this many times as much as the last's."""
 
 
 def generation_sizes(gold: int, settings: Ipet) -> list[int]:
@@ -102,16 +105,19 @@ def select(
 
 
 def surest(probabilities: Floats, wanted: Ints) -> dict[int, int]:
-    """Each label's `wanted[label]` most probable rows, but no more than most of those it wins.
+    """Give each label up to `wanted[label]` rows, as {row: label}: the surest of those it wins."""
+    answers = probabilities.argmax(axis=1)
+    won = np.bincount(answers, minlength=len(wanted))
+    wanted = np.minimum(wanted, np.ceil(MAX_COVERAGE * won).astype(int))
+    ranked = np.argsort(-probabilities.max(axis=1), kind="stable")
+    rows = [ranked[answers[ranked] == label][:quota] for label, quota in enumerate(wanted)]
+    return {row: int(answers[row]) for row in np.sort(np.concatenate(rows)).tolist()}
 
-    A label that wins none still takes one: its most probable row that is free.
+
+def effective_size(confidence: Floats) -> float:
+    """Return the number of correct labels that teach as much as pseudo-labels of this confidence.
+
+    Under label noise, a label that is right with probability p is worth (2p - 1)² of a correct one,
+    and nothing if it is more likely wrong.
     """
-    predicted = probabilities.argmax(axis=1)
-    chosen: dict[int, int] = {}
-    for label in np.argsort(np.bincount(predicted, minlength=len(wanted)), kind="stable").tolist():
-        ranked = np.argsort(-probabilities[:, label], kind="stable")
-        own = ranked[predicted[ranked] == label]
-        count = min(wanted[label], max(1, math.floor(_SUREST * len(own))))
-        free = (row for row in (own if len(own) else ranked).tolist() if row not in chosen)
-        chosen |= dict.fromkeys(islice(free, count), label)
-    return dict(sorted(chosen.items()))
+    return float(np.square((2 * confidence - 1).clip(0)).sum())

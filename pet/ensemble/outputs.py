@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from pet.arrays import Floats, standard_deviation
+from pet.arrays import Floats, Standardizer
 from pet.runtime.observer import Training
 
 
@@ -35,6 +35,6 @@ class MemberOutput:
         """Return its logits for a role, or for `out_of_fold` those logits in the same units."""
         if role != "out_of_fold":
             return self.logits[role]
-        pool = self.logits["pool"]
-        rescaled: Floats = pool.mean(axis=0) + standard_deviation(pool) * self.out_of_fold
+        units = Standardizer.of(self.logits["pool"])
+        rescaled: Floats = units.mean + units.deviation * self.out_of_fold
         return rescaled

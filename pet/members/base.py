@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pet.arrays import Floats
 from pet.config.choices import Precision
 from pet.config.params import Params
-from pet.config.patterns import Pattern
+from pet.config.patterns import Pattern, Question
 from pet.data.label_space import LabelSpace
 from pet.data.splits import Splits
 from pet.example import Example
@@ -34,10 +34,14 @@ class Context:
     observer: Observer = field(default_factory=Observer)
     executor: Executor = LOCAL
     precision: Precision = "auto"
+    model: str = ""
+    """The masked language model of a pattern that names none."""
     patterns: Sequence[Pattern] = ()
     """The patterns that get cloze members."""
     encoders: Sequence[str] = ()
     """The sentence encoders that get embedding members."""
+    instruction_model: str | None = None
+    question: Question | None = None
     descriptions: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The texts that say what each label means."""
     alpha: float = 1

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
-from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any, Self
@@ -11,7 +10,7 @@ import numpy as np
 import torch
 from pydantic import BaseModel
 
-from pet.arrays import Floats, standardized, unit_rows
+from pet.arrays import Floats, standardized
 from pet.config.params import Layers, Params, Train
 from pet.config.patterns import Pattern
 from pet.data.label_space import LabelSpace
@@ -40,15 +39,17 @@ class _Description(BaseModel):
     max_length: int
 
 
-def by_model(patterns: Sequence[Pattern], params: Params) -> Iterator[tuple[str, list[Pattern]]]:
+def by_model(
+    patterns: Sequence[Pattern], model: str, params: Params
+) -> Iterator[tuple[str, list[Pattern]]]:
     """Group patterns by their model, after giving them the settings' model and decoding."""
     complete = [
-        replace(x, model=x.model or params.model, decoding=x.decoding or params.train.decoding)
+        replace(x, model=x.model or model, decoding=x.decoding or params.train.decoding)
         for x in patterns
     ]
     order = [pattern.model for pattern in complete]
     complete.sort(key=lambda pattern: order.index(pattern.model))
-    return ((str(model), list(own)) for model, own in groupby(complete, lambda x: x.model))
+    return ((str(name), list(own)) for name, own in groupby(complete, lambda x: x.model))
 
 
 class ClozeMember(Member[Views]):
@@ -80,7 +81,7 @@ class ClozeMember(Member[Views]):
     def untrained(cls, context: Context) -> Iterator[Self]:
         """Yield a member for each pattern, without reading the settings that only `fit` needs."""
         params = context.params
-        for model, patterns in by_model(context.patterns, params):
+        for model, patterns in by_model(context.patterns, context.model, params):
             checkpoint = Checkpoint(model, "model").continued(context.pretrained.get(model))
             backbone = masked_lm(
                 checkpoint, params.train.layers, context.precision, context.executor
@@ -166,18 +167,19 @@ class ClozeMember(Member[Views]):
         states = self.backbone.load(self.state).pooled_states([views[0] for views in inputs])
         # Words that were searched for fit the labelled rows, so they would flatter the member.
         searched, shape = self.pattern.searched, (len(inputs), len(self._space.labels))
-        return np.hstack([unit_rows(states), np.zeros(shape) if searched else self.logits(inputs)])
+        return np.hstack([states, np.zeros(shape) if searched else self.logits(inputs)])
+
+    def blank_features(self, inputs: Sequence[Views]) -> Floats:
+        """Return [inputs, hidden + labels]: what a linear head on the blank reads."""
+        width = self.backbone.checkpoint.config.hidden_size + len(self._space.labels)
+        return map_rows(self.backbone.executor, self._blank, inputs, width)
 
     def out_of_fold_logits(self, examples: TrainingSet[Views], pool: Sequence[Views]) -> Floats:
         """Let a linear head on the blank stand in, since a training for each row costs too much."""
-        hidden = self.backbone.checkpoint.config.hidden_size
-        width = hidden + len(self._space.labels)
-        read = partial(map_rows, self.backbone.executor, self._blank, width=width)
-        labeled, sample = (
-            np.hsplit(read(rows), [hidden]) for rows in (examples.inputs, pool[:BLOCK])
-        )
-        fit = LinearHead(*sample).fit(labeled[0], labeled[1], examples.targets, examples.labeled)
-        return standardized(fit.leave_one_out, fit.logits(*sample))
+        labeled, sample = map(self.blank_features, (examples.inputs, pool[:BLOCK]))
+        head = LinearHead(sample, len(self._space.labels))
+        fit = head.fit(labeled, examples.targets, examples.labeled)
+        return standardized(fit.leave_one_out, fit.logits(sample))
 
     def save(self, folder: Path) -> dict[str, Any]:
         """Write the pretrained model, unless another member has, and describe the pattern."""

@@ -8,6 +8,7 @@ from pet.ensemble.outputs import MemberOutput
 from pet.members.base import Context, Member
 from pet.members.cloze import ClozeMember
 from pet.members.kinds import KINDS
+from pet.members.linear import LinearMember
 from pet.members.runner import Fit, PseudoLabels, Runner, trained
 from pet.runtime.hashing import derive_seed
 
@@ -23,6 +24,12 @@ def no_labels(member: tuple[str, int]) -> PseudoLabels:
 def build_members(context: Context) -> Iterator[Member[Any]]:
     """Yield the run's untrained members, each built only when it is asked for."""
     return (member for kind in KINDS.values() for member in kind.build(context))
+
+
+def linear_members(context: Context) -> Iterator[Member[Any]]:
+    """Yield those of the members that are a head on fixed features, and take no time to fit."""
+    kinds = (kind for kind in KINDS.values() if issubclass(kind, LinearMember))
+    return (member for kind in kinds for member in kind.build(context))
 
 
 def fits_of(

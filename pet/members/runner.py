@@ -61,7 +61,7 @@ class Runner:
         """A digest of each set's rows, without their labels."""
         return {
             role: fingerprint(
-                [(x.fields, x.language, x.candidates) for x in self.splits.rows(role)]
+                [(x.fields, x.language, x.candidates, x.weak) for x in self.splits.rows(role)]
             )
             for role in ROLES
         }

@@ -7,18 +7,16 @@ from typing import Any
 import numpy as np
 import torch
 
-from pet.arrays import softmax, standardized
+from pet.arrays import Floats, softmax, standardized
 from pet.config.params import Merge
 from pet.config.patterns import Pattern
 from pet.ensemble.combiner import Combiner
-from pet.ensemble.evidence import log_likelihood_gain
 from pet.ensemble.ipet import surest
 from pet.errors import PetError, listing
 from pet.example import Example
 from pet.members.base import Context
 from pet.members.cloze import ClozeMember
-from pet.members.generation import build_members, fits_of, train_members
-from pet.members.linear import linear_members
+from pet.members.generation import build_members, fits_of, linear_members, train_members
 from pet.members.runner import Runner
 from pet.members.specs import needs_words
 from pet.models.batch import Batch
@@ -41,6 +39,15 @@ class _Untracked(Observer):
         self.progress = shown.progress  # type: ignore[method-assign]
 
 
+def _log_likelihood_gain(logits: Floats, targets: Floats) -> float:
+    """Return how much better than chance standardized logits predict the labels, at best."""
+    gains = (
+        np.vdot(targets, np.log(softmax(factor * logits) * targets.shape[1] + 1e-12))
+        for factor in (0, 0.25, 0.5, 1, 1.5, 2, 3, 4)
+    )
+    return float(max(gains))
+
+
 def _trial_rows(context: Context) -> list[Example]:
     """Return a few labelled rows of each label, and a few that the linear members are sure of."""
     splits, labels = context.splits, context.splits.space.labels
@@ -53,7 +60,7 @@ def _trial_rows(context: Context) -> list[Example]:
     context = replace(context, observer=_Untracked(context.observer))
     outputs = [output for output, _ in train_members(fits_of(linear_members(context), context))]
     if splits.unlabeled and any(np.ptp(x.logits["pool"], axis=0).any() for x in outputs):
-        settings = Merge(reduction="evidence", debias=True, scale=False)
+        settings = Merge(reduction="evidence", debias=True)
         logits = Combiner.fit(outputs, splits, settings).logits(outputs, "pool", splits)
         # These are not the very surest, which any pattern would get right.
         first = logits[: round(each * len(labels) / _SURE_SHARE)]
@@ -104,7 +111,7 @@ def select_patterns(context: Context, kept: int) -> list[Pattern]:
             runner = Runner(member, trial)
             said = runner.logits("labeled")
             tables = standardized(said, said), runner.out_of_fold_logits
-            gains[member.name] = sum(log_likelihood_gain(x, splits.targets) for x in tables)
+            gains[member.name] = sum(_log_likelihood_gain(x, splits.targets) for x in tables)
         if needs_words(member.pattern, context.splits, context.params):
             words[member.name] = _search_words(member, trial)
     chosen = sorted(patterns, key=lambda pattern: -gains.get(pattern.name, 0))[:kept]

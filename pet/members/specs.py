@@ -5,20 +5,21 @@ from collections.abc import Sequence
 from pet.config.params import Params
 from pet.config.patterns import Pattern, are_codes
 from pet.data.splits import Splits
-
-MANY_LABELS = 20
-"""Beyond this, a general pattern tells the labels apart far worse than an embedding does."""
+from pet.models.defaults import MANY_LABELS
 
 
 def candidate_patterns(
-    patterns: Sequence[Pattern], splits: Splits, params: Params, has_encoders: bool
+    patterns: Sequence[Pattern], splits: Splits, params: Params, has_others: bool
 ) -> tuple[list[Pattern], int]:
-    """Return the patterns to choose from, and how many of them to keep."""
-    if params.patterns == "none" and has_encoders:
+    """Return the patterns to choose from, and how many of them to keep.
+
+    `has_others` says whether the run has members of another kind.
+    """
+    if params.patterns == "none" and has_others:
         return [], 0
     if not patterns[0].general or params.patterns != "auto" or params.choose.patterns == "all":
         return list(patterns), len(patterns)
-    if not has_encoders:
+    if not has_others:
         # Each needs another to teach it, and with no examples nothing can judge them.
         enough = max(2, params.choose.patterns) if splits.labeled else len(patterns)
         return list(patterns), min(enough, len(patterns))
@@ -40,7 +41,7 @@ def alphas(params: Params) -> list[float]:
     return list(dict.fromkeys(alpha)) if isinstance(alpha, list) else [alpha]
 
 
-def pretrained_models(patterns: Sequence[Pattern], params: Params) -> list[str]:
+def pretrained_models(patterns: Sequence[Pattern], model: str, params: Params) -> list[str]:
     """Return the models whose pretraining is continued."""
     own = [pattern.model for pattern in patterns if pattern.model]
-    return list(dict.fromkeys([params.model, *own])) if params.pretrain.enabled else []
+    return list(dict.fromkeys([model, *own])) if params.pretrain.enabled else []

@@ -26,8 +26,8 @@ class Supervised(Member[Views]):
 
     def __init__(self, context: Context, seed: int) -> None:
         params, splits = context.params, context.splits
-        checkpoint = Checkpoint(params.model, "model").continued(
-            context.pretrained.get(params.model)
+        checkpoint = Checkpoint(context.model, "model").continued(
+            context.pretrained.get(context.model)
         )
         self._training = params.supervised
         self._backbone = sequence_classifier(
@@ -38,7 +38,7 @@ class Supervised(Member[Views]):
         self._space = splits.space
         identity = [self._backbone.fingerprint, splits.segments, params.max_length, seed]
         super().__init__("the supervised baseline", identity)
-        described = {"model": params.model, "revision": checkpoint.published}
+        described = {"model": context.model, "revision": checkpoint.published}
         self.settings = params.supervised.model_dump() | described
 
     @classmethod

@@ -13,11 +13,15 @@ import torch
 from safetensors import safe_open
 from safetensors.torch import load_file
 from transformers import (
+    MODEL_FOR_CAUSAL_LM_MAPPING,
     MODEL_FOR_MASKED_LM_MAPPING,
+    MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING,
     MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING,
     AutoConfig,
     AutoModel,
+    AutoModelForCausalLM,
     AutoModelForMaskedLM,
+    AutoModelForSeq2SeqLM,
     AutoModelForSequenceClassification,
     AutoTokenizer,
 )
@@ -144,6 +148,22 @@ class Checkpoint:
                 "has no pretrained masked-language-model head, so it cannot fill a blank "
                 f"(it lacks {listing(missing, 2)})"
             )
+        return model
+
+    def require_generator(self) -> None:
+        """Refuse a model that cannot write an answer."""
+        encoder_only = type(self.config) in MODEL_FOR_MASKED_LM_MAPPING
+        causal = type(self.config) in MODEL_FOR_CAUSAL_LM_MAPPING and not encoder_only
+        sequences = type(self.config) in MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING
+        if not (causal or sequences) or self.tokenizer.eos_token is None:
+            raise self._unfit("is no sequence-to-sequence or causal model, such as Flan-T5")
+
+    def generator(self) -> Any:
+        """Load it as a sequence-to-sequence model if it is one, and otherwise as a causal one."""
+        kind = AutoModelForSeq2SeqLM if self.config.is_encoder_decoder else AutoModelForCausalLM
+        model, missing = self._load(kind)
+        if missing:
+            raise self._unfit(f"cannot write an answer, as it lacks {listing(missing, 2)}")
         return model
 
     def bare(self) -> Any:

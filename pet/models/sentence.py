@@ -84,8 +84,11 @@ class SentenceModules:
     """The files that all this was read from, which a saved ensemble needs."""
 
     @classmethod
-    def load(cls, source: ModelSource) -> "SentenceModules":
-        """Read the model's configuration, and refuse a module that cannot be reproduced."""
+    def load(cls, source: ModelSource, unpickle: bool = True) -> "SentenceModules":
+        """Read the model's configuration, and refuse a module that cannot be reproduced.
+
+        Older models keep a module's tensors in a pickle. A saved classifier never does.
+        """
         files: dict[str, bytes] = {}
 
         def read(name: str, parse: Callable[[bytes], Any] = json.loads) -> Any:
@@ -107,8 +110,10 @@ class SentenceModules:
                 layers.append(_Normalize())
             elif kind in _MODULES and (
                 weights := read(f"{path}/model.safetensors", safetensors.torch.load)
-                or read(f"{path}/pytorch_model.bin", _unpickle_tensors)
+                or (unpickle and read(f"{path}/pytorch_model.bin", _unpickle_tensors))
             ):
+                files.pop(f"{path}/pytorch_model.bin", None)
+                files[f"{path}/model.safetensors"] = safetensors.torch.save(weights)
                 layers.append(layer := _MODULES[kind](read(f"{path}/config.json")))
                 layer.load_state_dict({k: v.float() for k, v in weights.items()}, assign=True)
             elif kind not in ("Transformer", "Dropout"):

@@ -19,7 +19,7 @@ from pet.text.tokens import BLOCK
 def zero_shot(workspace: Workspace, params: Params, observer: Observer) -> None:
     """Score the chosen patterns with the task's own words. No label trains or weighs them."""
     splits, outputs = workspace.splits("labeled", "pool", "monitor"), list[MemberOutput]()
-    if params.zero_shot.enabled and splits.monitor:
+    if (planned := workspace.planned("zero_shot")) and splits.monitor:
         from pet.members.generation import zero_shot_outputs
 
         chosen, ray = {pattern.name for pattern in workspace.chosen()}, params.ray
@@ -29,6 +29,7 @@ def zero_shot(workspace: Workspace, params: Params, observer: Observer) -> None:
             observer,
             executor_for(ray.enabled, ray.address, ray.threads),
             precision=params.precision,
+            model=planned["model"],
             patterns=[pattern for pattern in workspace.patterns() if pattern.name in chosen],
         )
         outputs = zero_shot_outputs(context)
@@ -40,13 +41,18 @@ def supervised(workspace: Workspace, params: Params, observer: Observer) -> None
     """Train a sequence classifier on the labelled rows alone, and score the monitor rows."""
     splits, records = workspace.splits("labeled", "monitor"), []
     with atomic_write(workspace.supervised) as folder:
-        if params.supervised.enabled and splits.labeled and splits.monitor:
+        if (planned := workspace.planned("supervised")) and splits.labeled and splits.monitor:
             from pet.members.runner import Fit, Runner
             from pet.members.supervised import Supervised
 
             weights, seed = workspace.pretrained_weights(), derive_seed(params.seed, "supervised")
             context = Context(
-                splits, params, observer, precision=params.precision, pretrained=weights
+                splits,
+                params,
+                observer,
+                precision=params.precision,
+                model=planned["model"],
+                pretrained=weights,
             )
             runner = Runner(Supervised(context, seed), context)
             fit = Fit(runner, "supervised baseline", seed, {}, {})

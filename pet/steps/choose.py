@@ -19,7 +19,7 @@ def run(workspace: Workspace, params: Params, observer: Observer) -> None:
     context = workspace.untrained_context(splits, params, observer)
     records: list[Training] = []
     with atomic_write(workspace.pretrained) as folder:
-        for number, model in enumerate(pretrained_models(patterns, params)):
+        for number, model in enumerate(pretrained_models(patterns, context.model, params)):
             from pet.training.pretraining import continue_pretraining
 
             record, state = continue_pretraining(model, splits, params, context.precision, observer)
@@ -27,7 +27,9 @@ def run(workspace: Workspace, params: Params, observer: Observer) -> None:
             records.append(record)
         workspace.write_trainings(folder, records)
 
-    patterns, kept = candidate_patterns(patterns, splits, params, bool(context.encoders))
+    patterns, kept = candidate_patterns(
+        patterns, splits, params, bool(context.encoders or context.instruction_model)
+    )
     if kept < len(patterns) or any(needs_words(each, splits, params) for each in patterns):
         from pet.members.selection import select_patterns
 

@@ -6,7 +6,7 @@ from typing import Any
 from safetensors.numpy import load_file
 
 from pet.classifier import Classifier
-from pet.config.params import Params
+from pet.config.params import MAX_GENERATIONS, Params
 from pet.data.splits import ROLES
 from pet.ensemble.calibration import threshold_for
 from pet.ensemble.combiner import Combiner, labels_per_text
@@ -90,6 +90,10 @@ def run(workspace: Workspace, params: Params, observer: Observer) -> None:
         metrics["untrained_accuracy"] = untrained
     if "trials" in (alpha := read_json(workspace.choice / "alpha.json")):
         metrics["alpha"] = alpha
+    if len(generations) <= MAX_GENERATIONS and (
+        why := workspace.self_training(len(generations)).stopped
+    ):
+        metrics["ipet_stopped"] = why
     sets = {"labeled": splits.labeled, "unlabeled": splits.unlabeled, "test": evaluator.test}
     metrics["rows"] = {
         name: len(rows) for name, rows in (sets | {"monitor": splits.monitor}).items()

@@ -12,6 +12,7 @@ from pet.ensemble.outputs import MemberOutput
 from pet.members.base import Context
 from pet.members.cloze import ClozeMember
 from pet.members.generation import build_members, zero_shot_outputs
+from pet.models.defaults import cloze_model
 from pet.models.device import Runtime
 from pet.runtime.observer import Observer
 from pet.steps.prepare import Prepared
@@ -34,7 +35,12 @@ def zero_shot_accuracy(
     pool = [*rows, *prepared.splits.unlabeled][:_SCORED_ROWS]
     splits = replace(prepared.splits, labeled=[], unlabeled=pool, monitor=[])
     context = Context(
-        splits, params, observer, precision=params.precision, patterns=prepared.patterns
+        splits,
+        params,
+        observer,
+        precision=params.precision,
+        model=cloze_model(prepared.splits, params),
+        patterns=prepared.patterns,
     )
     outputs = zero_shot_outputs(context)
 
@@ -55,7 +61,10 @@ def rough_cost(prepared: Prepared, params: Params) -> dict[str, Any]:
         params,
         precision=found.precision,
         patterns=found.patterns[: found.kept],
+        model=found.model,
         encoders=found.encoders,
+        instruction_model=found.instruction_model,
+        question=prepared.question,
         descriptions=prepared.descriptions,
     )
     seconds = 0.0

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from pet.arrays import MIN_ROWS_PER_LABEL
 from pet.config.params import Params
 from pet.data.splits import Splits
-from pet.ensemble.bias import MIN_ROWS_PER_LABEL
 from pet.ensemble.teacher import Generations, Teacher
 from pet.members.base import Context
 from pet.runtime.files import atomic_write, write_json
@@ -54,18 +54,24 @@ def _explain(
     teacher: Teacher, generations: Generations, splits: Splits, observer: Observer
 ) -> None:
     combiner, outputs = teacher.calibrated, generations[teacher.generation]
-    small = len(splits.pool) < MIN_ROWS_PER_LABEL * len(splits.space.labels)
-    if combiner.bias and small and not splits.targets.any(axis=0).all():
+    if combiner.offsets and combiner.accuracy is None and splits.space.exclusive:
         observer.note(
             f"Label bias stays in: the pool has under {MIN_ROWS_PER_LABEL} texts a label."
         )
-    if teacher.generation < len(generations) - 1:
+    chance = teacher.combiners[0].random_sample
+    if chance is not None and not (splits.labeled or splits.shares):
         observer.note(
-            f"Generation {teacher.generation + 1} is not used, nor any after it: by the labelled "
-            "examples and the pool, it is no better than its teachers (merge.fallback)."
+            "With no labelled rows, the labels are taken to be about equally common. If they are "
+            "not, label a few random rows, or give the task's shares."
         )
-    if combiner.projection:
-        observer.note("The labels lie on one scale, as ratings do, so texts are ranked along it.")
+    if chance is not None and splits.labeled and splits.sampling == "auto" and not splits.shares:
+        observer.note(
+            "The labelled rows look like a random sample, so their counts tell how common each "
+            "label is (data.sampling)."
+            if chance > 0.5
+            else "The labelled rows look chosen, so their counts do not tell how common each "
+            "label is (data.sampling)."
+        )
     weights: dict[str, float] = defaultdict(float)
     for output, weight in zip(outputs, combiner.weights, strict=True):
         weights[output.group] += weight

@@ -20,12 +20,12 @@ from pet.text.verbalizer import PatternEncoder
 
 
 def check_patterns(
-    patterns: Sequence[Pattern], rows: Sequence[Example], params: Params
+    patterns: Sequence[Pattern], default: str, rows: Sequence[Example], params: Params
 ) -> list[PatternEncoder]:
     """Return each pattern's encoder, if its model can fill its blank and read the rows."""
     encoders = []
     longest = sorted(rows, key=lambda row: max(map(len, row.candidates), default=0))[-1:]
-    for model, group in by_model(patterns, params):
+    for model, group in by_model(patterns, default, params):
         checkpoint = Checkpoint(model, "model")
         checkpoint.require_masked_lm()
         require_readable(checkpoint, rows)
@@ -51,17 +51,21 @@ def preflight(
         halves(splits.labeled)
     for name in found.encoders:
         open_encoder(name, "embedding.model", splits.pool)
-    encoders = check_patterns(found.patterns, splits.pool, params)
+    if found.instruction_model:
+        checkpoint = Checkpoint(found.instruction_model, "instruction.model")
+        checkpoint.require_generator()
+        require_readable(checkpoint, splits.pool)
+    encoders = check_patterns(found.patterns, found.model, splits.pool, params)
     own_models = all(pattern.model for pattern in found.patterns)
     if params.supervised.enabled or (own_models and params.pretrain.enabled):
-        open_encoder(params.model, "model", splits.pool)
+        open_encoder(found.model, "model", splits.pool)
     for name in found.students:
         student = open_encoder(name, "distill.model", splits.pool)
-        if name not in (params.model, *found.encoders):
+        if name not in (found.model, *found.encoders):
             student.bare()  # No member loads these weights, so nothing else refuses them in time.
-    if MULTILINGUAL in found.students and params.model == ENGLISH_CLOZE and not own_models:
+    if MULTILINGUAL in found.students and found.model == ENGLISH_CLOZE and not own_models:
         observer.note(
-            f"The texts do not look English, and {params.model} knows only English. If they "
-            "are not, set model to FacebookAI/xlm-roberta-base or one for their language."
+            f"The texts do not look English, and {found.model} knows only English. If they "
+            "are not, set model to auto."
         )
     return encoders

@@ -7,7 +7,7 @@ from itertools import chain
 from pathlib import Path
 
 from pet.config.params import Params
-from pet.config.patterns import Pattern, classifier_input
+from pet.config.patterns import Pattern, Question, are_codes, classifier_input
 from pet.config.task import Task
 from pet.data.dataset import Dataset, other_columns
 from pet.data.label_space import LabelSpace
@@ -19,6 +19,8 @@ from pet.runtime.files import atomic_write, write_json
 from pet.runtime.observer import Observer
 from pet.steps.workspace import Workspace
 
+_GENERAL_QUESTION = "Which option best describes the text?"
+
 
 @dataclass(frozen=True)
 class Prepared:
@@ -29,6 +31,7 @@ class Prepared:
     """The test rows, with their labels, which only the evaluation may read."""
     patterns: list[Pattern]
     descriptions: dict[str, list[str]]
+    question: Question
 
 
 def _note_words(sets: Draw, patterns: list[Pattern], observer: Observer) -> None:
@@ -79,6 +82,24 @@ def _segments(task: Task, patterns: list[Pattern], sample: list[Example]) -> lis
     ]
 
 
+def _question(
+    task: Task, patterns: list[Pattern], rows: list[Example], labels: list[str]
+) -> Question:
+    """Offer the labels by their names, or where those are codes by their words or descriptions."""
+    names = Task().spelt_like(rows, labels).meanings(labels)
+    answers = [own[0] for own in (task.meanings(labels) if are_codes(names) else names).values()]
+    described = (
+        task.descriptions.get(label, answer) for label, answer in zip(labels, answers, strict=True)
+    )
+    options = [
+        f"- {answer}" if told == answer else f"- {answer} ({told})"
+        for answer, told in zip(answers, described, strict=True)
+    ]
+    fields = (task.whole(name) for pattern in patterns for name in pattern.template.fields)
+    lines = [task.question or _GENERAL_QUESTION, "OPTIONS:", *options]
+    return Question(list(dict.fromkeys(fields)), "\n".join(lines), answers)
+
+
 def prepare(data: Dataset, params: Params, observer: Observer) -> Prepared:
     """Draw the labelled examples, the pool and the test set."""
     task, labels, group_by = data.task, data.labels, data.task.data.group_by or []
@@ -108,10 +129,22 @@ def prepare(data: Dataset, params: Params, observer: Observer) -> Prepared:
     # Members see the monitor texts but never their labels, which only `evaluate` reads.
     monitor = [row.unlabeled() for row in whole_groups(sets.test, params.split.monitor, group_by)]
     schema, segments = task.row_schema, _segments(task, patterns, sets.labeled + sets.unlabeled)
+    if task.shares and schema.multi_label:
+        raise PetError("The task's shares need one label a text, and it has several. Remove them.")
+    # A count of labelled rows is drawn evenly, whatever the file was.
+    drawn = params.split.labeled != "all" and params.split.labeled < len(data.labeled)
     splits = Splits(
-        LabelSpace.of(schema, labels), schema, segments, sets.labeled, sets.unlabeled, monitor
+        LabelSpace.of(schema, labels),
+        schema,
+        segments,
+        labeled=sets.labeled,
+        unlabeled=sets.unlabeled,
+        monitor=monitor,
+        sampling="chosen" if drawn else task.data.sampling,
+        shares=task.class_prior(labels),
     )
-    return Prepared(splits, sets.test, patterns, task.meanings(labels))
+    question = _question(task, patterns, sets.labeled + sets.unlabeled, labels)
+    return Prepared(splits, sets.test, patterns, task.meanings(labels), question)
 
 
 def run(data: Dataset, workspace: Workspace, params: Params, observer: Observer) -> None:
@@ -120,10 +153,16 @@ def run(data: Dataset, workspace: Workspace, params: Params, observer: Observer)
     splits = prepared.splits
     sets = {"labeled": splits.labeled, "pool": splits.unlabeled, "monitor": splits.monitor}
     schema = splits.schema.model_dump(exclude_defaults=True)
+    layout: dict[str, object] = {
+        "labels": data.labels,
+        "schema": schema,
+        "segments": splits.segments,
+    }
     pieces: dict[str, object] = {
         **{name: list(map(asdict, rows)) for name, rows in sets.items()},
         "test": list(map(asdict, prepared.test)),
-        "layout": {"labels": data.labels, "schema": schema, "segments": splits.segments},
+        "layout": layout | {"sampling": splits.sampling, "shares": splits.shares},
+        "question": asdict(prepared.question),
         "patterns": list(map(asdict, prepared.patterns)),
         "descriptions": prepared.descriptions,
         "scoring": {"group_by": task.data.group_by or [], "shown": task.metrics},

@@ -14,7 +14,7 @@ from pet.data.splits import Splits
 from pet.ensemble.ipet import generation_sizes
 from pet.errors import PetError
 from pet.members.specs import candidate_patterns, pretrained_models
-from pet.models.defaults import embedding_models, student_models
+from pet.models.defaults import cloze_model, embedding_models, instruction_model, student_models
 from pet.models.source import ModelSource
 from pet.runtime.files import atomic_write, write_json
 from pet.runtime.observer import Observer
@@ -31,7 +31,10 @@ class Plan:
     """The patterns to choose from."""
     kept: int
     """How many of them get members."""
+    model: str
+    """The masked language model of a pattern that names none."""
     encoders: list[str]
+    instruction_model: str | None
     students: list[str]
     """The student's candidates, which are none if the ensemble is the classifier."""
     precision: Precision
@@ -50,13 +53,23 @@ def _sizes(splits: Splits, patterns: list[Pattern], params: Params) -> list[int]
     return [min(size, len(splits.labeled) + len(splits.unlabeled)) for size in sizes]
 
 
+def _other_kinds() -> bool:
+    """Tell whether the program has added a kind of member. Asking imports torch."""
+    from pet.members.kinds import BUILT_IN, KINDS
+
+    return len(KINDS) > len(BUILT_IN)
+
+
 def plan(splits: Splits, patterns: list[Pattern], params: Params) -> Plan:
     """Work out the plan, or refuse settings that cannot work together."""
-    sizes, encoders = _sizes(splits, patterns, params), embedding_models(splits, params)
-    candidates, kept = candidate_patterns(patterns, splits, params, bool(encoders))
+    sizes, model = _sizes(splits, patterns, params), cloze_model(splits, params)
+    asked = instruction_model(splits, params)
+    encoders = embedding_models(splits, params, model, bool(asked))
+    candidates, kept = candidate_patterns(patterns, splits, params, bool(encoders or asked))
     words = bool(params.embedding.words) and len(splits.segments) == 1
-    alone = kept * params.repetitions + len(encoders) + int(words) == 1
-    if sizes and alone and (kept or params.ipet.teacher_share != "all"):
+    weak = any(row.weak for row in splits.labeled + splits.pool)
+    alone = kept * params.repetitions + len(encoders) + int(words) == 1 and not (asked or weak)
+    if sizes and alone and (kept or params.ipet.teacher_share != "all") and not _other_kinds():
         cure = "raise repetitions" if kept else "set ipet.teacher_share to all"
         raise PetError(
             "iPET needs another member to teach each one, but this run has one member. Add a "
@@ -68,10 +81,15 @@ def plan(splits: Splits, patterns: list[Pattern], params: Params) -> Plan:
             raise PetError(
                 "distill.repetitions repeats the student, but distill.model is none. Set it to 1."
             )
+        if weak:
+            raise PetError(
+                "With distill.model none the members are the classifier, but new texts have no "
+                "data.weak_labels. Set distill.model to auto."
+            )
         # The members are then the classifier, so they learn in the precision that it predicts in.
         precision = "fp32" if precision in ("auto", "int8") else precision
-    students = student_models(splits, params, encoders)
-    return Plan(sizes, candidates, kept, encoders, students, precision)
+    students = student_models(splits, params, model, encoders)
+    return Plan(sizes, candidates, kept, model, encoders, asked, students, precision)
 
 
 def _revisions(names: Iterable[str], setting: str = "model") -> dict[str, str]:
@@ -82,16 +100,19 @@ def run(workspace: Workspace, params: Params, observer: Observer) -> None:
     """Write the plan, with the revision of each model in it."""
     patterns = workspace.patterns()
     found = plan(workspace.splits("labeled", "pool"), patterns, params)
-    cloze = [pattern.model or params.model for pattern in found.patterns]
-    members = _revisions([*cloze, *pretrained_models(patterns, params)])
+    cloze = [pattern.model or found.model for pattern in found.patterns]
+    members = _revisions([*cloze, *pretrained_models(patterns, found.model, params)])
     members |= _revisions(found.encoders, "embedding.model")
+    members |= _revisions(filter(None, [found.instruction_model]), "instruction.model")
+    names = ("model", "encoders", "instruction_model", "precision")
     files: dict[str, object] = {
-        "members": {"encoders": found.encoders, "precision": found.precision, "models": members},
+        "members": {name: getattr(found, name) for name in names} | {"revisions": members},
         "ensemble": not found.students,
         "distill": _revisions(found.students, "distill.model"),
-        "zero_shot": _revisions(cloze if params.zero_shot.enabled else []),
-        "supervised": _revisions([params.model] if params.supervised.enabled else []),
     }
+    for name, models in (("zero_shot", cloze), ("supervised", [found.model])):
+        enabled = getattr(params, name).enabled
+        files[name] = {"model": found.model, "revisions": _revisions(models)} if enabled else None
     for index in range(MAX_GENERATIONS):
         files[str(index + 1)] = found.sizes[index] if index < len(found.sizes) else None
     with atomic_write(workspace.schedule) as folder:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pet.arrays import Floats, centred, standard_deviation, unit_rows
+from pet.arrays import Floats, standard_deviation, unit_rows
 from pet.data.dataset import REVIEW_KEY, REVIEW_LABEL
 from pet.data.formats.grid import Record
 from pet.data.writing import label_cell
@@ -10,17 +10,20 @@ from pet.ensemble.suggestions import suspects, worth_labelling
 from pet.ensemble.teacher import Generations, Teacher
 from pet.example import Example
 from pet.members.base import Context
-from pet.members.linear import linear_members
+from pet.members.generation import linear_members
 from pet.members.runner import Runner
 
 
 def _features(generations: Generations, context: Context) -> list[Floats]:
     """Return the pool's and the labelled rows' features: the linear members', or else logits."""
     runners = (Runner(member, context) for member in linear_members(context))
-    views = [(np.asarray(x.inputs("pool")), np.asarray(x.inputs("labeled"))) for x in runners]
-    views = views or [(x.logits["pool"], x.logits["labeled"]) for x in generations[0]]
+    labels = len(context.splits.space.labels)  # The zero-shot scores are left out.
+    views = [
+        [np.asarray(x.inputs(role))[:, :-labels] for role in ("pool", "labeled")] for x in runners
+    ]
+    views = views or [[x.logits["pool"], x.logits["labeled"]] for x in generations[0]]
     return [
-        unit_rows(np.hstack([unit_rows(centred(view[side], view[0])) for view in views]))
+        unit_rows(np.hstack([unit_rows(view[side] - view[0].mean(axis=0)) for view in views]))
         for side in (0, 1)
     ]
 

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from pet.config.params import Params
 from pet.data.splits import ROLES
-from pet.ensemble.pseudo_labels import PseudoLabeler
+from pet.ensemble.outputs import MemberOutput
+from pet.ensemble.pseudo_labels import PseudoLabeler, SelfTraining
 from pet.members.base import Context
 from pet.runtime.files import atomic_write, write_json
 from pet.runtime.observer import Observer
@@ -17,8 +18,7 @@ def _announce(generation: int, size: int, context: Context) -> None:
 
     splits, executor, note = context.splits, context.executor, context.observer.note
     if generation:
-        capped = ", which is every text" if size == len(splits.labeled) + len(splits.pool) else ""
-        note(f"Generation {generation} trains on {size} examples{capped}.")
+        note(f"Generation {generation} trains on up to {size} examples.")
         return
     runtime = executor.call(Runtime.choose, context.precision)
     where = f"Ray: {runtime}" if executor.remote else runtime
@@ -32,11 +32,22 @@ def _announce(generation: int, size: int, context: Context) -> None:
 
 
 def run(generation: int, workspace: Workspace, params: Params, observer: Observer) -> None:
-    """Write the generation's logits, or an empty list if the schedule leaves it out."""
-    if generation and workspace.planned(generation) is None:
-        with atomic_write(workspace.generation(generation)) as folder:
-            workspace.write_members(folder, [])
-        return
+    """Write the generation's logits, or an empty list if it is not scheduled or iPET stops."""
+    with atomic_write(workspace.generation(generation)) as folder:
+        outputs, added, state = _train(generation, workspace, params, observer)
+        workspace.write_members(folder, outputs)
+        write_json(folder / "added.json", added)
+        write_json(folder / "self_training.json", state.model_dump())
+
+
+def _train(
+    generation: int, workspace: Workspace, params: Params, observer: Observer
+) -> tuple[list[MemberOutput], list[dict[str, str]], SelfTraining]:
+    state, teachers = SelfTraining(), []
+    if generation:
+        teachers = workspace.members(workspace.generation(generation - 1))
+        if workspace.planned(generation) is None or not teachers:
+            return [], [], state
     # This is imported here so that a generation that is left out does not wait for torch.
     from pet.members.generation import Labeler, build_members, fits_of, no_labels, train_members
 
@@ -45,8 +56,11 @@ def run(generation: int, workspace: Workspace, params: Params, observer: Observe
     size = workspace.planned(generation) if generation else len(splits.labeled)
     labeler: Labeler = no_labels
     if generation:
-        teachers = workspace.members(workspace.generation(generation - 1))
-        labeler = PseudoLabeler(generation, size, teachers, splits, params)
+        before = workspace.self_training(generation - 1)
+        labeler = PseudoLabeler(generation, size, teachers, before, splits, params)
+        if (state := labeler.outlook()).stopped:
+            observer.note(f"iPET stops after generation {generation - 1}. {state.stopped}")
+            return [], [], state
     _announce(generation, size, context)
     fits = fits_of(build_members(context), context, generation, labeler, params.repetitions)
     networks = len(context.patterns) * params.repetitions
@@ -58,6 +72,4 @@ def run(generation: int, workspace: Workspace, params: Params, observer: Observe
         for row, labels in pseudo_labels.items()
         for label in labels
     ]
-    with atomic_write(workspace.generation(generation)) as folder:
-        workspace.write_members(folder, [output for output, _ in taught])
-        write_json(folder / "added.json", added)
+    return [output for output, _ in taught], added, state

@@ -10,11 +10,12 @@ from safetensors.numpy import load_file, save_file
 
 from pet.arrays import Floats
 from pet.config.params import MAX_GENERATIONS, Params
-from pet.config.patterns import Pattern
+from pet.config.patterns import Pattern, Question
 from pet.config.schema import Schema
 from pet.data.label_space import LabelSpace
 from pet.data.splits import Role, Splits
 from pet.ensemble.outputs import MemberOutput
+from pet.ensemble.pseudo_labels import SelfTraining
 from pet.example import Example
 from pet.members.base import Context
 from pet.runtime.cluster import executor_for
@@ -76,7 +77,8 @@ class Workspace:
         """Return the splits with the rows of these roles, and the others empty."""
         layout = self.piece("layout")
         schema = Schema(**layout["schema"])
-        rows = {_FIELDS[role]: self.examples(role) for role in roles}
+        rows: dict[str, Any] = {_FIELDS[role]: self.examples(role) for role in roles}
+        rows |= {"sampling": layout["sampling"], "shares": layout["shares"]}
         return Splits(LabelSpace.of(schema, layout["labels"]), schema, layout["segments"], **rows)
 
     def patterns(self) -> list[Pattern]:
@@ -103,7 +105,10 @@ class Workspace:
             observer,
             executor_for(ray.enabled, ray.address, ray.threads),
             precision=plan["precision"],
+            model=plan["model"],
             encoders=plan["encoders"],
+            instruction_model=plan["instruction_model"],
+            question=Question(**self.piece("question")),
             descriptions=self.piece("descriptions"),
         )
 
@@ -168,6 +173,10 @@ class Workspace:
     def pseudo_labels(self, generation: int) -> list[dict[str, str]]:
         """Return each `member`, pool row's `id` and `label` that a generation learnt."""
         return list(read_json(self.generation(generation) / "added.json"))
+
+    def self_training(self, generation: int) -> SelfTraining:
+        """Return what a generation hands on to the next."""
+        return SelfTraining(**read_json(self.generation(generation) / "self_training.json"))
 
     def teacher_logits(self) -> tuple[Floats, float]:
         """Return the teacher's [pool, labels] logits, and its threshold in a multi-label task."""

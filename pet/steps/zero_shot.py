@@ -13,6 +13,7 @@ from pet.members.cloze import ClozeMember
 from pet.members.ensemble import Ensemble
 from pet.members.generation import output_of
 from pet.members.runner import Runner
+from pet.models.defaults import cloze_model
 from pet.runtime.observer import Observer
 from pet.steps.preflight import check_patterns
 
@@ -30,8 +31,10 @@ def zero_shot_classifier(data: Dataset, params: Params, observer: Observer) -> C
     )
     patterns = data.task.spelt_like(rows, data.labels).resolve(data.labels, params.patterns)
     splits = Splits(LabelSpace.of(schema, data.labels), schema, [], unlabeled=rows[:_BIAS_ROWS])
-    check_patterns(patterns, splits.pool, params)
-    context = Context(splits, params, observer, precision=params.precision, patterns=patterns)
+    check_patterns(patterns, model := cloze_model(splits, params), splits.pool, params)
+    context = Context(
+        splits, params, observer, precision=params.precision, model=model, patterns=patterns
+    )
     members = list(ClozeMember.untrained(context))
     equal = [1 / len(members)] * len(members)
     combiner = Combiner(weights=equal, coefficients=equal)
@@ -39,7 +42,7 @@ def zero_shot_classifier(data: Dataset, params: Params, observer: Observer) -> C
         outputs = [output_of(Runner(member, context)) for member in members]
         combiner = Combiner.fit(outputs, splits, params.merge)
         if 0 < combiner.threshold < 1:  # After this shift, a label applies from a half.
-            combiner = combiner.calibrated(1, log(1 / combiner.threshold - 1), outputs, splits)
+            combiner = combiner.model_copy(update={"shift": log(1 / combiner.threshold - 1)})
     fields = dict.fromkeys(name for pattern in patterns for name in pattern.template.fields)
-    model = Ensemble(members, combiner, list(fields), params.max_length)
-    return Classifier(model, schema, data.labels, {}, 0 if splits.space.exclusive else 0.5)
+    ensemble = Ensemble(members, combiner, list(fields), params.max_length)
+    return Classifier(ensemble, schema, data.labels, {}, 0 if splits.space.exclusive else 0.5)

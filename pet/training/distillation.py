@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -26,10 +27,16 @@ from pet.training.loop import train
 from pet.training.objectives import Term, distillation, label_loss, target_loss
 from pet.training.resumption import CachedResumption
 
-_UNPOOLED_LAYERS = 6
+_TRAINED_WEIGHTS = 11e6
+"""`distill.layers: auto` trains about this many weights: the top half of a small encoder."""
 _CALIBRATION_ROWS = 1000
 _WORTH_A_LARGER_MODEL = 0.02
 """The gain in expected accuracy for which a larger student is taken."""
+
+
+def _trained_layers(config: Any) -> int:
+    """Return how many layers fit the budget. One has twelve times its width squared in weights."""
+    return int(min(_TRAINED_WEIGHTS // (12 * config.hidden_size**2), config.num_hidden_layers))
 
 
 @dataclass(frozen=True)
@@ -97,7 +104,7 @@ class StudentCandidate:
         one_text = len(splits.segments) == 1
         pooled = layers == "auto" and one_text and architecture_of(checkpoint.config) is not None
         if layers == "auto":
-            layers = 1 if pooled else _UNPOOLED_LAYERS
+            layers = _trained_layers(checkpoint.config) + int(pooled)
         self._backbone = sequence_classifier(
             checkpoint, splits, layers, params.precision, self._seed, pooled, params.distill.depth
         )

@@ -1,108 +1,118 @@
-"""A linear head on fixed features: ridge regression, with exact leave-one-out predictions."""
+"""A linear head on fixed features that starts from a model's zero-shot scores.
+
+The head is the posterior mean of a Gaussian process with a linear kernel, which is ridge
+regression. Its prior mean is a multiple of the zero-shot scores, and the examples decide that
+multiple. Everything has a closed form, including the leave-one-out scores.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from pet.arrays import Floats, centred, standard_deviation
+from pet.arrays import TINY, Floats, Standardizer
 
-_PENALTY = 1.0
-_EMPHASIS = 0.25
-"""Directions in which the pool varies most are stretched by this power of their variance."""
-_LABELED_WEIGHT = 4  # A labelled row counts as this many that teachers labelled.
-# The prior on the zero-shot scores' weight is a normal distribution with this mean and deviation.
-_ZERO_SHOT_MEAN, _ZERO_SHOT_DEVIATION = 0.15, 0.1
+PENALTY = 1.5
+"""The ridge penalty, for features whose mean squared norm is 1. Anything from 1 to 2 does as well,
+and choosing it by marginal likelihood did no better."""
+TRUST, TRUST_PRECISION = 0.3, 4.0
+"""The Gaussian prior of the factor on the zero-shot scores. It is worth about ten examples."""
+PSEUDO_LABEL_WEIGHT = 0.25
+"""A pseudo-labelled row counts as this much of a labelled one, since its label may be wrong."""
 
 
 class Ridge:
-    """Regression without an intercept on [rows, features]."""
+    """Ridge regression without an intercept on [rows, features]."""
 
-    def __init__(self, x: Floats, penalty: float = _PENALTY) -> None:
-        self._x, (rows, size) = x, x.shape
-        if rows < size:
-            self._solver = np.linalg.solve(x @ x.T + penalty * np.eye(rows), x).T
+    def __init__(self, design: Floats, penalty: float) -> None:
+        rows, size = design.shape
+        if rows < size:  # The dual problem is the smaller one.
+            solver = np.linalg.solve(design @ design.T + penalty * np.eye(rows), design).T
         else:
-            self._solver = np.linalg.solve(x.T @ x + penalty * np.eye(size), x.T)
+            solver = np.linalg.solve(design.T @ design + penalty * np.eye(size), design.T)
+        self.solver: Floats = solver
+        """[features, rows]: it maps targets to weights."""
+        self.leverage = _row_dots(design, solver.T)
+        self._design = design
 
     def weights(self, targets: Floats) -> Floats:
         """Return the [features, outputs] weights that fit [rows, outputs] targets."""
-        return self._solver @ targets
-
-    def residuals(self, targets: Floats) -> Floats:
-        """Return what the fit leaves unexplained."""
-        return targets - self._x @ self.weights(targets)
+        return self.solver @ targets
 
     def leave_one_out(self, targets: Floats) -> Floats:
         """Return what each row would get from a fit to all the others."""
-        leverage: Floats = np.einsum("ij,ji->i", self._x, self._solver)
-        return targets - self.residuals(targets) / (1 - leverage[:, None])
+        return targets - (targets - self._design @ self.weights(targets)) / (1 - self.leverage)
 
 
 @dataclass(frozen=True)
 class HeadFit:
-    """A fitted head, as an affine map of a row's features and zero-shot scores."""
+    """A fitted head, which is an affine map of a row's inputs."""
 
-    feature_weights: Floats
-    """[features, labels]"""
-    score_weights: Floats
-    """[labels, labels]"""
+    weight: Floats
+    """[features + labels, labels]"""
     bias: Floats
     leave_one_out: Floats
-    """[rows, labels]: each training row's logits from a fit that did not see it."""
+    """[labelled, labels]: each labelled row's logits from a fit to all the other rows."""
 
-    def logits(self, features: Floats, scores: Floats) -> Floats:
-        """Return [rows, labels]."""
-        return features @ self.feature_weights + scores @ self.score_weights + self.bias
+    def logits(self, inputs: Floats) -> Floats:
+        """Map [rows, features + labels] to [rows, labels]."""
+        return inputs @ self.weight + self.bias
 
 
 class LinearHead:
-    """Learns from features, starting from zero-shot scores such as a label's similarity to a text.
+    """Fits heads whose inputs are standardized on one pool.
 
-    Both are standardized on the pool, which is how unlabelled texts shape even the first fit.
+    A row's inputs are its features followed by its zero-shot scores. Either may be constant.
     """
 
-    def __init__(self, features: Floats, scores: Floats) -> None:
-        """These are the pool's, [pool, features] and [pool, labels]."""
-        self._mean = features.mean(axis=0, dtype=np.float64)
-        pool = features - self._mean
-        variances, axes = np.linalg.eigh(pool.T @ pool / len(pool))
-        stretch = (1 + variances.clip(0) / max(variances.mean(), 1e-12)) ** _EMPHASIS
-        self._basis = axes * stretch / np.sqrt(max(variances @ stretch**2, 1e-12))
-        self._scores = scores
-        self._unit = standard_deviation(scores) * np.sqrt(scores.shape[1])
+    def __init__(self, pool: Floats, labels: int) -> None:
+        features, scores = np.hsplit(pool, [-labels])
+        standardizer = Standardizer.of(scores)
+        self._score_mean = standardizer.mean
+        self._score_map = (np.eye(labels) - 1 / labels) / standardizer.deviation / np.sqrt(labels)
+        self._feature_mean = features.sum(axis=0, dtype=float) / max(len(features), 1)
+        variances = np.square(features - self._feature_mean).sum(axis=0) / max(len(features), 1)
+        # A few dimensions of a language model dwarf the rest, so each is scaled by its deviation.
+        # Adding the mean variance keeps rare words and dead dimensions from being magnified.
+        damped = variances + variances.mean() + TINY
+        self._feature_scale = 1 / np.sqrt(damped * max(np.sum(variances / damped), 1 / 2))
 
-    def fit(self, features: Floats, scores: Floats, targets: Floats, labeled: int) -> HeadFit:
-        """Learn [rows, labels] of zeros and ones, of which the first `labeled` are the user's.
+    def fit(self, inputs: Floats, targets: Floats, labeled: int) -> HeadFit:
+        """Learn [rows, labels] targets of 0 and 1. The rows after `labeled` are pseudo-labelled.
 
-        With labelled rows alone, the head trusts the zero-shot scores as far as those rows agree.
-        Rows of the pool were labelled with the scores' help, and take their place.
+        The regression has a free intercept, which the logits leave out, because the labels' counts
+        are evidence for the combiner to weigh.
         """
-        labels = targets.shape[1]
-        x = (features - self._mean) @ self._basis
-        prior = centred(scores, self._scores) / self._unit
-        counts = np.ones((len(x), 1))
-        if labeled == len(x):  # A few chosen examples say nothing of the class prior.
-            wanted = targets - targets.sum() / max(targets.size, 1)
-        else:
-            counts[:labeled] = _LABELED_WEIGHT
-            wanted = targets - (counts * targets).sum(axis=0) / counts.sum()
-        root = np.sqrt(counts)
-        ridge, trust = Ridge(root * x), 0.0
-        if labeled == len(x):
-            unexplained = ridge.residuals(prior) * 4 * labels * _ZERO_SHOT_DEVIATION**2
-            gain, cost = (float(np.vdot(unexplained, each)) for each in (wanted, prior))
-            trust = max(0, (_ZERO_SHOT_MEAN + gain) / (1 + cost))
-        rest = root * (wanted - trust * prior)
-        weights = ridge.weights(rest)
-        # The head is centred on the pool. Whether to trust the pool's mean is the combiner's
-        # choice, so an offset centres it on the examples, or restores the scores' own mean.
-        mean = self._scores.mean(axis=0, dtype=np.float64)
-        offset = trust * mean / self._unit
-        if (seen := targets.sum(axis=0)).any():
-            means = (targets.T @ (x @ weights + trust * prior))[seen > 0] / seen[seen > 0, None]
-            offset = -means.mean(axis=0)
-        on_scores = trust * (np.eye(labels) - 1 / labels) / self._unit
-        on_features = self._basis @ weights
-        bias = offset - self._mean @ on_features - mean @ on_scores
-        leave_one_out = ridge.leave_one_out(rest) / root + trust * prior + offset
-        return HeadFit(on_features, on_scores, bias, leave_one_out)
+        features, scores = np.hsplit(inputs, [-targets.shape[1]])
+        x = (features - self._feature_mean) * self._feature_scale
+        z = (scores - self._score_mean) @ self._score_map
+        weights = np.where(np.arange(len(x)) < labeled, 1, PSEUDO_LABEL_WEIGHT)
+        portions, roots = weights / weights.sum(), np.sqrt(weights)[:, None]
+        design, z_wanted, y_wanted = (roots * (each - portions @ each) for each in (x, z, targets))
+
+        # Regress the targets and the zero-shot scores on the features. The trust in those scores
+        # is then a regression of one residual on the other (the Frisch-Waugh theorem).
+        ridge = Ridge(design, PENALTY)
+        y_slopes, z_slopes = ridge.weights(y_wanted), ridge.weights(z_wanted)
+        y_residuals, z_residuals = y_wanted - design @ y_slopes, z_wanted - design @ z_slopes
+        gain = np.vdot(z_wanted, y_residuals) + PENALTY * TRUST_PRECISION * TRUST
+        cost = np.vdot(z_wanted, z_residuals) + PENALTY * TRUST_PRECISION
+        trust = max(gain / cost, 0)
+        feature_weight = self._feature_scale[:, None] * (y_slopes - trust * z_slopes)
+        weight = np.concatenate([feature_weight, trust * self._score_map])
+        bias = -np.concatenate([self._feature_mean, self._score_mean]) @ weight
+
+        # Leaving a row out is a rank-one update of both regressions, and so of the trust.
+        slack = np.maximum(1 - portions[:, None] - ridge.leverage, TINY)
+        influence = _row_dots(x, ridge.solver.T) / slack
+        gains = gain - _row_dots(z_residuals, y_residuals) / slack
+        costs = cost - _row_dots(z_residuals, z_residuals) / slack
+        y_out_of_fold = x @ y_slopes - influence * y_residuals
+        z_out_of_fold = x @ z_slopes - influence * z_residuals
+        out_of_fold = y_out_of_fold + np.maximum(gains / costs, 0) * (z - z_out_of_fold)
+        return HeadFit(weight, bias, out_of_fold[:labeled])
+
+
+def _row_dots(first: Floats, second: Floats) -> Floats:
+    """Return each pair of rows' dot product, as [rows, 1]."""
+    dots: Floats = (first * second).sum(axis=1, keepdims=True)
+    return dots

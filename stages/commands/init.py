@@ -55,6 +55,9 @@ def init(
     text: Annotated[list[str] | None, typer.Option(help="A text column; repeatable.")] = None,
     label: Annotated[str | None, typer.Option(help="The label column.")] = None,
     labels: Annotated[str | None, typer.Option(help="The labels, as in spam,work.")] = None,
+    question: Annotated[
+        str | None, typer.Option(help='What the labels answer, as in "Is this a complaint?"')
+    ] = None,
     columns: Columns = None,
     multi_label: Annotated[
         bool | None,
@@ -96,7 +99,9 @@ def init(
         "encoding": encoding,
         "sheet": sheet,
     }
-    task = Task.parse({"data": described, "labels": named or indicators or None}, "pet init")
+    task = Task.parse(
+        {"data": described, "labels": named or indicators or None, "question": question}, "pet init"
+    )
     # Whatever `dvc repro` would refuse in these files is refused now, with nothing written.
     found = load_dataset(task, Terminal())
     defaults = Params.from_preset("quick")

@@ -32,6 +32,7 @@ def use(
     # DVC refuses to watch a missing key, so those that took their default are written out.
     settings, written = validated(Params, values, str(PARAMS)).model_dump(), flatten(values)
     assign(values, {key: value for key, value in flatten(settings).items() if key not in written})
+    values["merge"].pop("scale", None)  # Release 0.4.0 had this key.
     adopt_task(source, source.stem)
     if LAUNCHER.exists():  # A clone of this repository gets its .gitignore from git.
         ignore_outputs(Path())

@@ -51,7 +51,16 @@ def _task_text(task: Task, labels: list[str]) -> str:
     ):
         if (value := getattr(data, key)) not in (None, []):
             lines.append(f"  {key}: {_quoted(value)}  # {meaning}")
+    asked = (
+        f"question: {_quoted(task.question)}"
+        if task.question
+        else "# question: What is this text about?"
+    )
     lines += [
+        "  # sampling: random  # or chosen, if you picked which rows to label",
+        "",
+        "# One sentence that says what the labels answer makes the classifier more accurate.",
+        asked,
         "",
         "labels:",
         *(f"  - {_quoted(label)}" for label in labels),

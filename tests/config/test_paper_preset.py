@@ -20,7 +20,7 @@ def test_the_paper_preset_is_the_published_recipe():
         "train.decoding": "max_first",
         "ipet": {"generations": "auto", "growth": 5, "teacher_share": 0.25, "start": 10},
         "ipet.cap_quotas": False,
-        "merge": {"reduction": "wmean", "debias": False, "scale": False, "fallback": False},
+        "merge": {"reduction": "wmean", "debias": False, "fallback": False},
         "ipet.selection": "drawn",
         "embedding": {"model": "none", "words": 0},
         "choose": {"patterns": "all", "words": 0},

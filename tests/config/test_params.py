@@ -62,7 +62,8 @@ def test_an_unknown_preset_is_answered_with_the_known_ones():
 
 def test_a_params_yaml_of_0_4_0_keeps_its_values():
     path = ROOT / "tests/cases/params-0.4.0.yaml"
-    assert flatten(read_yaml(path)).items() <= flatten(Params.load(path).model_dump()).items()
+    lost = flatten(read_yaml(path)).items() - flatten(Params.load(path).model_dump()).items()
+    assert lost == {("merge.scale", True)}  # Ratings no longer have a rule of their own.
 
 
 def test_a_preset_undoes_other_changes_and_keeps_the_comments(pet, monkeypatch):

@@ -43,14 +43,14 @@ def test_tables_of_different_lengths_do_not_merge():
         combiner.transform([np.ones((1, 2)), np.ones((3, 2))], [""] * 3)
 
 
-def test_each_language_loses_its_own_bias():
+def test_each_language_of_the_pool_loses_its_own_bias():
     truth, languages = np.arange(200) % 2, ["de"] * 150 + ["fr"] * 50
     logits = 3 * np.eye(2)[truth] + np.random.default_rng(0).normal(0, 0.3, (200, 2))
     logits[150:, 0] += 9
     splits = blank_splits(2, [], languages)
     combiner = Combiner.fit([output("a", logits)], splits, Merge(reduction="mean"))
     assert (combiner.transform([logits], languages).argmax(axis=1) == truth).all()
-    assert combiner.transform([logits[:1]], ["it"]).tolist() == logits[:1].tolist()
+    assert combiner.transform([logits[150:]], ["it"] * 50).argmax(axis=1).tolist() == [0] * 50
 
 
 @given(

@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.blank import blank_splits
+from support.blank import blank_splits, noisy_member
 
 from pet.arrays import softmax
 from pet.config.params import Params
 from pet.ensemble.ipet import draw_teachers, generation_sizes, quotas, select, surest
 from pet.ensemble.outputs import MemberOutput
-from pet.ensemble.pseudo_labels import PseudoLabeler
+from pet.ensemble.pseudo_labels import PseudoLabeler, SelfTraining
 
 EIGHTEEN = [(pattern, repetition) for pattern in "abcdef" for repetition in range(3)]
 
@@ -35,7 +35,7 @@ def pseudo_labels(generation, size, student, previous, gold, params):
     rows, labels = previous[0].logits["pool"].shape
     splits = blank_splits(labels, map("wxyz".index, gold), [""] * rows)
     teachers = [replace(each, out_of_fold=splits.targets) for each in previous]
-    labeler = PseudoLabeler(generation, size, teachers, splits, params)
+    labeler = PseudoLabeler(generation, size, teachers, SelfTraining(), splits, params)
     return {row: label for row, [label] in labeler(student).items()}
 
 
@@ -93,11 +93,12 @@ def test_quotas():
 
 
 def test_a_skewed_pool_is_not_forced_into_the_gold_shares():
-    truth = (np.arange(200) < 20).astype(int)
-    previous = [member(x, 0, 9 * np.eye(2)[truth] + rng().normal(size=(200, 2))) for x in "ab"]
-    chosen = pseudo_labels(1, 152, ("a", 0), previous, ["w", "x"], Params.from_preset("quick"))
+    truth, gold = (np.arange(200) < 20).astype(int), np.arange(16) % 2
+    teachers = [noisy_member(seed, 4 * np.eye(2), truth, gold) for seed in range(2)]
+    splits, params = blank_splits(2, gold, [""] * 200), Params.from_preset("quick")
+    chosen = PseudoLabeler(1, 166, teachers, SelfTraining(), splits, params)(("m0", 0))
     assert len(chosen) > 140
-    assert np.mean(truth[list(chosen)] == list(chosen.values())) > 0.98
+    assert np.mean([truth[row] == label for row, [label] in chosen.items()]) > 0.98
 
 
 def test_rows_are_drawn_in_proportion_to_confidence():
@@ -141,4 +142,22 @@ def test_the_surest_rows_keep_to_their_quotas(rows, wanted, seed):
     for row, label in chosen.items():
         left = [x for x in np.flatnonzero(predicted == label) if x not in chosen]
         assert probabilities[row, label] >= probabilities[left, label].max(initial=0)
-    assert set(range(len(wanted))) - set(predicted) <= set(chosen.values())
+    assert all(predicted[row] == label for row, label in chosen.items())
+
+
+def outlook(margin, size, before=0, **changes):
+    """Whether a generation of `size` would train, after one whose labels were worth `before`."""
+    truth, gold = np.arange(1000) % 4, np.arange(40) % 4
+    teachers = [noisy_member(0, margin * np.eye(4), truth, gold)]
+    splits, params = blank_splits(4, gold, [""] * 1000), Params.from_preset("quick", changes)
+    state = SelfTraining(effective_size=before)
+    return PseudoLabeler(1, size, teachers, state, splits, params).outlook()
+
+
+def test_ipet_stops_when_the_pool_runs_out_or_the_teachers_guess():
+    first = outlook(3, 200)
+    second = outlook(3, 1000, first.effective_size)
+    assert (first.stopped, second.stopped) == (None, None)
+    assert "would learn too little" in outlook(3, 1040, second.effective_size).stopped
+    assert "would learn too little" in outlook(0, 200).stopped
+    assert outlook(0, 200, **{"merge.fallback": False}).stopped is None

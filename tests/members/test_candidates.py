@@ -63,7 +63,8 @@ def test_members_learn_to_choose(fit, kind):
 @pytest.mark.parametrize("kind", ["columns", "listed"])
 def test_the_student_scores_each_candidate(fit, kind):
     rows = write_task(kind)[:6]
-    assert len(fit(SMALL | {"supervised.enabled": True, "supervised.epochs": 1}).trained) == 6
+    settings = {"supervised.enabled": True, "supervised.epochs": 1, "merge.fallback": False}
+    assert len(fit(SMALL | settings).trained) == 6
     ours = Classifier.load("out/classifier").predict_proba(rows)
     stock = transformers.pipeline("text-classification", "out/classifier", function_to_apply="none")
     for shares, row in zip(ours, rows, strict=True):

@@ -27,7 +27,7 @@ def test_every_decoding_learns_and_the_stored_ensemble_is_the_one_that_was_measu
     for kind in kinds:
         add_pattern(kind, template="{text}{sep}{mask}", decoding=kind)
     settings = {"patterns": list(kinds), "train.steps": 80, "train.layers": "all", "train.alpha": 1}
-    run = fit(PATTERNS_ALONE | PLAIN_PET | NO_STUDENT | settings | {"split.unlabeled": 10})
+    run = fit(PATTERNS_ALONE | PLAIN_PET | NO_STUDENT | settings | {"split.unlabeled": 90})
     [generation] = run.result.metrics["generations"].values()
     assert min(generation["members"].values()) > 0.7, generation
     assert run.result.metrics["accuracy"] == generation["accuracy"]

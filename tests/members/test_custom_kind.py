@@ -84,3 +84,7 @@ def test_it_teaches_and_is_cached_until_its_identity_changes(fit, registered, mo
 def test_it_runs_with_no_labelled_and_no_monitor_rows(fit, registered):
     run = fit(SETTINGS | {"split.labeled": 0, "split.monitor": 0, "ipet.start": 12})
     assert run.trained == TAUGHT
+
+
+def test_it_may_be_the_only_teacher_of_a_pattern(fit, registered):
+    assert "generation 1, first-0" in fit(SETTINGS | {"patterns": ["first"]}).trained

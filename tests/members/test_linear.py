@@ -15,7 +15,7 @@ from pet.data.label_space import LabelSpace
 from pet.data.splits import Splits
 from pet.example import Example
 from pet.members.base import Context
-from pet.members.linear import WordsMember
+from pet.members.words import WordsMember
 
 
 def test_with_no_labels_descriptions_start_the_embedding_member(fit):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from safetensors.numpy import save_file
+import torch
 from support.runs import (
     NO_STUDENT,
     ONE_GENERATION,
@@ -39,7 +39,7 @@ def sentence_encoder(tiny_model):
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text(json.dumps(content))
     weight = np.random.default_rng(0).normal(0, 0.1, (24, 32)).astype(np.float32)
-    save_file({"linear.weight": weight}, folder / "2_Dense/model.safetensors")
+    torch.save({"linear.weight": torch.tensor(weight)}, folder / "2_Dense/pytorch_model.bin")
     return str(folder)
 
 
@@ -86,6 +86,12 @@ def test_the_folder_stands_alone_and_holds_no_path_or_text(fit, toy, tiny_model)
     private = [str(toy.parent), tempfile.gettempdir() + "/", "tiddles", *texts]
     private += [row["text"] for row in read_rows(LABELED)]
     assert [text for text in private if text.lower().encode() in everything] == []
+
+    [dense] = Path("again").glob("*/2_Dense/model.safetensors")
+    torch.save({"linear.weight": torch.zeros(24, 32)}, dense.with_name("pytorch_model.bin"))
+    dense.unlink()
+    with pytest.raises(PetError, match="lacks its files"):  # A classifier is never unpickled.
+        Classifier.load("again")
 
 
 def test_an_ensemble_of_two_models_moves_and_outlives_the_cache(fit):

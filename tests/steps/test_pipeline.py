@@ -25,7 +25,7 @@ from support.toy import (
 )
 
 import pet as library
-from pet import Classifier
+from pet import Classifier, PetError
 from pet.config.params import flatten, preset_values
 
 TWO = ["first", "last"]
@@ -38,7 +38,8 @@ def test_linear_members_carry_useless_patterns_and_the_student_learns_from_them_
     kinds = [re.split("[ -]", name)[0] for name in generations["1"]["members"]]
     assert kinds == ["embedding", "common", "first", "last", "topic"]
     assert result.metrics["accuracy"] > 0.8
-    assert result.metrics["teacher"]["weights"]["common words-0"] > 0.5
+    weights = result.metrics["teacher"]["weights"]
+    assert max(weights, key=weights.get) == "common words-0"
     assert result.trainings[5].settings["examples"] == 60
     assert json.loads(Path("out/metrics.json").read_text()) == result.metrics
     assert set(result.trainings[2].history[0]) == {"loss", "loss_ce", "loss_mlm", "learning_rate"}
@@ -54,10 +55,14 @@ def test_a_student_learns_from_patterns_alone(fit):
     assert "loss_mlm" not in result.trainings[0].history[0]
 
 
+def short(model):
+    steps = {"train.steps": 1, "distill.steps": 2, "supervised.steps": 2, "supervised.epochs": 0}
+    return steps | {"model": model, "distill.model": "same", "split.test": 10}
+
+
 def test_the_paper_preset_runs(fit, tiny_model):
-    short = {"model": tiny_model, "train.steps": 1, "distill.steps": 2, "supervised.steps": 2}
-    short |= {"split.labeled": 10, "split.unlabeled": 50, "split.test": 10}
-    run = fit(flatten(preset_values("paper")) | short | {"patterns": ["first", "last"]})
+    sizes = {"split.labeled": 10, "split.unlabeled": 50, "patterns": TWO}
+    run = fit(flatten(preset_values("paper")) | short(tiny_model) | sizes)
     assert [g["examples"] for g in run.result.metrics["generations"].values()] == [10, 50, 60, 60]
     assert len(run.trained) == 4 * 2 * 3 + 2
     assert run.result.trainings[-1].name == "student"
@@ -73,7 +78,7 @@ def test_from_no_labels(fit):
 
 def test_a_small_pool_caps_a_generation(fit):
     run = fit(PATTERNS_ALONE | {"split.unlabeled": 40, "ipet.growth": 5, "patterns": TWO})
-    assert run.said("70 examples, which is every text")
+    assert run.said("up to 70 examples")
     assert run.result.metrics["generations"]["1"]["examples"] == 70
 
 
@@ -129,3 +134,26 @@ def test_the_library_leaves_its_process_as_it_was(toy, tiny_model, request):
     classifier = library.fit(toy_rows(12), unlabeled=read_rows(POOL)[:30], settings=settings)
     classifier.predict(["my cat"])
     assert process_state() == before
+
+
+def test_the_classic_preset_runs(fit, tiny_model):
+    run = fit(flatten(preset_values("classic")) | short(tiny_model) | {"split.labeled": 6})
+    generations = run.result.metrics["generations"].values()
+    assert [each["examples"] for each in generations] == [6, 30, 150]
+    assert all(list(x["members"]) == ["first-0", "last-0", "topic-0"] for x in generations)
+    assert "loss_mlm" in run.result.trainings[0].history[0]
+
+
+def test_ipet_stops_before_a_generation_that_would_learn_nothing_new(fit):
+    run = fit(ONE_PATTERN | {"ipet.generations": 3, "ipet.growth": 5})
+    assert list(run.result.metrics["generations"]) == ["0", "1"]
+    assert not any(name.startswith("generation 2") for name in run.trained)
+    assert run.said(f"iPET stops after generation 1. {run.result.metrics['ipet_stopped']}")
+
+
+def test_known_shares_reach_the_teacher_and_wrong_ones_are_refused(fit):
+    TASK_FILE.write_text(TASK_FILE.read_text() + "shares: {fruit: 80%, animal: 0.15}\n")
+    assert fit(ONE_GENERATION).result.metrics["teacher"]["shares"]["fruit"] > 0.55
+    edit(TASK_FILE, "0.15", "0.5")
+    with pytest.raises(PetError, match=r"shares add up to 1\.3"):
+        fit(ONE_GENERATION)

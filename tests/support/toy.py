@@ -97,7 +97,6 @@ PATTERNS_ALONE = {
     "ipet.teacher_share": 0.25,
     "ipet.selection": "drawn",
     "merge.reduction": "wmean",
-    "merge.scale": False,
     "merge.fallback": False,
     "distill.layers": 6,
     "distill.model": "same",

@@ -31,10 +31,19 @@ def test_a_head_starts_from_the_names_and_drops_them_if_they_mislead():
     x = np.eye(4, 20)[TRUTH] * 3 + rng().normal(size=(1200, 20))
 
     def right(names, rows):
-        head = LinearHead(x[32:], names[32:])
-        fit = head.fit(x[:rows], names[:rows], np.eye(4)[TRUTH[:rows]], rows)
-        return np.mean(fit.logits(x[32:], names[32:]).argmax(axis=1) == TRUTH[32:])
+        inputs = np.hstack([x, names])
+        fit = LinearHead(inputs[32:], 4).fit(inputs[:rows], np.eye(4)[TRUTH[:rows]], rows)
+        return np.mean(fit.logits(inputs[32:]).argmax(axis=1) == TRUTH[32:])
 
     assert right(x[:, :4], 0) > 0.9
     assert right(np.roll(x[:, :4], 1, axis=1), 0) < 0.1
     assert right(np.roll(x[:, :4], 1, axis=1), 32) > 0.85
+
+
+@given(st.sampled_from([5, 60]), st.integers(0, 99), st.integers(0, 9))
+def test_a_heads_held_out_logits_are_those_of_refitting_without_the_row(size, seed, row):
+    inputs, targets = rng(seed).normal(size=(30, size + 3)), rng(seed).random((30, 3)) < 0.4
+    head = LinearHead(inputs, 3)
+    without = head.fit(np.delete(inputs, row, 0), np.delete(targets, row, 0), 9)
+    held_out = head.fit(inputs, targets, 10).leave_one_out
+    assert held_out[row] == pytest.approx(without.logits(inputs)[row], abs=1e-8)

@@ -1,0 +1,142 @@
+"""Members that are a linear head on a sentence encoder's embeddings."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from pet.arrays import Floats, unit_rows
+from pet.config.patterns import are_codes
+from pet.example import Example
+from pet.members.base import Context, SavedEnsemble
+from pet.members.linear import LinearMember
+from pet.members.stored import open_base, save_base
+from pet.models.backbone import Backbone, frozen_encoder, map_rows
+from pet.models.checkpoint import Checkpoint
+from pet.models.frozen import with_frozen
+from pet.models.network import Advance, Network
+from pet.models.sentence import SentenceModules
+from pet.runtime.cache import Cache
+from pet.runtime.code import fingerprint_code
+from pet.runtime.hashing import fingerprint
+from pet.runtime.observer import Observer
+from pet.text.tokens import Tokens, flat, token_count
+
+
+def _pooled(
+    backbone: Backbone[Network], poolings: list[str], block: Sequence[Tokens], advance: Advance
+) -> Floats:
+    return backbone.network.pooled_states(block, advance, poolings)
+
+
+class EmbeddingMember(LinearMember):
+    """A head on sentence embeddings. It starts from each text's similarity to the labels."""
+
+    kind = "embedding"
+
+    def __init__(
+        self,
+        name: str,
+        fields: list[str],
+        backbone: Backbone[Network],
+        modules: SentenceModules,
+        max_length: int,
+    ) -> None:
+        super().__init__(name, fields)
+        checkpoint = backbone.checkpoint
+        self.checkpoints = [checkpoint]
+        self._backbone = backbone
+        self._labels: Floats
+        """[labels, features]: each label's embedding."""
+        self._modules = modules
+        self._encoder = checkpoint.encoder(min(max_length, modules.max_length or max_length))
+
+    @classmethod
+    def build(cls, context: Context) -> Iterator[Self]:
+        """Yield a member for each sentence encoder, one at a time."""
+        taken: list[str] = []
+        for model in context.encoders:
+            checkpoint = Checkpoint(model, "embedding.model")
+            short = checkpoint.public_name.rpartition("/")[2]
+            name = (
+                f"embedding {short} {taken.count(short) + 1}"
+                if short in taken
+                else f"embedding {short}"
+            )
+            taken.append(short)
+            backbone = frozen_encoder(checkpoint, context.precision, context.executor)
+            fields, modules = context.splits.segments[0], SentenceModules.load(checkpoint.source)
+            member = cls(name, fields, backbone, modules, context.params.max_length)
+            descriptions = [list(texts) for texts in context.descriptions.values()]
+            if are_codes(context.descriptions):  # Such names say nothing of a text.
+                width = member.features([""], Observer()).shape[1]
+                member._labels = np.zeros((len(descriptions), width))
+            else:
+                member._labels = member._embed_labels(descriptions)
+            member.standardize(context, [member._key, descriptions])
+            yield member
+            backbone.unload()  # The caller still holds this member while the next one loads.
+
+    def _embed_labels(self, descriptions: list[list[str]]) -> Floats:
+        """Return [labels, features]: the mean embedding of each label's descriptions."""
+        embedded = self.features([text for texts in descriptions for text in texts], Observer())
+        each = np.split(embedded, np.cumsum([len(texts) for texts in descriptions])[:-1])
+        return unit_rows(np.array([own.mean(axis=0) for own in each]))
+
+    @property
+    def _key(self) -> str:
+        setup = self._backbone.fingerprint, self._encoder.max_length, self._modules.prompt
+        return fingerprint(fingerprint_code(SentenceModules.__module__), setup)
+
+    def features(
+        self, texts: list[str], observer: Observer | None = None, title: str = ""
+    ) -> Floats:
+        """Return the texts' embeddings, with length 1."""
+        backbone, modules = self._backbone, self._modules
+
+        def compute() -> Floats:
+            examples = [(tokens,) for tokens in modules.encode(texts, self._encoder)]
+            # The frozen layers' output is kept too, since the student may be this encoder.
+            inputs = with_frozen(examples, backbone, observer, title) if observer else examples
+            with (observer or Observer()).progress(title, token_count(examples)) as advance:
+                width = backbone.checkpoint.config.hidden_size * len(modules.poolings)
+                work = partial(_pooled, backbone, modules.poolings)
+                return modules.finish(
+                    map_rows(backbone.executor, work, flat(inputs), width, advance)
+                )
+
+        key = fingerprint(fingerprint_code(__name__), self._key, texts) if observer else ""
+        return Cache().array("embeddings", key, compute) if observer else compute()
+
+    def read(
+        self, rows: Sequence[Example], observer: Observer | None = None, title: str = ""
+    ) -> Floats:
+        """Return each row's embedding, and its similarity to each label."""
+        features = self.features(self.texts(rows), observer, title)
+        return np.hstack([features, features @ self._labels.T], dtype=np.float32)
+
+    def shortened(self, rows: Sequence[Example]) -> list[bool]:
+        """Return whether the encoder cuts each row to fit."""
+        return [each.truncated for each in self._modules.encode(self.texts(rows), self._encoder)]
+
+    def save(self, folder: Path) -> dict[str, Any]:
+        """Write the encoder with its modules."""
+        base = save_base(self._backbone, folder)
+        self._modules.save(folder / f"base-{base}")
+        length, prompt = self._encoder.max_length, self._modules.prompt
+        described = {"base": base, "fields": self.fields, "max_length": length, "prompt": prompt}
+        return described | {"labels": self._labels.tolist()}
+
+    @classmethod
+    def load(cls, name: str, description: dict[str, Any], saved: SavedEnsemble) -> Self:
+        """Open the encoder."""
+        build = partial(frozen_encoder, precision=saved.precision)
+        backbone = open_base(int(description["base"]), saved, build)
+        modules = SentenceModules.load(backbone.checkpoint.source, unpickle=False)
+        modules = replace(modules, prompt=description["prompt"])
+        member = cls(name, description["fields"], backbone, modules, description["max_length"])
+        member._labels = np.array(description["labels"], np.float32)
+        return member

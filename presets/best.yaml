@@ -1,0 +1,8 @@
+# The default recipe with a larger instruction model, and with the whole ensemble as the classifier.
+# It takes up to half an hour on two cores, and predicts far more slowly than a student.
+split:
+  unlabeled: 1000
+distill:
+  model: none
+instruction:
+  model: large
