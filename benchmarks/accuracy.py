@@ -10,6 +10,7 @@ prints the tables.
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
@@ -20,8 +21,8 @@ import typer
 
 from pet.config.params import Params
 
-from . import ours, peers
-from .cases import CASES, SIX, Draw, draw
+from . import ours, peers, release
+from .cases import CASES, REAL, SIX, Draw, draw
 from .scoring import keep, kept, scores, tables
 
 RESULTS = Path(__file__).with_name("results.jsonl")
@@ -31,11 +32,10 @@ _LINEAR: dict[str, Any] = {"patterns": "none"}
 ABLATIONS: dict[str, dict[str, Any]] = {
     "whole": {},
     "linear": _LINEAR,
-    "linear, one encoder": _LINEAR | {"embedding.model": "small"},
+    "linear, no instruction": _LINEAR | {"instruction.model": "none"},
     "linear, no words": _LINEAR | {"embedding.words": 0},
     "linear, wmean": _LINEAR | {"merge.reduction": "wmean"},
     "linear, no shares": _LINEAR | {"merge.debias": False},
-    "linear, no scale": _LINEAR | {"merge.scale": False},
     "linear, no fallback": _LINEAR | {"merge.fallback": False},
     "linear, drawn": _LINEAR | {"ipet.selection": "drawn"},
     "linear, no iPET": _LINEAR | {"ipet.generations": 0},
@@ -45,9 +45,12 @@ PLAN = {
     "quick": [name for name in CASES if name != TIMED],
     "fast": [TIMED],
     "setfit": [*SIX, TIMED],
-    "probe": [*SIX, "go_emotions"],
+    "no question": list(REAL),
+    "best": ["ade", "complaints"],
+    "classic": ["ag_news_0", "ag_news_10"],
+    "release": list(REAL),
+    "probe": [*REAL, *SIX, "go_emotions"],
     "supervised": list(SIX),
-    "biased": ["ag_news_skewed"],
     "suggested": list(SIX),
     "random": list(SIX),
 } | {name: [*SIX, "ag_news_10"] for name in ABLATIONS}
@@ -63,8 +66,11 @@ def _empty_cache() -> Iterator[None]:
         yield
 
 
-def _measure(name: str, method: str, rows: Draw, number: int) -> dict[str, Any]:
+def _measure(name: str, method: str, rows: Draw, number: int, other: Path | None) -> dict[str, Any]:
     case, start = CASES[name], perf_counter()
+    if other and method == "release":
+        job = {"texts": rows.gold, "unlabeled": ours.texts(rows.pool), "test": rows.test}
+        return release.scores(other, job | {"classes": rows.labels})
     if method in ABLATIONS:
         return scores(
             ours.teacher(case, rows, _params("quick", ABLATIONS[method])), rows.pool, rows
@@ -77,8 +83,8 @@ def _measure(name: str, method: str, rows: Draw, number: int) -> dict[str, Any]:
         params = _params("fast")
         more = ours.with_more_labels(case, rows, params if method == "suggested" else None, number)
         predict = ours.classifier(case, more, params)
-    elif method == "biased":
-        predict = ours.classifier(case, rows, _params("quick", {"merge.debias": False}))
+    elif method == "no question":
+        predict = ours.classifier(replace(case, question=None), rows, _params())
     else:
         predict = ours.classifier(case, rows, _params(method))
     timed = {"seconds": perf_counter() - start} if name == TIMED else {}
@@ -92,18 +98,22 @@ def main(
     draws: int = 3,
     held_out: Annotated[bool, typer.Option(help="Test on training rows, to develop.")] = False,
     results: Path = RESULTS,
+    other: Annotated[
+        Path | None, typer.Option("--release", help="A Python that has an earlier release.")
+    ] = None,
 ) -> None:
     if unknown := sorted({*(case or [])} - CASES.keys() | {*(method or [])} - PLAN.keys()):
         raise typer.BadParameter(f"{unknown} is none of {[*CASES, *PLAN]}")
+    ways = [way for way in method or PLAN if other or way != "release"]
     for name in case or CASES:
         for number in range(draws):
             rows = draw(CASES[name], data, number, held_out)
-            for way in method or PLAN:
+            for way in ways:
                 key = {"case": name, "method": way, "draw": number, "held_out": held_out}
                 done = any(key.items() <= result.items() for result in kept(results))
                 if not done and (name in PLAN[way] or (case and method)):
                     with _empty_cache() if name == TIMED else nullcontext():
-                        keep(results, key | _measure(name, way, rows, number))
+                        keep(results, key | _measure(name, way, rows, number, other))
     print(tables([each for each in kept(results) if each["held_out"] == held_out], ABLATIONS))
 
 

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +28,6 @@ class Case:
     shares: tuple[float, ...] = ()
     """Thins the pool and the test rows to these shares of the labels, in alphabetical order."""
     metric: str = "accuracy"
-    settings: dict[str, Any] = field(default_factory=dict)
 
 
 def _real(data: str, question: str, pool: int = 1000) -> Case:
@@ -56,7 +55,9 @@ SIX = {
     "banking77": Case("banking77"),
 }
 """Sets with eight chosen examples a label, no patterns and no question."""
-_NEWS = Case("ag_news", test=1000, task="tasks/ag_news.yaml")
+_NEWS = Case(
+    "ag_news", test=1000, task="tasks/ag_news.yaml", question="What is this news article about?"
+)
 CASES = (
     REAL
     | SIX

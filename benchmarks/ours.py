@@ -18,6 +18,7 @@ from pet.example import Example
 from pet.members.base import Context
 from pet.members.runner import Fit, Runner
 from pet.members.supervised import Supervised
+from pet.models.defaults import cloze_model
 from pet.runtime.files import read_json
 from pet.runtime.observer import Observer
 from pet.steps import distill
@@ -32,20 +33,24 @@ from .scoring import Answers, Predictor
 MORE_LABELS = 32
 
 
-def _texts(rows: list[Row]) -> list[Row]:
+def texts(rows: list[Row]) -> list[Row]:
     return [{name: value for name, value in row.items() if name != "label"} for row in rows]
 
 
-def _dataset(case: Case, rows: Draw, test: bool = False) -> Dataset:
+def dataset(case: Case, rows: Draw, test: bool = False) -> Dataset:
     task = Task.load(Path(case.task)) if case.task else Task()
-    given: dict[Role, list[Row]] = {"labeled": rows.gold, "unlabeled": _texts(rows.pool)}
+    given: dict[Role, list[Row]] = {"labeled": rows.gold, "unlabeled": texts(rows.pool)}
     given["test"] = rows.test if test else []
 
     def source(role: Role) -> Source:
         return role, lambda layout: enumerate(given[role])
 
     sources = {role: source(role) for role in given if given[role]}
-    return load_dataset(task.model_copy(update={"labels": rows.labels}), Observer(), sources)
+    return load_dataset(
+        task.model_copy(update={"labels": rows.labels, "question": case.question}),
+        Observer(),
+        sources,
+    )
 
 
 def _by_line(logits: Floats, rows: list[Example], count: int) -> Floats:
@@ -59,7 +64,7 @@ def _by_line(logits: Floats, rows: list[Example], count: int) -> Floats:
 def _members(case: Case, rows: Draw, params: Params) -> Iterator[Workspace]:
     with tempfile.TemporaryDirectory() as scratch:
         workspace = Workspace(Path(scratch))
-        run_members(_dataset(case, rows), workspace, params, Observer())
+        run_members(dataset(case, rows), workspace, params, Observer())
         yield workspace
 
 
@@ -68,7 +73,7 @@ def classifier(case: Case, rows: Draw, params: Params) -> Predictor:
         distill.run(workspace, params, Observer())
         trained = Classifier.load(workspace.classifier)
     notes = {"student": trained.origin["base_model"]}
-    return lambda test: Answers(trained.predict_proba(_texts(test)), trained.threshold, notes)
+    return lambda test: Answers(trained.predict_proba(texts(test)), trained.threshold, notes)
 
 
 def teacher(case: Case, rows: Draw, params: Params) -> Answers:
@@ -82,8 +87,8 @@ def teacher(case: Case, rows: Draw, params: Params) -> Answers:
 def supervised(case: Case, rows: Draw, params: Params) -> Answers:
     split = params.split.model_copy(update={"monitor": "all"})
     params = params.model_copy(update={"split": split})
-    splits = prepare(_dataset(case, rows, test=True), params, Observer()).splits
-    context = Context(splits, params, precision=params.precision)
+    splits = prepare(dataset(case, rows, test=True), params, Observer()).splits
+    context = Context(splits, params, precision=params.precision, model=cloze_model(splits, params))
     runner = Runner(Supervised(context, params.seed), context)
     logits = runner.logits("monitor", Fit(runner, "supervised", params.seed, {}, {}))
     return Answers(_by_line(logits, splits.monitor, len(rows.test)))

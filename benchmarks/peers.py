@@ -30,16 +30,19 @@ def _embedded(texts: tuple[str, ...]) -> Floats:
 
 
 def probe(rows: Draw, seed: int) -> Predictor:
-    """Logistic regression (C = 10) on normalised all-mpnet-base-v2 embeddings."""
+    """Class-balanced logistic regression (C = 10) on normalised all-mpnet-base-v2 embeddings."""
     from sklearn.linear_model import LogisticRegression
     from sklearn.multiclass import OneVsRestClassifier
 
-    model, truth = LogisticRegression(C=10, max_iter=1000), [row["label"] for row in rows.gold]
+    model = LogisticRegression(C=10, class_weight="balanced", max_iter=1000)
+    truth = [row["label"] for row in rows.gold]
     if isinstance(truth[0], list):
-        model = OneVsRestClassifier(model.set_params(class_weight="balanced"))
+        model, columns = OneVsRestClassifier(model), np.eye(len(rows.labels))
         truth = [[label in own for label in rows.labels] for own in truth]
+    else:  # A random sample may miss a label, which then has a column of zeros.
+        columns = np.equal.outer(sorted(set(truth)), rows.labels)
     model.fit(_embedded(tuple(map(text_of, rows.gold))), np.array(truth))
-    return lambda test: Answers(model.predict_proba(_embedded(tuple(map(text_of, test)))))
+    return lambda test: Answers(model.predict_proba(_embedded(tuple(map(text_of, test)))) @ columns)
 
 
 def setfit(rows: Draw, seed: int) -> Predictor:

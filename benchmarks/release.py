@@ -10,7 +10,9 @@ from typing import Any
 def scores(python: Path, job: dict[str, Any]) -> dict[str, Any]:
     """Return the test scores that `pet.fit(**job)` gets under that interpreter."""
     command = [str(python), "-P", __file__]
-    done = subprocess.run(command, input=json.dumps(job), text=True, stdout=subprocess.PIPE, check=True)
+    done = subprocess.run(
+        command, input=json.dumps(job), text=True, stdout=subprocess.PIPE, check=True
+    )
     return dict(json.loads(done.stdout))
 
 

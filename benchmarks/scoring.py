@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import f1_score, matthews_corrcoef
 
-from pet.arrays import Floats
+from pet.arrays import Floats, Ints
 from pet.reporting.metrics import calibration_error
 
 from .cases import CASES, Draw, Row
@@ -29,6 +29,13 @@ class Answers:
 Predictor = Callable[[list[Row]], Answers]
 
 
+def moved(truth: Ints, answers: Ints) -> float:
+    """The share of the texts that would have to move for the labels' counts to be right."""
+    labels = max(truth.max(), answers.max()) + 1
+    gaps = np.bincount(truth, minlength=labels) - np.bincount(answers, minlength=labels)
+    return float(np.abs(gaps).sum() / 2 / len(truth))
+
+
 def scores(answers: Answers, judged: list[Row], rows: Draw) -> Result:
     shares = answers.probabilities
     if isinstance(judged[0]["label"], list):
@@ -44,6 +51,7 @@ def scores(answers: Answers, judged: list[Row], rows: Draw) -> Result:
         "macro_f1": f1_score(truth, best, average="macro"),
         "mcc": matthews_corrcoef(truth, best),
         "ece": calibration_error(shares.max(axis=1), best == truth),
+        "moved": moved(truth, best),
     }
 
 
@@ -78,6 +86,5 @@ def _table(results: list[Result], metric: str | None) -> str:
 def tables(results: list[Result], ablations: Collection[str]) -> str:
     final = [result for result in results if result["method"] not in ablations]
     ablated = [result for result in results if result["method"] in ablations]
-    return "\n\n".join(
-        [_table(final, None), _table(final, "ece"), _table(final, "seconds"), _table(ablated, None)]
-    )
+    metrics = (None, "moved", "ece", "seconds")
+    return "\n\n".join([*(_table(final, metric) for metric in metrics), _table(ablated, None)])
