@@ -235,10 +235,8 @@ class Classifier:
 
     def predictions(self, rows: Rows, names: list[Any], threshold: float | None) -> list[Record]:
         """Return each row's label and probabilities, with the labels called by `names`."""
-        space, least = (
-            LabelSpace.of(self.schema, names),
-            checked_threshold(threshold, self.threshold),
-        )
+        space = LabelSpace.of(self.schema, names)
+        least = checked_threshold(threshold, self.threshold)
         examples = self.examples(rows)
         pairs = zip(examples, self._probabilities(examples, stacklevel=4), strict=True)
         return [space.prediction(row if _has_text(row) else None, own, least) for row, own in pairs]

@@ -6,6 +6,7 @@ A stage imports its step only when it runs, so that no other command waits for t
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated
 
@@ -75,88 +76,61 @@ def prepare() -> None:
             )
 
 
+def _run(module: str, *before: int, function: str = "run") -> None:
+    """Run a step of `pet.steps`, which takes the arguments in `before` first."""
+    with stage() as arguments:
+        getattr(import_module(f"pet.steps.{module}"), function)(*before, *arguments)
+
+
 def schedule() -> None:
     """Work out each generation's size, and note the revision of each model."""
-    from pet.steps import schedule as step
-
-    with stage() as arguments:
-        # This stage runs in every `dvc repro`, in a clone as well as in a project.
-        note_edited_originals()
-        step.run(*arguments)
+    note_edited_originals()  # This stage runs in every `dvc repro`, in a clone and in a project.
+    _run("schedule")
 
 
 def choose() -> None:
     """Choose the patterns, label words and alpha, after any continued pretraining."""
-    from pet.steps import choose as step
-    from pet.steps.pipeline import check_run
-
-    with stage() as arguments:
-        check_run(*arguments)
-        step.run(*arguments)
+    _run("pipeline", function="check_and_choose")
 
 
 def train() -> None:
     """Train generation 0 of the members, on the labelled examples."""
-    from pet.steps import train as step
-
-    with stage() as arguments:
-        step.run(0, *arguments)
+    _run("train", 0)
 
 
 def ipet(generation: Annotated[int, typer.Argument(min=1, max=MAX_GENERATIONS)]) -> None:
     """Train one iPET generation, on texts that the one before it labels."""
-    from pet.steps import train as step
-
-    with stage() as arguments:
-        step.run(generation, *arguments)
+    _run("train", generation)
 
 
 def merge() -> None:
-    """Merge the best generation's logits on the pool into one teacher."""
-    from pet.steps import merge as step
-
-    with stage() as arguments:
-        step.run(*arguments)
+    """Merge the last generation's logits on the pool into one teacher."""
+    _run("merge")
 
 
 def distill() -> None:
     """Train the final classifier from the teacher."""
-    with stage() as arguments:
-        from pet.steps import distill as step
-
-        step.run(*arguments)
+    _run("distill")
 
 
 def zero_shot() -> None:
     """Score the monitor texts with the untrained patterns, as a baseline."""
-    from pet.steps import baselines
-
-    with stage() as arguments:
-        baselines.zero_shot(*arguments)
+    _run("baselines", function="zero_shot")
 
 
 def supervised() -> None:
     """Train a classifier on the labelled examples alone, as a baseline."""
-    from pet.steps import baselines
-
-    with stage() as arguments:
-        baselines.supervised(*arguments)
+    _run("baselines", function="supervised")
 
 
 def evaluate() -> None:
     """Measure each generation and the classifier on the test set."""
-    with stage() as arguments:
-        from pet.steps import evaluate as step
-
-        step.run(*arguments)
+    _run("evaluate")
 
 
 def report() -> None:
     """Write the report and the pool's labels, print the result, and complete its run in MLflow."""
-    from pet.steps import report as step
-
-    with stage() as arguments:
-        step.run(*arguments)
+    _run("report")
     print(
         f"The classifier is in {WORKSPACE.classifier}, and the report is {WORKSPACE.page}. "
         "`pet summary` says what to do next."

@@ -32,7 +32,6 @@ class Context:
     splits: Splits
     params: Params
     observer: Observer = field(default_factory=Observer)
-    executor: Executor = LOCAL
     precision: Precision = "auto"
     model: str = ""
     """The masked language model of a pattern that names none."""
@@ -48,6 +47,7 @@ class Context:
     """The weight of the labels' loss, beside that of the MLM loss."""
     pretrained: Mapping[str, Path] = field(default_factory=dict)
     """For each model whose pretraining was continued, the weights that changed."""
+    executor: Executor = LOCAL
 
 
 @dataclass(frozen=True)

@@ -96,11 +96,8 @@ def ensemble_metrics(
     teacher: Teacher, generations: Generations, evaluator: Evaluator, settings: Merge
 ) -> dict[str, Any]:
     """Describe the teacher and each generation, with their scores if there are monitor rows."""
-    splits, outputs, combiner = (
-        evaluator.splits,
-        generations[teacher.generation],
-        teacher.calibrated,
-    )
+    splits, combiner = evaluator.splits, teacher.calibrated
+    outputs = generations[teacher.generation]
     weights = {x.name: round(w, 6) for x, w in zip(outputs, combiner.weights, strict=True)}
     described: dict[str, Any] = {"generation": teacher.generation, "weights": weights}
     if any(output.has_class_bias for output in outputs):

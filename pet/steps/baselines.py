@@ -23,15 +23,10 @@ def zero_shot(workspace: Workspace, params: Params, observer: Observer) -> None:
         from pet.members.generation import zero_shot_outputs
 
         chosen, ray = {pattern.name for pattern in workspace.chosen()}, params.ray
-        context = Context(
-            replace(splits, labeled=[], unlabeled=splits.pool[:BLOCK]),
-            params,
-            observer,
-            executor_for(ray.enabled, ray.address, ray.threads),
-            precision=params.precision,
-            model=planned["model"],
-            patterns=[pattern for pattern in workspace.patterns() if pattern.name in chosen],
-        )
+        patterns = [pattern for pattern in workspace.patterns() if pattern.name in chosen]
+        blind = replace(splits, labeled=[], unlabeled=splits.pool[:BLOCK])
+        context = Context(blind, params, observer, params.precision, planned["model"], patterns)
+        context = replace(context, executor=executor_for(ray.enabled, ray.address, ray.threads))
         outputs = zero_shot_outputs(context)
     with atomic_write(workspace.zero_shot) as folder:
         workspace.write_members(folder, outputs)
@@ -45,15 +40,9 @@ def supervised(workspace: Workspace, params: Params, observer: Observer) -> None
             from pet.members.runner import Fit, Runner
             from pet.members.supervised import Supervised
 
-            weights, seed = workspace.pretrained_weights(), derive_seed(params.seed, "supervised")
-            context = Context(
-                splits,
-                params,
-                observer,
-                precision=params.precision,
-                model=planned["model"],
-                pretrained=weights,
-            )
+            context = Context(splits, params, observer, params.precision, planned["model"])
+            context = replace(context, pretrained=workspace.pretrained_weights())
+            seed = derive_seed(params.seed, "supervised")
             runner = Runner(Supervised(context, seed), context)
             fit = Fit(runner, "supervised baseline", seed, {}, {})
             save_arrays(folder / "monitor.safetensors", logits=runner.logits("monitor", fit))

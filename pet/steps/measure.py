@@ -34,14 +34,8 @@ def zero_shot_accuracy(
     # Where labelled rows are few, unlabelled ones help to estimate the bias.
     pool = [*rows, *prepared.splits.unlabeled][:_SCORED_ROWS]
     splits = replace(prepared.splits, labeled=[], unlabeled=pool, monitor=[])
-    context = Context(
-        splits,
-        params,
-        observer,
-        precision=params.precision,
-        model=cloze_model(prepared.splits, params),
-        patterns=prepared.patterns,
-    )
+    model = cloze_model(prepared.splits, params)
+    context = Context(splits, params, observer, params.precision, model, prepared.patterns)
     outputs = zero_shot_outputs(context)
 
     def accuracy(members: list[MemberOutput]) -> float:

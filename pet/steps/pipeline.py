@@ -7,19 +7,20 @@ from pet.steps import baselines, choose, merge, prepare, schedule, train
 from pet.steps.workspace import Workspace
 
 
-def check_run(workspace: Workspace, params: Params, observer: Observer) -> None:
-    """Refuse a prepared run that cannot work."""
+def check_and_choose(workspace: Workspace, params: Params, observer: Observer) -> None:
+    """Refuse a prepared run that cannot work, and then run the step `choose`."""
     # This is imported only now, so that a mistake in the data is reported before torch loads.
     from pet.steps.preflight import preflight
 
     preflight(workspace.splits("labeled", "pool"), workspace.patterns(), params, observer)
+    choose.run(workspace, params, observer)
 
 
 def run_members(data: Dataset, workspace: Workspace, params: Params, observer: Observer) -> None:
     """Run every stage up to the teacher."""
     prepare.run(data, workspace, params, observer)
-    for step in (schedule.run, check_run, choose.run):
-        step(workspace, params, observer)
+    schedule.run(workspace, params, observer)
+    check_and_choose(workspace, params, observer)
     for generation in range(MAX_GENERATIONS + 1):
         train.run(generation, workspace, params, observer)
     merge.run(workspace, params, observer)

@@ -103,7 +103,7 @@ class Workspace:
             splits,
             params,
             observer,
-            executor_for(ray.enabled, ray.address, ray.threads),
+            executor=executor_for(ray.enabled, ray.address, ray.threads),
             precision=plan["precision"],
             model=plan["model"],
             encoders=plan["encoders"],

@@ -25,16 +25,12 @@ def zero_shot_classifier(data: Dataset, params: Params, observer: Observer) -> C
 
     No row that is to be predicted takes part, so no answer depends on the other rows.
     """
-    rows, schema = (
-        shuffled(data.labeled + (data.unlabeled or []), params.seed),
-        data.task.row_schema,
-    )
+    rows = shuffled(data.labeled + (data.unlabeled or []), params.seed)
+    schema = data.task.row_schema
     patterns = data.task.spelt_like(rows, data.labels).resolve(data.labels, params.patterns)
     splits = Splits(LabelSpace.of(schema, data.labels), schema, [], unlabeled=rows[:_BIAS_ROWS])
     check_patterns(patterns, model := cloze_model(splits, params), splits.pool, params)
-    context = Context(
-        splits, params, observer, precision=params.precision, model=model, patterns=patterns
-    )
+    context = Context(splits, params, observer, params.precision, model, patterns)
     members = list(ClozeMember.untrained(context))
     equal = [1 / len(members)] * len(members)
     combiner = Combiner(weights=equal, coefficients=equal)
