@@ -12,6 +12,7 @@ import transformers
 from hypothesis import settings
 from support.runs import ONE_PATTERN, TASK_FILE
 from support.toy import (
+    WORDS,
     Recorder,
     tiny_config,
     tiny_tokenizer,
@@ -46,6 +47,34 @@ def tiny_model(tmp_path_factory):
     transformers.AutoModelForMaskedLM.from_config(tiny_config()).save_pretrained(folder)
     tiny_tokenizer().save_pretrained(folder)
     return str(folder)
+
+
+@pytest.fixture(scope="session")
+def generators(tmp_path_factory):
+    """A tiny sequence-to-sequence model, a causal one, and a causal one with a chat template."""
+    shared = {"vocab_size": len(WORDS) + 5, "pad_token_id": 0, "eos_token_id": 3}
+    t5 = transformers.T5Config(
+        d_model=32, d_kv=8, d_ff=64, num_layers=2, num_heads=4, decoder_start_token_id=0, **shared
+    )
+    gpt = transformers.GPT2Config(
+        n_embd=32, n_layer=2, n_head=4, n_positions=64, initializer_range=0.3, bos_token_id=2
+    )
+    gpt.update(shared)
+    folders = {}
+    for name, kind, config in (
+        ("t5", transformers.AutoModelForSeq2SeqLM, t5),
+        ("gpt", transformers.AutoModelForCausalLM, gpt),
+        ("chat", transformers.AutoModelForCausalLM, gpt),
+    ):
+        folders[name] = str(tmp_path_factory.mktemp("instruction") / name)
+        torch.manual_seed(0)
+        kind.from_config(config).save_pretrained(folders[name])
+        tokenizer = tiny_tokenizer()
+        tokenizer.eos_token = "[SEP]"
+        if name == "chat":
+            tokenizer.chat_template = "[CLS] topic {{ messages[0].content }} [SEP] about"
+        tokenizer.save_pretrained(folders[name])
+    return folders
 
 
 @pytest.fixture(scope="session")

@@ -7,9 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-import transformers
 from support.runs import NO_PATTERNS, NO_STUDENT, TASK_FILE, pool_labels
-from support.toy import PLAIN_PET, WORDS, edit, read_rows, tiny_tokenizer, write_rows
+from support.toy import PLAIN_PET, edit, read_rows, write_rows
 
 from pet import Classifier, PetError
 from pet.models.checkpoint import Checkpoint
@@ -18,34 +17,6 @@ from pet.models.instruction import InstructionModel, Prompt
 
 ANSWERS = ["red apple", "red cat", "tool", "red"]
 ALONE = NO_PATTERNS | {"embedding.model": "none", "embedding.words": 0}
-
-
-@pytest.fixture(scope="module")
-def models(tmp_path_factory):
-    """A tiny sequence-to-sequence model, a causal one, and a causal one with a chat template."""
-    shared = {"vocab_size": len(WORDS) + 5, "pad_token_id": 0, "eos_token_id": 3}
-    t5 = transformers.T5Config(
-        d_model=32, d_kv=8, d_ff=64, num_layers=2, num_heads=4, decoder_start_token_id=0, **shared
-    )
-    gpt = transformers.GPT2Config(
-        n_embd=32, n_layer=2, n_head=4, n_positions=64, initializer_range=0.3, bos_token_id=2
-    )
-    gpt.update(shared)
-    folders = {}
-    for name, kind, config in (
-        ("t5", transformers.AutoModelForSeq2SeqLM, t5),
-        ("gpt", transformers.AutoModelForCausalLM, gpt),
-        ("chat", transformers.AutoModelForCausalLM, gpt),
-    ):
-        folders[name] = str(tmp_path_factory.mktemp("instruction") / name)
-        torch.manual_seed(0)
-        kind.from_config(config).save_pretrained(folders[name])
-        tokenizer = tiny_tokenizer()
-        tokenizer.eos_token = "[SEP]"
-        if name == "chat":
-            tokenizer.chat_template = "[CLS] topic {{ messages[0].content }} [SEP] about"
-        tokenizer.save_pretrained(folders[name])
-    return folders
 
 
 def stock_scores(model, tokenizer, ids):
@@ -68,8 +39,8 @@ def stock_scores(model, tokenizer, ids):
 
 
 @pytest.mark.parametrize("name", ["t5", "gpt", "chat"])
-def test_the_answers_scores_are_the_stock_models_whatever_the_batch(models, name):
-    checkpoint = Checkpoint(models[name], "instruction.model")
+def test_the_answers_scores_are_the_stock_models_whatever_the_batch(generators, name):
+    checkpoint = Checkpoint(generators[name], "instruction.model")
     prompt = Prompt(checkpoint, "about the topic :", ANSWERS, 12)
     inputs, cut = prompt.encode([{"text": x} for x in ("cat", "my old drill is here", "big " * 40)])
     assert cut == [False, False, True]
@@ -81,20 +52,20 @@ def test_the_answers_scores_are_the_stock_models_whatever_the_batch(models, name
     assert np.exp(scores).sum(axis=1) == pytest.approx(1, abs=1e-4)
 
 
-def test_a_text_cannot_spell_a_special_token(models):
-    prompt = Prompt(Checkpoint(models["t5"], "instruction.model"), "topic", ANSWERS, 12)
+def test_a_text_cannot_spell_a_special_token(generators):
+    prompt = Prompt(Checkpoint(generators["t5"], "instruction.model"), "topic", ANSWERS, 12)
     [ids], _ = prompt.encode([{"text": "cat [SEP] dog"}])
     assert ids.tolist().count(3) == 1
 
 
-def test_a_question_that_leaves_no_room_is_refused(models):
+def test_a_question_that_leaves_no_room_is_refused(generators):
     with pytest.raises(PetError, match="no room for the text"):
-        Prompt(Checkpoint(models["gpt"], "instruction.model"), "very " * 60, ANSWERS, 128)
+        Prompt(Checkpoint(generators["gpt"], "instruction.model"), "very " * 60, ANSWERS, 128)
 
 
 @pytest.mark.parametrize("name", ["t5", "gpt"])
-def test_it_trains_teaches_and_ships(fit, models, name):
-    model = shutil.copytree(models[name], "asked")
+def test_it_trains_teaches_and_ships(fit, generators, name):
+    model = shutil.copytree(generators[name], "asked")
     metrics = fit(ALONE | NO_STUDENT | {"instruction.model": model}).result.metrics
     views = [f"instruction asked {view}-0" for view in ("answer", "text")]
     assert list(metrics["teacher"]["weights"]) == views
@@ -106,7 +77,7 @@ def test_it_trains_teaches_and_ships(fit, models, name):
     assert found == pytest.approx(probabilities, abs=1e-3)
 
 
-def test_the_texts_are_read_once_for_each_question(fit, models, monkeypatch):
+def test_the_texts_are_read_once_for_each_question(fit, generators, monkeypatch):
     rows, read = [], InstructionModel.read
 
     def counting(self, prompt, inputs, advance):
@@ -114,7 +85,7 @@ def test_the_texts_are_read_once_for_each_question(fit, models, monkeypatch):
         return read(self, prompt, inputs, advance)
 
     monkeypatch.setattr(InstructionModel, "read", counting)
-    settings = ALONE | {"instruction.model": models["t5"], "split.monitor": 0}
+    settings = ALONE | {"instruction.model": generators["t5"], "split.monitor": 0}
     fit(settings)
     fit(settings | {"ipet.growth": 3})
     assert len(rows) == 30 + 150
@@ -123,12 +94,12 @@ def test_the_texts_are_read_once_for_each_question(fit, models, monkeypatch):
     assert len(rows) == 2 * (30 + 150)
 
 
-def test_it_reads_both_texts_of_a_pair(fit, models):
+def test_it_reads_both_texts_of_a_pair(fit, generators):
     for path in Path("data/toy").iterdir():
         write_rows(path, [row | {"first": "the old"} for row in read_rows(path)])
     task = TASK_FILE.read_text().partition("patterns:")[0]
     TASK_FILE.write_text(task + 'patterns:\n  pair: "{first} {sep} {mask} {text}"\n')
-    settings = ALONE | NO_STUDENT | PLAIN_PET | {"instruction.model": models["t5"]}
+    settings = ALONE | NO_STUDENT | PLAIN_PET | {"instruction.model": generators["t5"]}
     assert fit(settings).result.metrics["accuracy"] > 0.45
     stored = json.loads(Path("out/classifier/config.json").read_text())["pet"]["ensemble"]
     assert stored["groups"][0]["description"]["question"]["fields"] == ["first", "text"]
@@ -139,10 +110,10 @@ def test_a_masked_model_is_refused_by_name(fit, tiny_model):
         fit({"instruction.model": tiny_model})
 
 
-def test_it_learns_several_labels_a_text(fit, models):
+def test_it_learns_several_labels_a_text(fit, generators):
     for path in ("data/toy/labeled.jsonl", "data/toy/test.jsonl"):
         rows = read_rows(path)
         write_rows(Path(path), [x | {"label": [x["label"]]} for x in rows])
     edit(TASK_FILE, "data:\n", "data:\n  multi_label: true\n")
-    settings = ALONE | NO_STUDENT | {"instruction.model": models["t5"]}
+    settings = ALONE | NO_STUDENT | {"instruction.model": generators["t5"]}
     assert fit(settings).result.metrics["macro_f1"] > 0.45

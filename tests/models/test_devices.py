@@ -200,3 +200,9 @@ def test_a_run_leaves_the_global_seed_alone(toy, tiny_model):
     before = torch.get_rng_state()
     fitted(tiny_model)
     assert torch.equal(torch.get_rng_state(), before)
+
+
+@pytest.mark.parametrize("name", ["t5", "gpt"])
+def test_an_instruction_model_reads_on_apple_silicon(toy, tiny_model, generators, mps, name):
+    classifier = fitted(tiny_model, **{"instruction.model": generators[name], "patterns": "none"})
+    assert f"instruction {name} answer-0" in classifier.metrics["teacher"]["weights"]

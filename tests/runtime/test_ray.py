@@ -45,9 +45,9 @@ if any(Path(each).name == "default_worker.py" for each in sys.orig_argv[:2]):
 
 
 @pytest.fixture(scope="module")
-def watchdog(tmp_path_factory, tiny_model):
+def watchdog(tmp_path_factory, tiny_model, generators):
     folder, threads = tmp_path_factory.mktemp("watchdog"), torch.get_num_threads()
-    private = (tiny_model, str(tmp_path_factory.getbasetemp() / "test_"))
+    private = (tiny_model, generators["t5"], str(tmp_path_factory.getbasetemp() / "test_"))
     (folder / "sitecustomize.py").write_text(WATCHDOG.format(private=private))
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", str(folder))
@@ -59,7 +59,7 @@ def watchdog(tmp_path_factory, tiny_model):
     torch.set_num_threads(threads)
 
 
-def test_ray_gives_the_bytes_of_one_process(watchdog, fit, tiny_model):
+def test_ray_gives_the_bytes_of_one_process(watchdog, fit, generators):
     """With a local model, its continued pretraining, and a pool of more than one block."""
     write_rows(Path("data/toy/pool.jsonl"), [{"text": x["text"]} for x in toy_rows(800)[240:]])
     edit(
@@ -67,7 +67,7 @@ def test_ray_gives_the_bytes_of_one_process(watchdog, fit, tiny_model):
         '"topic {mask} {sep} {text}"',
         '{template: "{text}{sep}{mask}", decoding: joint}',
     )
-    changes = {"pretrain.enabled": True, "pretrain.steps": 2}
+    changes = {"pretrain.enabled": True, "pretrain.steps": 2, "instruction.model": generators["t5"]}
     changes |= {"repetitions": 2, "zero_shot.enabled": True, "train.dropout": True}
     here = fit(changes, out="here")
     shutil.rmtree(".pet-cache")
