@@ -16,7 +16,6 @@ from typing import Annotated
 
 import numpy as np
 import typer
-from pet.stages.options import parse_overrides
 
 from pet.arrays import Floats, Ints, softmax, standardized
 from pet.config.params import Params
@@ -34,6 +33,7 @@ from pet.runtime.observer import Observer
 from pet.steps import prepare, schedule
 from pet.steps.workspace import Workspace
 from pet.training.ridge import LinearHead
+from stages.options import parse_overrides
 
 from . import ours
 from .cases import CASES, REAL, SIX, Draw, draw

@@ -163,8 +163,8 @@ class Combiner(BaseModel):
             logits[np.array(languages, str) == language] -= bias
         if self.mixing:
             logits = logits @ self.mixing
-        logits = logits + np.array(self.offsets or 0)
-        return self.inverse_temperature * logits + self.shift
+        merged: Floats = self.inverse_temperature * (logits + np.array(self.offsets or 0))
+        return merged + self.shift
 
     def logits(self, outputs: Sequence[MemberOutput], role: str, splits: Splits) -> Floats:
         """Merge the members' stored logits for `labeled`, `pool`, `monitor` or `out_of_fold`."""
