@@ -22,8 +22,12 @@ class Teacher(BaseModel):
     """Each generation's combiner, and that of the last generation once it is calibrated."""
 
     combiners: list[Combiner]
-    generation: int
     calibrated: Combiner
+
+    @property
+    def generation(self) -> int:
+        """The number of the last generation."""
+        return len(self.combiners) - 1
 
     @classmethod
     def fit(
@@ -35,4 +39,4 @@ class Teacher(BaseModel):
         last = combiners[-1]
         if calibrate or not splits.space.exclusive:
             last = last.calibrated(generations[-1], splits)
-        return cls(combiners=combiners, generation=len(generations) - 1, calibrated=last)
+        return cls(combiners=combiners, calibrated=last)

@@ -59,19 +59,20 @@ def _explain(
             f"Label bias stays in: the pool has under {MIN_ROWS_PER_LABEL} texts a label."
         )
     chance = teacher.combiners[0].random_sample
-    if chance is not None and not (splits.labeled or splits.shares):
-        observer.note(
-            "With no labelled rows, the labels are taken to be about equally common. If they are "
-            "not, label a few random rows, or give the task's shares."
-        )
-    if chance is not None and splits.labeled and splits.sampling == "auto" and not splits.shares:
-        observer.note(
-            "The labelled rows look like a random sample, so their counts tell how common each "
-            "label is (data.sampling)."
-            if chance > 0.5
-            else "The labelled rows look chosen, so their counts do not tell how common each "
-            "label is (data.sampling)."
-        )
+    if chance is not None and not splits.shares:
+        if not splits.labeled:
+            observer.note(
+                "With no labelled rows, the labels are taken to be about equally common. If they "
+                "are not, label a few random rows, or give the task's shares."
+            )
+        elif splits.sampling == "auto":
+            observer.note(
+                "The labelled rows look like a random sample, so their counts tell how common each "
+                "label is (data.sampling)."
+                if chance > 0.5
+                else "The labelled rows look chosen, so their counts do not tell how common each "
+                "label is (data.sampling)."
+            )
     weights: dict[str, float] = defaultdict(float)
     for output, weight in zip(outputs, combiner.weights, strict=True):
         weights[output.group] += weight
