@@ -12,10 +12,10 @@ PACKAGE = ROOT / "pet"
 SOURCES = [path for path in PACKAGE.rglob("*.py") if path.name != "__init__.py"]
 LAYERS = [
     ("errors", "arrays", "example"),
-    *[(name,) for name in ("runtime", "config", "data", "text", "ensemble", "models", "training")],
-    ("members",),
+    *[(name,) for name in ("runtime", "config", "data", "text", "ensemble", "inference")],
+    *[(name,) for name in ("models", "training", "members")],
     ("classifier", "reporting"),
-    ("steps",),
+    ("steps", "labelling"),
     ("api", "sklearn"),
 ]
 LEVELS = {name: level for level, names in enumerate(LAYERS) for name in names}

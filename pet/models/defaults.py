@@ -148,13 +148,13 @@ def embedding_models(splits: Splits, params: Params, model: str, asks: bool) -> 
     return [wanted] if isinstance(wanted, str) else list(dict.fromkeys(wanted))
 
 
-def student_models(splits: Splits, params: Params, model: str, encoders: list[str]) -> list[str]:
-    """Return the student's candidates. For `auto` they are the embedding members' `encoders`."""
+def student_model(splits: Splits, params: Params, model: str, encoders: list[str]) -> str | None:
+    """Return the student's model, if any. For `auto` it is the first of the members' `encoders`."""
     name = params.distill.model
     if name == NO_STUDENT:
-        return []
+        return None
     if name != "auto":
-        return [model if name == "same" else name]
+        return model if name == "same" else name
     if encoders and params.distill.layers == "auto":
-        return encoders
-    return suited([ENGLISH], "distill.model", model, splits.pool)
+        return encoders[0]
+    return suited([ENGLISH], "distill.model", model, splits.pool)[0]

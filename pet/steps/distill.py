@@ -9,7 +9,7 @@ from pet.runtime.files import atomic_write
 from pet.runtime.observer import Observer
 from pet.runtime.ownership import require_replaceable
 from pet.steps.workspace import Workspace, origin
-from pet.training.distillation import DistillationData, StudentCandidate, select_student
+from pet.training.distillation import Distillation, DistillationData
 
 
 def run(workspace: Workspace, params: Params, observer: Observer) -> None:
@@ -22,20 +22,15 @@ def run(workspace: Workspace, params: Params, observer: Observer) -> None:
                 shutil.copytree(workspace.ensemble, draft)
         else:
             data = DistillationData.of(splits, *workspace.teacher_logits(), params.distill.gold)
-            weights = workspace.pretrained_weights()
-            checkpoints = [
-                open_encoder(name, "distill.model", splits.pool).continued(weights.get(name))
-                for name in models
-            ]
-            candidate = select_student(checkpoints, data, params, observer)
-            candidate.announce()
+            (name,) = models
+            checkpoint = open_encoder(name, "distill.model", splits.pool)
+            checkpoint = checkpoint.continued(workspace.pretrained_weights().get(name))
             for number in range(params.distill.repetitions):
-                if number:
-                    candidate = StudentCandidate(
-                        candidate.checkpoint, data, params, observer, number
-                    )
-                student, record, threshold = candidate.fit()
-                trained_on = origin(splits, [candidate.checkpoint.public_name])
+                distillation = Distillation(checkpoint, data, params, observer, number)
+                if not number:
+                    distillation.announce()
+                student, record, threshold = distillation.fit()
+                trained_on = origin(splits, [checkpoint.public_name])
                 classifier = Classifier(
                     student, splits.schema, splits.space.labels, trained_on, threshold
                 )

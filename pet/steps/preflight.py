@@ -59,11 +59,11 @@ def preflight(
     own_models = all(pattern.model for pattern in found.patterns)
     if params.supervised.enabled or (own_models and params.pretrain.enabled):
         open_encoder(found.model, "model", splits.pool)
-    for name in found.students:
-        student = open_encoder(name, "distill.model", splits.pool)
-        if name not in (found.model, *found.encoders):
+    if found.student:
+        student = open_encoder(found.student, "distill.model", splits.pool)
+        if found.student not in (found.model, *found.encoders):
             student.bare()  # No member loads these weights, so nothing else refuses them in time.
-    if MULTILINGUAL in found.students and found.model == ENGLISH_CLOZE and not own_models:
+    if found.student == MULTILINGUAL and found.model == ENGLISH_CLOZE and not own_models:
         observer.note(
             f"The texts do not look English, and {found.model} knows only English. If they "
             "are not, set model to auto."

@@ -14,7 +14,7 @@ from pet.data.splits import Splits
 from pet.ensemble.ipet import generation_sizes
 from pet.errors import PetError
 from pet.members.specs import candidate_patterns, pretrained_models
-from pet.models.defaults import cloze_model, embedding_models, instruction_model, student_models
+from pet.models.defaults import cloze_model, embedding_models, instruction_model, student_model
 from pet.models.source import ModelSource
 from pet.runtime.files import atomic_write, write_json
 from pet.runtime.observer import Observer
@@ -35,8 +35,8 @@ class Plan:
     """The masked language model of a pattern that names none."""
     encoders: list[str]
     instruction_model: str | None
-    students: list[str]
-    """The student's candidates, which are none if the ensemble is the classifier."""
+    student: str | None
+    """The student's model, unless the ensemble is the classifier."""
     precision: Precision
     """That of the members."""
 
@@ -88,8 +88,8 @@ def plan(splits: Splits, patterns: list[Pattern], params: Params) -> Plan:
             )
         # The members are then the classifier, so they learn in the precision that it predicts in.
         precision = "fp32" if precision in ("auto", "int8") else precision
-    students = student_models(splits, params, model, encoders)
-    return Plan(sizes, candidates, kept, model, encoders, asked, students, precision)
+    student = student_model(splits, params, model, encoders)
+    return Plan(sizes, candidates, kept, model, encoders, asked, student, precision)
 
 
 def _revisions(names: Iterable[str], setting: str = "model") -> dict[str, str]:
@@ -107,8 +107,8 @@ def run(workspace: Workspace, params: Params, observer: Observer) -> None:
     names = ("model", "encoders", "instruction_model", "precision")
     files: dict[str, object] = {
         "members": {name: getattr(found, name) for name in names} | {"revisions": members},
-        "ensemble": not found.students,
-        "distill": _revisions(found.students, "distill.model"),
+        "ensemble": not found.student,
+        "distill": _revisions(filter(None, [found.student]), "distill.model"),
     }
     for name, models in (("zero_shot", cloze), ("supervised", [found.model])):
         enabled = getattr(params, name).enabled

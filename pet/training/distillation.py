@@ -1,6 +1,5 @@
 """Knowledge distillation: a sequence classifier learns the teacher's logits on the pool."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,8 +29,6 @@ from pet.training.resumption import CachedResumption
 _TRAINED_WEIGHTS = 11e6
 """`distill.layers: auto` trains about this many weights: the top half of a small encoder."""
 _CALIBRATION_ROWS = 1000
-_WORTH_A_LARGER_MODEL = 0.02
-"""The gain in expected accuracy for which a larger student is taken."""
 
 
 def _trained_layers(config: Any) -> int:
@@ -83,7 +80,7 @@ class DistillationData:
         return float(probabilities[np.arange(len(logits)), logits.argmax(axis=1)].mean())
 
 
-class StudentCandidate:
+class Distillation:
     """A pretrained model that has read the texts, and is ready to be trained as the student."""
 
     def __init__(
@@ -116,13 +113,10 @@ class StudentCandidate:
             )
             for rows in (splits.unlabeled, splits.labeled)
         )
-        self.expected_accuracy = 0.0
-        """That of its initial head, on pool rows that are left out one at a time."""
         if pooled and self._pool:
             network = self._backbone.network
             states = network.pooled_states(flat(self._pool + self._labeled))
-            left_out = initialize_head(network, states, data.regression_targets())
-            self.expected_accuracy = data.expected_accuracy(left_out[: len(self._pool)])
+            initialize_head(network, states, data.regression_targets())
 
     def announce(self) -> None:
         """Tell the user which model is the student, and whether it reads whole texts."""
@@ -184,15 +178,3 @@ class StudentCandidate:
         head.network.rescale(1, shift)
         count = float(space.decide(teacher, self._data.threshold).sum(axis=1).mean())
         return threshold_for(logits + shift, count)
-
-
-def select_student(
-    checkpoints: Sequence[Checkpoint], data: DistillationData, params: Params, observer: Observer
-) -> StudentCandidate:
-    """Return the first candidate, unless a later and larger one follows the teacher better."""
-    best = StudentCandidate(checkpoints[0], data, params, observer)
-    for checkpoint in checkpoints[1:]:
-        candidate = StudentCandidate(checkpoint, data, params, observer)
-        if candidate.expected_accuracy > best.expected_accuracy + _WORTH_A_LARGER_MODEL:
-            best = candidate
-    return best

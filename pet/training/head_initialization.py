@@ -12,8 +12,8 @@ _PENALTY = 0.3
 
 
 @torch.no_grad()
-def initialize_head(network: SequenceClassifier, states: Floats, wanted: Floats) -> Floats:
-    """Fit the head by ridge regression, and return each row's leave-one-out logits.
+def initialize_head(network: SequenceClassifier, states: Floats, wanted: Floats) -> None:
+    """Fit the head by ridge regression.
 
     `states` is the last layer's output, [rows, hidden], and `wanted` holds the logits to give for
     it, [rows, labels]. The head's first map standardizes the states, and its second is fitted.
@@ -30,5 +30,3 @@ def initialize_head(network: SequenceClassifier, states: Floats, wanted: Floats)
     coefficients = ridge.weights(wanted - intercept).T / unit
     outer.weight.copy_(torch.from_numpy(coefficients))
     outer.bias.copy_(torch.from_numpy(intercept - coefficients @ features.mean(axis=0)))
-    logits: Floats = ridge.leave_one_out(wanted - intercept) + intercept
-    return logits

@@ -32,15 +32,10 @@ class Ridge:
         self.solver: Floats = solver
         """[features, rows]: it maps targets to weights."""
         self.leverage = _row_dots(design, solver.T)
-        self._design = design
 
     def weights(self, targets: Floats) -> Floats:
         """Return the [features, outputs] weights that fit [rows, outputs] targets."""
         return self.solver @ targets
-
-    def leave_one_out(self, targets: Floats) -> Floats:
-        """Return what each row would get from a fit to all the others."""
-        return targets - (targets - self._design @ self.weights(targets)) / (1 - self.leverage)
 
 
 @dataclass(frozen=True)

@@ -78,7 +78,7 @@ def check(
         splits, patterns = prepared.splits, prepared.patterns
         found["patterns"] = describe_patterns(splits, preflight(splits, patterns, params, observer))
         planned = plan(splits, patterns, params)
-        for name in [*planned.students, *planned.encoders][:1]:
+        if name := planned.student or next(iter(planned.encoders), None):
             encoder = Checkpoint(name, "model").encoder(params.max_length)
             found["truncated"] = shortened_share(splits, encoder)
         if measure:

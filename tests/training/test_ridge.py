@@ -16,15 +16,10 @@ def rng(seed=0):
 
 
 @given(st.integers(2, 12), st.integers(1, 12), st.integers(0, 99))
-def test_held_out_predictions_are_those_of_refitting_without_the_row(rows, size, seed):
+def test_the_primal_and_the_dual_solution_are_those_of_scikit_learn(rows, size, seed):
     x, y = rng(seed).normal(size=(rows, size)), rng(seed + 1).normal(size=(rows, 2))
-    plain = [
-        StockRidge(0.5, fit_intercept=False)
-        .fit(np.delete(x, i, 0), np.delete(y, i, 0))
-        .predict(x)[i]
-        for i in range(rows)
-    ]
-    assert Ridge(x, 0.5).leave_one_out(y) == pytest.approx(np.array(plain), abs=1e-8)
+    plain = StockRidge(0.5, fit_intercept=False).fit(x, y).coef_.T
+    assert Ridge(x, 0.5).weights(y) == pytest.approx(plain, abs=1e-8)
 
 
 def test_a_head_starts_from_the_names_and_drops_them_if_they_mislead():

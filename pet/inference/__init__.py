@@ -1,0 +1,1 @@
+"""Prediction with a saved student. This needs no torch."""

@@ -1,0 +1,1 @@
+"""The page of `pet label`, and its server."""
