@@ -10,6 +10,7 @@ import pytest
 import torch
 import transformers
 from hypothesis import settings
+from support.browser import chromium_page
 from support.runs import ONE_PATTERN, TASK_FILE
 from support.toy import (
     WORDS,
@@ -91,6 +92,13 @@ def empty_store(tmp_path_factory):
 def store(toy, empty_store):
     """The working folder has an MLflow database already."""
     shutil.copy(empty_store, toy)
+
+
+@pytest.fixture
+def page():
+    """A page in Chromium. Name it first among a test's fixtures, so that a skip costs nothing."""
+    with chromium_page() as opened:
+        yield opened
 
 
 @pytest.fixture(autouse=True)
