@@ -37,6 +37,8 @@ class Result:
     """The classifier's, on the test rows."""
     added: dict[str, dict[str, dict[str, Any]]] = field(default_factory=dict)
     """What each generation learnt from the pool, by label."""
+    artifacts: dict[str, Path] = field(default_factory=dict)
+    """The report's files and plots, by the names under which a tracker should keep them."""
 
     @classmethod
     def of(cls, report: dict[str, Any]) -> "Result":
