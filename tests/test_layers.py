@@ -13,7 +13,7 @@ SOURCES = [path for path in PACKAGE.rglob("*.py") if path.name != "__init__.py"]
 LAYERS = [
     ("errors", "arrays", "example"),
     *[(name,) for name in ("runtime", "config", "data", "text", "ensemble", "inference")],
-    *[(name,) for name in ("models", "training", "members")],
+    *[(name,) for name in ("models", "training", "estimation", "members")],
     ("classifier", "reporting"),
     ("steps", "labelling"),
     ("api", "sklearn"),
