@@ -25,6 +25,8 @@ class MemberOutput:
     training: Training | None = None
     models: dict[str, str] = field(default_factory=dict)
     """The revision of each pretrained model that it uses."""
+    head_inputs: dict[str, Floats] = field(default_factory=dict)
+    """In generation 0, what a linear head reads in its place, for `labeled` and part of `pool`."""
 
     @property
     def name(self) -> str:

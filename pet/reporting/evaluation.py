@@ -92,13 +92,17 @@ def comparison(models: Mapping[str, tuple[int, Predictions]]) -> dict[str, Any]:
     return found
 
 
+def _weights(outputs: Sequence[MemberOutput], combiner: Combiner) -> dict[str, float]:
+    return {x.name: round(w, 6) for x, w in zip(outputs, combiner.weights, strict=True)}
+
+
 def ensemble_metrics(
     teacher: Teacher, generations: Generations, evaluator: Evaluator, settings: Merge
 ) -> dict[str, Any]:
     """Describe the teacher and each generation, with their scores if there are monitor rows."""
     splits, combiner = evaluator.splits, teacher.calibrated
     outputs = generations[teacher.generation]
-    weights = {x.name: round(w, 6) for x, w in zip(outputs, combiner.weights, strict=True)}
+    weights = _weights(outputs, combiner)
     described: dict[str, Any] = {"generation": teacher.generation, "weights": weights}
     if any(output.has_class_bias for output in outputs):
         answers = combiner.logits(outputs, "pool", splits).argmax(axis=1)
@@ -108,7 +112,12 @@ def ensemble_metrics(
         )
     each: dict[str, Any] = {}
     for number, (members, own) in enumerate(zip(generations, teacher.combiners, strict=True)):
-        each[str(number)] = {"examples": examples_of(members)}
+        each[str(number)] = {"examples": examples_of(members), "weights": _weights(members, own)}
         if splits.monitor:
             each[str(number)] |= evaluator.ensemble(own, members, settings)
+    each["0"]["out_of_fold"] = {
+        x.name: splits.space.top_accuracy(x.out_of_fold, splits.labeled)
+        for x in generations[0]
+        if splits.space.exclusive and x.out_of_fold.any()
+    }
     return {"teacher": described, "generations": each}

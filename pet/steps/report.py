@@ -94,8 +94,10 @@ def load_result(workspace: Workspace) -> Result:
     result = Result.of(stored)
     # A later run that stopped short of its report may have replaced the classifier.
     current = stored["classifier"] == _classifier_digest(workspace)
+    files = [workspace.page, workspace.report, *sorted(workspace.plots.glob("*.svg"))]
     return replace(
         result,
         trainings=[workspace.with_usage(record) for record in result.trainings],
         classifier=workspace.classifier if current else None,
+        artifacts={x.relative_to(workspace.outputs).as_posix(): x for x in files if x.is_file()},
     )

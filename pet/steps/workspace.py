@@ -23,6 +23,7 @@ from pet.runtime.files import atomic_write, read_json, write_json
 from pet.runtime.observer import Observer, Training
 
 _FIELDS = {"labeled": "labeled", "pool": "unlabeled", "monitor": "monitor"}
+_ARRAYS = ("logits", "out_of_fold", "head_inputs")
 
 
 def save_arrays(path: Path, **arrays: Floats) -> None:
@@ -148,7 +149,9 @@ class Workspace:
         for output in outputs:
             path = folder / f"{output.name}.safetensors"
             save_arrays(path, out_of_fold=output.out_of_fold, **output.logits)
-            entry = {k: v for k, v in vars(output).items() if k not in ("logits", "out_of_fold")}
+            if any(inputs.size for inputs in output.head_inputs.values()):
+                save_arrays(folder / "inputs" / f"{output.group}.safetensors", **output.head_inputs)
+            entry = {k: v for k, v in vars(output).items() if k not in _ARRAYS}
             entries.append(
                 entry | {"training": output.training and self._without_usage(output.training)}
             )
@@ -164,6 +167,11 @@ class Workspace:
                 MemberOutput(out_of_fold=logits.pop("out_of_fold"), logits=logits, **entry)
             )
         return outputs
+
+    def head_inputs(self) -> dict[str, dict[str, Floats]]:
+        """Return, by member and role, what a linear head reads that stands in for the member."""
+        paths = sorted((self.generation(0) / "inputs").glob("*.safetensors"))
+        return {path.stem: load_file(path) for path in paths}
 
     def generations(self) -> list[list[MemberOutput]]:
         """Return the members of each generation that was trained."""
