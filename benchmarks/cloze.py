@@ -20,9 +20,9 @@ from pet.arrays import Floats
 from pet.config.choices import Precision
 from pet.config.patterns import Pattern
 from pet.example import Example
-from pet.models import dense
 from pet.models.device import HALF, Runtime
 from pet.models.network import MaskedLm
+from pet.models.packed import dense
 from pet.models.scorers.cloze import Cloze
 from pet.runtime.executor import Result
 from pet.runtime.observer import Observer, Training

@@ -1,30 +1,18 @@
 """Adapters that tell the packed forward pass where each family of models keeps its parts.
 
-The packed forward pass runs any encoder whose layers have BERT's shape: self-attention and a
-feed-forward block, each followed by a residual connection and a layer norm. A model without an
-adapter still works, through the slower forward pass of transformers.
+Most have BERT's shape: self-attention and a feed-forward block, each followed by a residual
+connection and a layer norm. A model without an adapter still works, through the slower forward
+pass of transformers.
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from torch import Tensor, nn
 from torch.nn import functional
 
 from pet.models.batch import Batch
-
-
-@dataclass(frozen=True)
-class Attention:
-    """The modules of one layer's self-attention."""
-
-    projections: list[nn.Linear]
-    """The query, key and value projections, in that order."""
-    output: nn.Linear
-    dropout: nn.Dropout
-    """The dropout of the attention probabilities."""
-    residual: Any
-    """The module whose `dropout` and `LayerNorm` are applied after `output`."""
+from pet.models.packed.layers import Attention, Layer, PostNormLayer, RotaryLayer
 
 
 @dataclass(frozen=True)
@@ -36,6 +24,8 @@ class Architecture:
 
     name: str
     """The family's name in messages."""
+    bert_shaped: ClassVar[bool] = True
+    """Whether its layers are BERT's, which generation, a pooling layer and fast prediction need."""
 
     def layers(self, base: Any) -> Any:
         """Return the list of layers, lowest first. Each has BERT's `intermediate` and `output`."""
@@ -45,6 +35,18 @@ class Architecture:
         """Return the modules of a layer's self-attention."""
         own, residual = layer.attention.self, layer.attention.output
         return Attention([own.query, own.key, own.value], residual.dense, own.dropout, residual)
+
+    def packed_layer(self, base: Any, layer: Any) -> Layer:
+        """Return one of the stock layers on the packed path."""
+        return PostNormLayer(layer, self.attention(layer), base.config.num_attention_heads)
+
+    def final_norm(self, base: Any, hidden: Tensor) -> Tensor:
+        """Apply whatever follows the top layer to [reads, hidden]."""
+        return hidden
+
+    def classifies_the_mean(self, config: Any) -> bool:
+        """Tell whether the classification head reads the mean over all tokens, or the first."""
+        return False
 
     def first_position(self, config: Any) -> int:
         """Return the position id of an input's first token."""
@@ -110,24 +112,59 @@ class Mpnet(Roberta):
         return [base.encoder.relative_attention_bias]
 
 
+class ModernBert(Architecture):
+    """ModernBERT normalises before each block. Its layers use no dropout, as it was published."""
+
+    bert_shaped = False
+
+    def layers(self, base: Any) -> Any:
+        return base.layers
+
+    def packed_layer(self, base: Any, layer: Any) -> Layer:
+        return RotaryLayer(layer, base)
+
+    def embed(self, base: Any, batch: Batch) -> Any:
+        return base.embeddings(batch.ids)
+
+    def final_norm(self, base: Any, hidden: Tensor) -> Tensor:
+        normalised: Tensor = base.final_norm(hidden)
+        return normalised
+
+    def classifies_the_mean(self, config: Any) -> bool:
+        return bool(config.classifier_pooling == "mean")
+
+    def masked_lm_transform(self, model: Any, hidden: Tensor) -> Any:
+        return model.head(hidden)
+
+    def classify(self, model: Any, hidden: Tensor) -> Any:
+        return model.classifier(model.drop(model.head(hidden[:, 0])))
+
+
 ARCHITECTURES = {
     "bert": Architecture("BERT"),
     "roberta": Roberta("RoBERTa"),
     "xlm-roberta": Roberta("XLM-RoBERTa"),
     "camembert": Roberta("CamemBERT"),
     "mpnet": Mpnet("MPNet"),
+    "modernbert": ModernBert("ModernBERT"),
 }
 """The adapter for each `model_type` of transformers. Add an entry to register another."""
 
 
-def architecture_of(config: Any) -> Architecture | None:
+def adapter_of(config: Any) -> Architecture | None:
     """Return the adapter for a model's config, or None if it cannot take the packed path."""
     return None if getattr(config, "is_decoder", False) else ARCHITECTURES.get(config.model_type)
 
 
+def architecture_of(config: Any) -> Architecture | None:
+    """Return the adapter for a model's config, if it has one and its layers are BERT's."""
+    adapter = adapter_of(config)
+    return adapter if adapter and adapter.bert_shaped else None
+
+
 def supported_names() -> str:
-    """List the families that have an adapter, as in "BERT, RoBERTa or MPNet"."""
-    *others, last = (architecture.name for architecture in ARCHITECTURES.values())
+    """List the families that `architecture_of` knows, as in "BERT, RoBERTa or MPNet"."""
+    *others, last = (each.name for each in ARCHITECTURES.values() if each.bert_shaped)
     return f"{', '.join(others)} or {last}"
 
 

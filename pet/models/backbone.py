@@ -14,11 +14,11 @@ from pet.arrays import Floats
 from pet.config.choices import Precision
 from pet.data.splits import Splits
 from pet.errors import PetError
-from pet.models import packed
 from pet.models.architectures import architecture_of, supported_names
 from pet.models.checkpoint import Checkpoint
 from pet.models.device import Runtime
 from pet.models.network import Advance, MaskedLm, Network, SequenceClassifier, Weights, unobserved
+from pet.models.packed.encoder import frozen_layers
 from pet.models.pooling import add_pooling_layer, keep_lowest_layers
 from pet.runtime.code import fingerprint_code
 from pet.runtime.executor import LOCAL, Executor, Item, Work
@@ -76,7 +76,7 @@ class Backbone(Generic[Kind]):
         self.layers = layers
         self.executor = executor
         self.runtime = executor.call(Runtime.choose, precision)
-        self.frozen_layers = packed.frozen_layers(checkpoint.config, layers, depth)
+        self.frozen_layers = frozen_layers(checkpoint.config, layers, depth)
         self._build = build
         self._depth = depth
         self._loaded: State | None = None

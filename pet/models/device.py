@@ -4,7 +4,8 @@ import os
 import resource
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, get_args
@@ -16,12 +17,14 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from pet.config.choices import Precision
 from pet.errors import PetError, listing
+from pet.runtime.executor import Item, Result
 from pet.runtime.observer import Metrics, Observer
 
 # Not cuDNN's, which plans anew for each shape of batch, and takes longer at that than the batch.
 _ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 HALF = {"bf16": torch.bfloat16, "fp16": torch.float16}
 CPU = torch.device("cpu")
+CPU_BF16 = any(torch.cpu.get_capabilities().get(x) for x in ("avx512_bf16", "amx_bf16"))
 _DEVICES = ("auto", "cpu", "cuda", "mps")
 
 
@@ -42,6 +45,28 @@ def seeded(seed: int, device: torch.device = CPU) -> Iterator[None]:
     with torch.random.fork_rng([] if device.type == "cpu" else [device], device_type=device.type):
         generator.manual_seed(seed)
         yield
+
+
+def map_on_cores(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """Do as `map` does, with torch's threads shared out among the items.
+
+    That is faster than all threads on each small operation in turn, and it does not collapse when
+    another program takes a core. OpenMP keeps a count for each thread that calls it.
+    """
+    threads = torch.get_num_threads()
+    if (streams := min(threads, len(items))) < 2:
+        yield from map(work, items)
+        return
+
+    def take_share() -> None:
+        torch.get_num_threads()  # A thread's first call would reset its count to the default.
+        torch.set_num_threads(threads // streams)
+
+    try:
+        with ThreadPoolExecutor(streams, initializer=take_share) as pool:
+            yield from pool.map(work, items)
+    finally:
+        torch.set_num_threads(threads)  # This is also the default for new threads.
 
 
 def is_out_of_memory(error: RuntimeError) -> bool:

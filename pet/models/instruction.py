@@ -5,6 +5,7 @@ be a sequence-to-sequence model such as Flan-T5, or a causal one.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,12 @@ from pet.arrays import Floats, Ints
 from pet.errors import PetError
 from pet.models.batch import Ragged
 from pet.models.checkpoint import Checkpoint
-from pet.models.device import Runtime, put
+from pet.models.device import CPU_BF16, Runtime, put
 from pet.models.network import Advance, Network
+from pet.models.packed.encoder import calibration_input
+from pet.models.packed.t5 import PackedT5, has_packed_path
 from pet.text.encoding import shorten
+from pet.text.tokens import Tail, Tokens
 
 Path = tuple[int, ...]
 _TEXT = "\ue000"  # A private character, which marks the text's place in a chat template.
@@ -92,17 +96,45 @@ class Prompt:
         return inputs, cut
 
 
+def _prefix_tree(start: int, prefixes: Sequence[Path]) -> Tokens:
+    """Return a decoder's input that holds each prefix after `start`, and is read at their ends."""
+    nodes = sorted({prefix[:at] for prefix in prefixes for at in range(len(prefix) + 1)})
+    above = np.array([[node[: len(other)] == other for other in nodes] for node in nodes])
+    ids = np.array([(start, *node)[-1] for node in nodes])
+    tail = Tail(np.array(list(map(len, nodes))), above)
+    return Tokens(ids, np.zeros_like(ids), np.array(list(map(nodes.index, prefixes))), tail=tail)
+
+
+def _as_tokens(ids: Ints) -> Tokens:
+    return Tokens(ids, np.zeros_like(ids), np.arange(1))
+
+
 class InstructionModel(Network):
-    """A frozen generative model, run on its stock forward pass."""
+    """A frozen generative model. Flan-T5 takes the packed path, and any other its stock one."""
 
     def __init__(self, model: Any, runtime: Runtime) -> None:
         # The answers' logits are formed in fp32 from a copy, since bf16 would round them visibly.
         head = model.get_output_embeddings()
         self._vocabulary = head.weight.detach()
         self._bias = None if head.bias is None else head.bias.detach()
-        if runtime.precision == "bf16":  # T5 overflows in fp16, and int8 has no stock path.
-            model = model.to(torch.bfloat16)
+        if runtime.precision == "fp16":  # T5 overflows in it.
+            runtime = replace(runtime, precision="fp32")
+        packed = has_packed_path(model.config)
+        if not packed and (
+            runtime.precision == "bf16" or (runtime.precision == "int8" and CPU_BF16)
+        ):
+            model = model.to(torch.bfloat16)  # The stock path has no int8.
         super().__init__(model.requires_grad_(False), "all", runtime)
+        self._t5 = PackedT5(self.model, runtime) if packed else None
+        if self._t5 and runtime.precision == "int8":
+            sample = calibration_input(model.config)
+            start = model.config.decoder_start_token_id
+            self._t5([sample], _prefix_tree(start, [(token,) for token in sample.ids[::8]]))
+
+    @property
+    def is_reentrant(self) -> bool:
+        """Whether several threads may run it at once."""
+        return self._t5 is not None
 
     def _states(self, **arguments: Any) -> Tensor:
         """Return the output layer's input, [sequences, tokens, hidden], and skip that layer."""
@@ -130,7 +162,14 @@ class InstructionModel(Network):
             ids = layout.pad(put(np.concatenate(rows), device))
             return layout, {"input_ids": ids, "attention_mask": layout.real.long()}
 
-        def rows(group: list[int]) -> Tensor:
+        def packed_rows(group: list[int]) -> Tensor:
+            assert self._t5
+            tree = _prefix_tree(self.model.config.decoder_start_token_id, list(prompt.forks))
+            with self.runtime.autocast():
+                mean, states = self._t5([_as_tokens(inputs[index]) for index in group], tree)
+            return torch.cat([states[:, 0], mean, self._scores(prompt, states.unbind(1))], dim=1)
+
+        def stock_rows(group: list[int]) -> Tensor:
             layout, batch = padded(group)
             if self.model.config.is_encoder_decoder:
                 encoded = self.model.get_encoder()(**batch)
@@ -154,9 +193,10 @@ class InstructionModel(Network):
             mean = (tokens.float() * real).sum(1) / real.sum(1)
             return torch.cat([states[0].float(), mean, self._scores(prompt, states)], dim=1)
 
+        rows = packed_rows if self._t5 else stock_rows
         return self.each_of([len(ids) for ids in inputs], rows, advance)
 
-    def _scores(self, prompt: Prompt, states: list[Tensor]) -> Tensor:
+    def _scores(self, prompt: Prompt, states: Sequence[Tensor]) -> Tensor:
         device = self.runtime.device
         scores = torch.zeros(len(states[0]), prompt.answers, device=device)
         for state, options in zip(states, prompt.forks.values(), strict=True):

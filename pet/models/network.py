@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any, Literal
 
 import numpy as np
@@ -11,11 +12,11 @@ from torch.nn import functional
 
 from pet.arrays import Floats
 from pet.errors import PetError
-from pet.models.architectures import Architecture, architecture_of
+from pet.models.architectures import Architecture, adapter_of
 from pet.models.batch import Batch, by_length
-from pet.models.dense import linear
-from pet.models.device import Runtime, is_out_of_memory, put
-from pet.models.packed import PackedEncoder, frozen_layers
+from pet.models.device import CPU, Runtime, is_out_of_memory, map_on_cores
+from pet.models.packed.dense import linear, stacked
+from pet.models.packed.encoder import PackedEncoder, frozen_layers
 from pet.runtime.executor import Result
 from pet.text.tokens import Tokens
 
@@ -77,7 +78,7 @@ class Network:
             name: weight for name, weight in model.named_parameters() if weight.requires_grad
         }
         self.packed: PackedEncoder | None = None
-        if packed and (architecture := architecture_of(model.config)):
+        if packed and (architecture := adapter_of(model.config)):
             frozen = frozen_layers(model.config, layers)
             self.packed = PackedEncoder(model.base_model, architecture, frozen, runtime)
 
@@ -87,7 +88,7 @@ class Network:
         depth = self.model.config.num_hidden_layers
         modules = [self.model.get_input_embeddings(), self.model.get_output_embeddings()]
         modules.append(getattr(base, "embeddings", None))
-        if architecture := architecture_of(self.model.config):
+        if architecture := adapter_of(self.model.config):
             modules += architecture.shared_modules(base)
         # A model that shares one layer throughout (ALBERT) has no such stack.
         stacks = (m for m in base.modules() if isinstance(m, nn.ModuleList) and len(m) == depth)
@@ -125,7 +126,26 @@ class Network:
         with enough_memory():
             return work()
 
-    @torch.no_grad()
+    def _map_groups(
+        self, lengths: Sequence[int], work: Callable[[list[int]], Tensor], advance: Advance
+    ) -> tuple[list[int], Tensor]:
+        """Call `work` on each micro-batch. Return the inputs' order, and the results end to end."""
+
+        def attempt() -> tuple[list[int], Tensor]:
+            groups, parts = list(self.groups(lengths)), []
+            mapping = map_on_cores if self.is_reentrant and self.runtime.device == CPU else map
+            for group, part in zip(groups, mapping(torch.no_grad()(work), groups), strict=True):
+                parts.append(part)
+                advance(sum(lengths[index] for index in group))
+            return list(chain(*groups)), torch.cat(parts).cpu()  # The only wait for the device.
+
+        return self.retry_on_out_of_memory(attempt)
+
+    @property
+    def is_reentrant(self) -> bool:
+        """Whether several threads may run it at once. The stock path sets hooks on the model."""
+        return self.packed is not None
+
     def each_of(
         self, lengths: Sequence[int], rows: Callable[[list[int]], Tensor], advance: Advance
     ) -> Floats:
@@ -133,43 +153,28 @@ class Network:
 
         `rows` takes the indices of one micro-batch, and returns [indices, width].
         """
+        order, found = self._map_groups(lengths, rows, advance)
+        if not found.isfinite().all():
+            raise PetError(
+                "A network's outputs are not numbers. If it was just trained, lower its "
+                "learning_rate; else set precision to fp32, or copy its files again."
+            )
+        in_order: Floats = found.numpy()[np.argsort(order)]
+        return in_order
 
-        def work() -> Floats:
-            order, parts = [], []
-            for group in self.groups(lengths):
-                order += group
-                parts.append(rows(group))
-                advance(sum(lengths[index] for index in group))
-            found: Floats = torch.cat(parts).cpu().numpy()  # The only wait for the device.
-            if not np.isfinite(found).all():
-                raise PetError(
-                    "A network's outputs are not numbers. If it was just trained, lower its "
-                    "learning_rate; else set precision to fp32, or copy its files again."
-                )
-            return found[np.argsort(order)]
-
-        return self.retry_on_out_of_memory(work)
-
-    @torch.no_grad()
     def run_frozen(self, inputs: Sequence[Tokens], advance: Advance = unobserved) -> Floats:
         """Return the frozen layers' output for all inputs, end to end: [tokens, hidden] in fp16."""
-        device = self.runtime.device
-        lengths = [len(tokens) for tokens in inputs]
-        slots = np.split(np.arange(sum(lengths)), np.cumsum(lengths)[:-1])
 
-        def work() -> Floats:
+        def lower(group: list[int]) -> Tensor:
             assert self.packed
-            shape = (sum(lengths), self.model.config.hidden_size)
-            output = torch.empty(shape, dtype=torch.float16, device=device)
-            for group in self.groups(lengths):
-                with self.runtime.autocast():
-                    hidden = self.packed.lower(Batch([inputs[index] for index in group], device))
-                places = put(np.concatenate([slots[index] for index in group]), device)
-                output.index_copy_(0, places, hidden.half())
-                advance(len(places))
-            return output.cpu().numpy()
+            with self.runtime.autocast():
+                return self.packed.lower(
+                    Batch([inputs[i] for i in group], self.runtime.device)
+                ).half()
 
-        return self.retry_on_out_of_memory(work)
+        order, found = self._map_groups([len(tokens) for tokens in inputs], lower, advance)
+        parts = found.split([len(inputs[index]) for index in order])
+        return torch.cat([parts[place] for place in np.argsort(order)]).numpy()
 
     def hidden(self, batch: Batch) -> Tensor:
         """Return the packed path's output at the read positions: [reads, hidden] in fp32."""
@@ -238,9 +243,10 @@ class MaskedLm(Network):
         """Apply the head to the packed path's output, from [reads, hidden] to [reads, words]."""
         decoder = self.model.get_output_embeddings()
         hidden = self.architecture.masked_lm_transform(self.model, hidden)
+        weight, bias = stacked([decoder])
         if words is None:
-            return linear(hidden, decoder.weight, decoder.bias)
-        return functional.linear(hidden, decoder.weight[words], decoder.bias[words])
+            return linear(hidden, weight, bias)
+        return functional.linear(hidden, weight[words], bias[words])
 
 
 class SequenceClassifier(Network):
@@ -258,5 +264,12 @@ class SequenceClassifier(Network):
         """Return the logits, [inputs, labels] in fp32."""
         if not self.packed:
             return self._stock(batch)
-        logits: Tensor = self.architecture.classify(self.model, self.hidden(batch)[:, None])
+        if self.architecture.classifies_the_mean(self.model.config):
+            batch.read, batch.reads = torch.arange(len(batch.ids)).to(batch.read), batch.tokens
+            hidden = POOLINGS["mean"](
+                batch.reads.pad(self.hidden(batch)), batch.reads.real[..., None]
+            )
+        else:
+            hidden = self.hidden(batch)
+        logits: Tensor = self.architecture.classify(self.model, hidden[:, None])
         return logits

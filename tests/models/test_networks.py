@@ -12,9 +12,9 @@ from transformers import AutoModelForSequenceClassification
 
 from pet.models.architectures import ARCHITECTURES, Architecture, supported_names
 from pet.models.batch import Batch
-from pet.models.dense import Int8Dense
 from pet.models.device import Runtime
 from pet.models.network import MaskedLm, Network, SequenceClassifier
+from pet.models.packed.dense import Int8Dense
 from pet.models.pooling import add_pooling_layer, keep_lowest_layers
 from pet.models.scorers.base import Head
 from pet.models.scorers.cloze import Cloze
@@ -182,7 +182,7 @@ def test_the_largest_int8_levels_overflow_no_sum(width, signs):
 @needs_int8
 @pytest.mark.parametrize("layers", [1, "all"])
 def test_fp32_through_onednn_gives_the_stock_outputs_and_gradients(monkeypatch, layers):
-    monkeypatch.setattr("pet.models.dense.ONEDNN_FP32", True)
+    monkeypatch.setattr("pet.models.packed.dense.ONEDNN_FP32", True)
     test_masked_lm_outputs_and_gradients("bert", layers)
 
 

@@ -53,9 +53,10 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
 
 def stacked(linears: Sequence[nn.Linear]) -> tuple[Tensor, Tensor]:
     """Return the weight and bias of one map that gives the outputs of `linears` side by side."""
+    biases = [x.weight.new_zeros(len(x.weight)) if x.bias is None else x.bias for x in linears]
     if len(linears) == 1:
-        return linears[0].weight, linears[0].bias
-    return torch.cat([x.weight for x in linears]), torch.cat([x.bias for x in linears])
+        return linears[0].weight, biases[0]
+    return torch.cat([x.weight for x in linears]), torch.cat(biases)
 
 
 def trained_dense(linears: Sequence[nn.Linear]) -> Dense:
