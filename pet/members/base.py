@@ -136,6 +136,13 @@ class Member(ABC, Generic[Input]):
         """
         return np.zeros_like(examples.targets)
 
+    def head_inputs(self, inputs: Sequence[Input]) -> Floats:
+        """Return [inputs, features + labels] for a linear head that can stand in for it.
+
+        The estimate cross-validates such heads. By default there are no columns, and no head.
+        """
+        return np.zeros((len(inputs), 0))
+
     def shortened(self, rows: Sequence[Example]) -> list[bool]:
         """Return whether each row is too long for it to read whole."""
         return [False] * len(rows)

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from pydantic import BaseModel
 
-from pet.arrays import Floats, standardized
+from pet.arrays import Floats
 from pet.config.params import Layers, Params, Train
 from pet.config.patterns import Pattern
 from pet.data.label_space import LabelSpace
@@ -25,11 +25,10 @@ from pet.models.scorers.base import Scorer
 from pet.models.scorers.kinds import scorer_for
 from pet.runtime.observer import Observer, Training
 from pet.text.masking import Masker
-from pet.text.tokens import BLOCK, Views, attach, flat, regroup, shortened
+from pet.text.tokens import Views, attach, flat, regroup, shortened
 from pet.text.verbalizer import PatternEncoder
 from pet.training.loop import train
 from pet.training.objectives import Term, label_loss, mlm_loss
-from pet.training.ridge import LinearHead
 
 
 class _Description(BaseModel):
@@ -169,17 +168,10 @@ class ClozeMember(Member[Views]):
         searched, shape = self.pattern.searched, (len(inputs), len(self._space.labels))
         return np.hstack([states, np.zeros(shape) if searched else self.logits(inputs)])
 
-    def blank_features(self, inputs: Sequence[Views]) -> Floats:
+    def head_inputs(self, inputs: Sequence[Views]) -> Floats:
         """Return [inputs, hidden + labels]: what a linear head on the blank reads."""
         width = self.backbone.checkpoint.config.hidden_size + len(self._space.labels)
         return map_rows(self.backbone.executor, self._blank, inputs, width)
-
-    def out_of_fold_logits(self, examples: TrainingSet[Views], pool: Sequence[Views]) -> Floats:
-        """Let a linear head on the blank stand in, since a training for each row costs too much."""
-        labeled, sample = map(self.blank_features, (examples.inputs, pool[:BLOCK]))
-        head = LinearHead(sample, len(self._space.labels))
-        fit = head.fit(labeled, examples.targets, examples.labeled)
-        return standardized(fit.leave_one_out, fit.logits(sample))
 
     def save(self, folder: Path) -> dict[str, Any]:
         """Write the pretrained model, unless another member has, and describe the pattern."""

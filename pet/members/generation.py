@@ -59,12 +59,16 @@ def output_of(runner: Runner, fit: Fit | None = None) -> MemberOutput:
     member = runner.member
     # These need the pretrained weights, which are still loaded before the first fit.
     accuracy, out_of_fold = runner.zero_shot_accuracy, runner.out_of_fold_logits
+    first = fit and not (fit.described["generation"] or fit.described["repetition"])
+    roles = ROLES[:2] if first and runner.splits.space.has_classes else ()
+    head_inputs = {str(role): runner.head_inputs(role) for role in roles}
     logits = {str(role): runner.logits(role, fit) for role in ROLES}
     return MemberOutput(
         group=member.name,
         repetition=fit.described["repetition"] if fit else 0,
         logits=logits,
         out_of_fold=out_of_fold,
+        head_inputs=head_inputs,
         zero_shot_accuracy=accuracy,
         reports_zero_shot=member.reports_zero_shot,
         has_class_bias=member.has_class_bias,

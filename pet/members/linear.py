@@ -72,6 +72,10 @@ class LinearMember(Member[Any]):
         logits: Floats = np.reshape(inputs, (-1, len(weight))) @ weight + self.state["bias"]
         return logits
 
+    def head_inputs(self, inputs: Sequence[Any]) -> Floats:
+        """Return the inputs as one table."""
+        return np.reshape(inputs, (-1, self._pool.shape[1]))
+
     def out_of_fold_logits(self, examples: TrainingSet[Any], pool: Sequence[Any]) -> Floats:
         """Return the exact leave-one-out logits."""
         fit = self._fit(examples)

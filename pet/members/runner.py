@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from pet.arrays import Floats
+from pet.arrays import MIN_ROWS_PER_LABEL, Floats, standardized
 from pet.data.splits import ROLES, Role
 from pet.members.base import Context, Member, TrainingSet
 from pet.models.backbone import State, map_rows
@@ -19,7 +19,9 @@ from pet.runtime.code import fingerprint_code
 from pet.runtime.executor import LOCAL
 from pet.runtime.hashing import fingerprint
 from pet.runtime.observer import Observer, Training
+from pet.text.tokens import BLOCK
 from pet.training.cached import recall_history, recall_state, store_training
+from pet.training.ridge import LinearHead
 
 PseudoLabels = Mapping[int, list[int]]
 """For some rows of the pool, the columns of the labels that teachers gave them."""
@@ -100,6 +102,15 @@ class Runner:
         """Return the key under which the cache keeps those logits."""
         return fingerprint(fit.key if fit else self.fingerprint, self.digests[role])
 
+    def head_inputs(self, role: Role) -> Floats:
+        """Return the untrained member's `head_inputs`: of the pool, only for the first blocks."""
+        blocks = 1 + 2 * MIN_ROWS_PER_LABEL * len(self.splits.space.labels) // BLOCK
+        rows = slice(blocks * BLOCK if role == "pool" else None)
+        key = fingerprint(self.fingerprint, "head inputs", self.digests[role], rows.stop)
+        return Cache().array(
+            "logits", key, lambda: self.member.head_inputs(self.inputs(role)[rows])
+        )
+
     @cached_property
     def zero_shot_accuracy(self) -> float:
         """The untrained member's accuracy on the labelled rows, which `wmean` weighs it by."""
@@ -111,11 +122,16 @@ class Runner:
         if not (self.splits.labeled and self.splits.space.has_classes):
             return np.zeros_like(self.splits.targets)
         data = self.digests["labeled"], self.digests["pool"], self.splits.targets.tolist()
-        return Cache().array(
-            "logits",
-            fingerprint(self.fingerprint, "out of fold", data),
-            lambda: self.member.out_of_fold_logits(self.training_set({}), self.inputs("pool")),
-        )
+        key = fingerprint(self.fingerprint, "out of fold", data)
+        return Cache().array("logits", key, self._out_of_fold)
+
+    def _out_of_fold(self) -> Floats:
+        if self.member.closed_form or not (labeled := self.head_inputs("labeled")).size:
+            return self.member.out_of_fold_logits(self.training_set({}), self.inputs("pool"))
+        # A linear head stands in, since a training for each row costs too much.
+        sample, targets = self.head_inputs("pool"), self.splits.targets
+        fit = LinearHead(sample, targets.shape[1]).fit(labeled, targets, len(labeled))
+        return standardized(fit.leave_one_out, fit.logits(sample))
 
 
 class Fit:

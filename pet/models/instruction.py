@@ -120,10 +120,9 @@ class InstructionModel(Network):
         if runtime.precision == "fp16":  # T5 overflows in it.
             runtime = replace(runtime, precision="fp32")
         packed = has_packed_path(model.config)
-        if not packed and (
-            runtime.precision == "bf16" or (runtime.precision == "int8" and CPU_BF16)
-        ):
-            model = model.to(torch.bfloat16)  # The stock path has no int8.
+        has_bf16 = runtime.precision == "bf16" or (runtime.precision == "int8" and CPU_BF16)
+        if has_bf16 and not packed:  # The stock path has no int8.
+            model = model.to(torch.bfloat16)
         super().__init__(model.requires_grad_(False), "all", runtime)
         self._t5 = PackedT5(self.model, runtime) if packed else None
         if self._t5 and runtime.precision == "int8":

@@ -167,10 +167,9 @@ class Network:
 
         def lower(group: list[int]) -> Tensor:
             assert self.packed
+            batch = Batch([inputs[index] for index in group], self.runtime.device)
             with self.runtime.autocast():
-                return self.packed.lower(
-                    Batch([inputs[i] for i in group], self.runtime.device)
-                ).half()
+                return self.packed.lower(batch).half()
 
         order, found = self._map_groups([len(tokens) for tokens in inputs], lower, advance)
         parts = found.split([len(inputs[index]) for index in order])

@@ -9,10 +9,11 @@ import pytest
 import torch
 from support.runs import NO_PATTERNS, NO_STUDENT, TASK_FILE, pool_labels
 from support.toy import PLAIN_PET, edit, read_rows, write_rows
+from transformers import T5Config, T5ForConditionalGeneration
 
 from pet import Classifier, PetError
 from pet.models.checkpoint import Checkpoint
-from pet.models.device import Runtime
+from pet.models.device import CPU, Runtime
 from pet.models.instruction import InstructionModel, Prompt
 
 ANSWERS = ["red apple", "red cat", "tool", "red"]
@@ -50,6 +51,33 @@ def test_the_answers_scores_are_the_stock_models_whatever_the_batch(generators, 
     plain = [stock_scores(model, checkpoint.tokenizer, ids.tolist()) for ids in inputs]
     assert scores == pytest.approx(np.array(plain), abs=1e-4)
     assert np.exp(scores).sum(axis=1) == pytest.approx(1, abs=1e-4)
+
+
+@pytest.mark.parametrize("tied", [False, True])
+@pytest.mark.parametrize(("precision", "limit"), [("fp32", 1e-4), ("bf16", 0.05), ("int8", 0.05)])
+def test_a_gated_t5_on_the_packed_path_gives_the_stock_outputs(
+    generators, monkeypatch, precision, limit, tied
+):
+    if precision == "int8" and not torch.cpu.get_capabilities().get("avx2"):
+        pytest.skip("needs x86")
+    checkpoint = Checkpoint(generators["t5"], "instruction.model")
+    prompt = Prompt(checkpoint, "about the topic :", [*ANSWERS, "old big cat", "old big saw"], 12)
+    inputs, _ = prompt.encode([{"text": x} for x in ("cat", "my old drill is here", "big " * 40)])
+    sizes = {"d_model": 32, "d_kv": 4, "d_ff": 64, "num_layers": 2, "num_heads": 4}
+    config = T5Config(feed_forward_proj="gated-gelu", tie_word_embeddings=tied, **sizes)
+    config.update({"vocab_size": checkpoint.config.vocab_size, "decoder_start_token_id": 0})
+    torch.manual_seed(0)
+    model = T5ForConditionalGeneration(config)
+    packed = InstructionModel(model, Runtime(CPU, precision))
+    monkeypatch.setattr("pet.models.instruction.has_packed_path", lambda config: False)
+    stock = InstructionModel(model, Runtime(CPU, "fp32"))
+    assert (packed.is_reentrant, stock.is_reentrant) == (True, False)
+    ours, theirs = (
+        np.hsplit(each.read(prompt, inputs, lambda tokens: None), [32, 64])
+        for each in (packed, stock)
+    )
+    for found, expected in zip(ours, theirs, strict=True):
+        assert np.linalg.norm(found - expected) < limit * np.linalg.norm(expected)
 
 
 def test_a_text_cannot_spell_a_special_token(generators):

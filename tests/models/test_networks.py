@@ -21,12 +21,12 @@ from pet.models.scorers.cloze import Cloze
 from pet.text.tokens import Words
 from pet.training.head_initialization import initialize_head
 
-PACKED = ["bert", "roberta", "xlm-roberta", "camembert", "mpnet"]
+PACKED = ["bert", "roberta", "xlm-roberta", "camembert", "mpnet", "modernbert"]
 needs_int8 = pytest.mark.skipif(not torch.cpu.get_capabilities().get("avx2"), reason="needs x86")
 
 
 @pytest.mark.parametrize("layers", [1, 2, "all"])
-@pytest.mark.parametrize("kind", [*PACKED, *STOCK])
+@pytest.mark.parametrize("kind", dict.fromkeys([*PACKED, *STOCK]))
 def test_masked_lm_outputs_and_gradients(kind, layers):
     reference, batch = build(kind), inputs(typed=kind in ("bert", "albert", "electra"))
     network = MaskedLm(copy.deepcopy(reference), layers, FP32)
@@ -36,7 +36,7 @@ def test_masked_lm_outputs_and_gradients(kind, layers):
 
 
 @pytest.mark.parametrize("lengths", [(9, 4, 17), (6, 6, 6)])
-@pytest.mark.parametrize("kind", ["bert", "roberta", "mpnet", "distilbert"])
+@pytest.mark.parametrize("kind", ["bert", "roberta", "mpnet", "modernbert", "distilbert"])
 def test_classifier_outputs_and_gradients(kind, lengths):
     reference = build(kind, AutoModelForSequenceClassification)
     batch = [replace(t, read=np.array([0])) for t in inputs(lengths, (1, 1, 1), kind == "bert")]
@@ -115,7 +115,7 @@ def test_only_the_top_layers_and_the_head_train(kind):
     assert not any(part in names for part in (".0.", ".1.", "embeddings"))
 
 
-@pytest.mark.parametrize("kind", ["bert", "mpnet", "distilbert"])
+@pytest.mark.parametrize("kind", ["bert", "mpnet", "modernbert", "distilbert"])
 def test_embeddings_are_the_mean_of_the_stock_outputs(kind):
     model = build(kind).base_model
     batch = [replace(t, read=np.arange(len(t))) for t in inputs(typed=False)]
@@ -132,8 +132,23 @@ def test_the_pooling_layer_puts_the_mean_at_the_first_token(kind):
     assert torch.corrcoef(torch.stack([first, mean]))[0, 1] > 0.98
 
 
-def test_kept_frozen_outputs_give_the_same_logits():
-    network, batch = MaskedLm(build("bert"), 1, FP32), inputs()
+def test_micro_batches_on_several_threads_give_what_one_thread_gives(monkeypatch):
+    monkeypatch.setattr(Runtime, "token_budget", 20)
+    network, batch = MaskedLm(build("bert"), 1, FP32), inputs([9, 4, 17, 9] * 3, [1] * 12)
+    before, found = torch.get_num_threads(), []
+    try:
+        for threads in (3, 1):
+            torch.set_num_threads(threads)
+            found.append((network.pooled_states(batch), network.run_frozen(batch)))
+            assert torch.get_num_threads() == threads
+    finally:
+        torch.set_num_threads(before)
+    assert all(map(np.array_equal, *found))
+
+
+@pytest.mark.parametrize("kind", ["bert", "modernbert"])
+def test_kept_frozen_outputs_give_the_same_logits(kind):
+    network, batch = MaskedLm(build(kind), 1, FP32), inputs()
     parts = np.split(network.run_frozen(batch, lambda _: None), [9, 13, 30])
     # The ids are wiped, so only the kept outputs can give the right answer.
     kept = [replace(t, ids=t.ids * 0, frozen=part) for t, part in zip(batch, parts, strict=True)]

@@ -12,12 +12,13 @@ CPU = torch.device("cpu")
 
 FP32 = Runtime(CPU, "fp32")
 
-STOCK = {
+STOCK = {  # What each family's tiny config needs besides the usual sizes.
     "albert": {"embedding_size": 16},
     "distilbert": {"hidden_dim": 64},
     "deberta-v2": {},
     "electra": {"embedding_size": 16},
-    "modernbert": {f"{name}_token_id": 0 for name in ("pad", "bos", "eos", "cls", "sep")},
+    "modernbert": {f"{name}_token_id": 0 for name in ("pad", "bos", "eos", "cls", "sep")}
+    | {"local_attention": 8, "classifier_pooling": "mean", "initializer_range": 0.2},
 }
 
 

@@ -85,7 +85,7 @@ class Int8Dense:
     those that are largest in the first input, which must therefore always be the same.
     """
 
-    EXACT_CHANNELS = 14
+    EXACT_CHANNELS = 15
 
     def __init__(self, weight: Tensor, bias: Tensor) -> None:
         self._unprepared: tuple[Tensor, Tensor] | None = weight, bias
@@ -102,7 +102,7 @@ class Int8Dense:
         self._packed = torch.ops.onednn.qlinear_prepack(levels.to(torch.int8), None)
         self._zeros = torch.zeros(len(weight), dtype=torch.long)
         sums = levels.sum(1) * self._scales
-        self._correction = torch.cat([bias[None], sums[None], weight[:, self._exact].T])
+        self._correction = torch.cat([sums[:, None], weight[:, self._exact]], dim=1), bias
         self._unprepared = None
 
     def __call__(self, x: Tensor) -> Tensor:
@@ -113,11 +113,11 @@ class Int8Dense:
         x.index_fill_(1, self._exact, 0)  # Put back below, which is cheaper than a copy of x.
         low, high = x.amin(1, keepdim=True), x.amax(1, keepdim=True)
         step = (high - low).clamp_min_(1e-12) / 255
-        # Casting truncates, so adding a half rounds.
-        levels = (x - (low - step / 2)).div_(step).to(torch.uint8)
+        # Casting truncates, so adding a half rounds. Only the cast by way of int16 is vectorized.
+        levels = (x - (low - step / 2)).mul_(1 / step).to(torch.int16).to(torch.uint8)
         x.index_copy_(1, self._exact, exact)
-        terms = torch.cat([torch.ones_like(low), low, exact], dim=1)
-        return self.product(levels).mul_(step).addmm_(terms, self._correction)
+        rest = linear(torch.cat([low, exact], dim=1), *self._correction)
+        return rest.addcmul_(self.product(levels), step)
 
     def product(self, levels: Tensor) -> Tensor:
         """Multiply quantized activations, [rows, inputs] in uint8, by the quantized weights."""
