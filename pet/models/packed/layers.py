@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
@@ -68,9 +69,13 @@ class Layer(ABC):
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None) -> Tensor:
         """Apply attention to [inputs, heads, length, size]. Nothing else works with padding."""
-        return functional.scaled_dot_product_attention(
-            query, key, value, mask, self._dropout, scale=self.scale
+        attention = partial(
+            functional.scaled_dot_product_attention, dropout_p=self._dropout, scale=self.scale
         )
+        if not (query.is_cpu and query.requires_grad):
+            return attention(query, key, value, mask)
+        with torch.autocast("cpu", enabled=False):  # In bf16 its backward pass is thrice as slow.
+            return attention(query.float(), key.float(), value.float(), mask)
 
     def _context(self, qkv: Tensor, tokens: Ragged, mask: Tensor | None, varlen: bool) -> Tensor:
         """Apply self-attention, from [tokens, 3 * hidden] to [tokens, hidden]."""
