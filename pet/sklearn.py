@@ -119,7 +119,9 @@ class PetClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Rows) -> Any:
         """Return each row's label, or None if it has no text; or indicators, if `y` held them."""
         check_is_fitted(self)
-        classes, answers = self.classifier_.classes, self.classifier_.predict(X)
+        # scikit-learn expects one of `classes_` for every text, even for an unfamiliar one.
+        answers = self.classifier_.predict(X, label_unfamiliar=True)
+        classes = self.classifier_.classes
         if self.classifier_.schema.multi_label:
             marks = [[label in (answer or []) for label in classes] for answer in answers]
             return np.array(marks, int).reshape(-1, len(classes))

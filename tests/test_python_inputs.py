@@ -58,8 +58,9 @@ def test_a_pickle_or_a_copy_is_the_same_classifier(options, student, tmp_path):
     fitted = pet.fit(TEXTS[:9], [0, 5, 10] * 3, verbalizer=words, **options)
     fitted.save(tmp_path / "saved")
     quantized = pet.Classifier.load(tmp_path / "saved", "int8")
-    assert not np.array_equal(quantized.predict_proba(TEXTS), fitted.predict_proba(TEXTS))
-    for original in (fitted, quantized):
+    exact = pet.Classifier.load(tmp_path / "saved", "fp32")
+    assert not np.array_equal(quantized.predict_proba(TEXTS), exact.predict_proba(TEXTS))
+    for original in (fitted, quantized, exact):
         for twin in (pickle.loads(pickle.dumps(original)), copy.deepcopy(original)):
             assert np.array_equal(twin.predict_proba(TEXTS), original.predict_proba(TEXTS))
             assert (twin.classes, twin.metrics) == (fitted.classes, original.metrics)

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from pet.arrays import Bools, Floats, answered, sigmoid, softmax
+from pet.arrays import TINY, Bools, Floats, answered, sigmoid, softmax
 from pet.config.schema import Schema
 from pet.example import Example
 
@@ -61,6 +61,12 @@ class LabelSpace:
         chosen: Bools = best & (probabilities >= threshold) & answered(probabilities)[:, None]
         return chosen
 
+    def margins(self, logits: Floats, threshold: float) -> Floats:
+        """Return how far each row's logits are from giving another answer by default."""
+        second, best = np.sort(logits)[:, -2:].T
+        gaps: Floats = best - second
+        return gaps
+
     def correct(self, decisions: Bools, rows: Sequence[Example]) -> Bools:
         """Return whether each row's decision is right."""
         return np.asarray((decisions & self.truth(rows)).any(axis=1))
@@ -99,6 +105,12 @@ class MultiLabel(LabelSpace):
     def decide(self, probabilities: Floats, threshold: float = 0) -> Bools:
         """Choose every label that reaches `threshold`."""
         return probabilities >= threshold
+
+    def margins(self, logits: Floats, threshold: float) -> Floats:
+        """Return the distance of the logit that lies nearest to the threshold."""
+        odds = max(threshold, TINY) / max(1 - threshold, TINY)
+        distances: Floats = np.abs(logits - np.log(odds)).min(axis=1)
+        return distances
 
     def correct(self, decisions: Bools, rows: Sequence[Example]) -> Bools:
         """Count a row as right only if its whole set of labels is."""

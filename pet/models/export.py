@@ -1,6 +1,5 @@
 """The classifier as ONNX, in fp32 and int8, checked against torch under onnxruntime."""
 
-import os
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,19 +11,17 @@ import onnx
 import torch
 from onnx import helper, numpy_helper
 
-from pet.arrays import ABSENT, Floats
 from pet.data.label_space import LabelSpace
 from pet.errors import PetError
 from pet.example import Example
+from pet.inference.folder import FP32, INT8
+from pet.inference.student import OnnxStudent
 from pet.models.batch import Batch
 from pet.models.checkpoint import quiet
 from pet.models.device import CPU
 from pet.models.student import Student
-from pet.text.tokens import Tokens, Views, flat
+from pet.text.tokens import Tokens, flat
 
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # onnxruntime reads it as it is imported.
-
-FP32, INT8 = "model.onnx", "model.int8.onnx"
 _FP32_TOLERANCE = 1e-3
 _INT8_MEAN_TOLERANCE = 0.1
 
@@ -102,19 +99,6 @@ def quantize_weights(graph: onnx.GraphProto) -> None:
         graph.node.insert(1, helper.make_node("Mul", [f"{name}.cast", f"{name}.scale"], [name]))
 
 
-def _logits(path: Path, student: Student, examples: Sequence[Views], labels: int) -> Floats:
-    import onnxruntime  # Only now, when its telemetry is off.
-
-    session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
-    logits = np.full((len(examples), labels), ABSENT)
-    for row, views in zip(logits, examples, strict=True):
-        # Either one input gives every label's logit, or each candidate's input gives its own.
-        feed = {name: value.numpy() for name, value in _feed(student, views).items()}
-        found = session.run(None, feed)[0].ravel()
-        row[: len(found)] = found
-    return logits
-
-
 def export(
     student: Student,
     folder: Path,
@@ -124,7 +108,6 @@ def export(
 ) -> dict[str, Agreement]:
     """Write both models, the tokenizer and the config, and compare each model with torch's."""
     width = space.width(rows)
-    examples = student.encode(rows)
     expected = space.probabilities(student.score(rows, width)[0])
     with quiet():
         model = _trace(student)
@@ -136,7 +119,8 @@ def export(
 
     found = {}
     for name in (FP32, INT8):
-        actual = space.probabilities(_logits(folder / name, student, examples, width))
+        exported = OnnxStudent(folder, student.segments, student.max_length, folder / name)
+        actual = space.probabilities(exported.score(rows, width)[0])
         gaps = np.abs(actual - expected).max(axis=1)
         same = (space.decide(actual, threshold) == space.decide(expected, threshold)).all(axis=1)
         found[name] = Agreement(float(same.mean()), float(gaps.max()), float(gaps.mean()))

@@ -1,36 +1,55 @@
-"""A sequence classifier with its tokenizer, kept as a standard Hugging Face folder."""
+"""The student under torch, which is saved as a standard Hugging Face folder."""
 
 from collections.abc import Sequence
 from copy import deepcopy
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
+
+import torch
 
 from pet.arrays import Floats
 from pet.config.choices import Precision
 from pet.example import Example
-from pet.models.checkpoint import quiet
+from pet.inference.student import BaseStudent
+from pet.models.checkpoint import Checkpoint, quiet
 from pet.models.device import Runtime
 from pet.models.network import SequenceClassifier
 from pet.models.scorers.base import Head
 from pet.text.encoding import Encoder
-from pet.text.tokens import Views, shortened
+from pet.text.tokens import shortened
 
 
-class Student:
-    """The distilled model. `segments` names the fields that make up each of its texts."""
+def _narrowed(weight: torch.Tensor) -> torch.Tensor:
+    """Return the tensor in fp16 if that loses nothing, and else as it is."""
+    exact = weight.is_floating_point() and torch.equal(weight.half().float(), weight)
+    return weight.half() if exact else weight
+
+
+class Student(BaseStudent):
+    """A student that torch runs, on any device."""
 
     def __init__(
         self, model: Any, encoder: Encoder, segments: list[list[str]], precision: Precision = "fp32"
     ) -> None:
         """In fp32, every machine and plain transformers give the same labels."""
-        self.model, self.encoder, self.segments = model, encoder, segments
-        self.fields = [name for segment in segments for name in segment]
-        self.max_length = encoder.max_length
+        super().__init__(encoder, segments)
+        self.model = model
         self._network = SequenceClassifier(model, 1, Runtime.choose(precision))
 
-    def encode(self, rows: Sequence[Example]) -> list[Views]:
-        """Tokenize each row, with the fields of each segment joined by spaces."""
-        return self.encoder.encode_joined(self.segments, rows)
+    @classmethod
+    def load(
+        cls, folder: Path, segments: list[list[str]], max_length: int, precision: Precision = "fp32"
+    ) -> Self:
+        """Open a saved student. No code in the folder is run."""
+        checkpoint = Checkpoint(str(folder), "classifier", stored=True)
+        return cls(checkpoint.classifier(), checkpoint.encoder(max_length), segments, precision)
+
+    @torch.no_grad()
+    def round_weights(self) -> None:
+        """Round the weights to the nearest that fp16 holds, so that `save` needs half the space."""
+        for weight in self.model.parameters():
+            if (rounded := weight.half()).isfinite().all():
+                weight.copy_(rounded)
 
     def score(self, rows: Sequence[Example], labels: int) -> tuple[Floats, int]:
         """Return the [rows, labels] logits, and how many rows were shortened."""
@@ -44,6 +63,8 @@ class Student:
         # With these, plain transformers shortens texts and spells out special tokens as we do.
         tokenizer.model_max_length = self.max_length
         tokenizer.split_special_tokens = tokenizer.init_kwargs["split_special_tokens"] = True
+        # The config says fp32, and so transformers widens the weights again as it loads them.
+        weights = {name: _narrowed(each) for name, each in self.model.state_dict().items()}
         with quiet():
-            self.model.save_pretrained(folder)
+            self.model.save_pretrained(folder, state_dict=weights)
             tokenizer.save_pretrained(folder)

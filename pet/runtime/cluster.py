@@ -5,6 +5,7 @@ import math
 import os
 import secrets
 import tempfile
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from importlib import import_module
@@ -46,6 +47,19 @@ def _task(work: Work[Item, Result], items: list[Item]) -> tuple[list[Result], in
     return [work(item, done.append) for item in items], sum(done)
 
 
+def _failure(error: Any) -> BaseException:
+    """Return what to raise for a task that failed: the work's own message, if it gave one."""
+    if isinstance(error, import_module("ray").exceptions.RayTaskError):
+        raised: BaseException = (
+            error.cause if isinstance(error.cause, PetError | OSError) else error
+        )
+        return raised
+    return PetError(
+        f"A Ray task was lost, though it was tried again ({type(error).__name__}). "
+        "Its worker may lack memory. Run again; finished members are kept."
+    )
+
+
 def _versions(unused: None) -> dict[str, str]:
     return library_versions()
 
@@ -76,8 +90,8 @@ def _connect(address: str, threads: int) -> Any:
     except (ConnectionError, ValueError, RuntimeError) as error:
         cause = str(error).strip().partition("\n")[0].rstrip(".")
         raise PetError(
-            f"Cannot use Ray at ray.address {address!r}: {cause}. Check `ray status`, or set it "
-            f"to {_OWN}."
+            f"Cannot use Ray at {address!r}: {cause}. Check `ray status`, or set ray.address "
+            f"(or --ray) to {_OWN}."
         ) from None
     return ray
 
@@ -85,10 +99,10 @@ def _connect(address: str, threads: int) -> Any:
 class _Cluster(Executor):
     remote = True
 
-    def __init__(self, address: str, threads: int) -> None:
+    def __init__(self, address: str, threads: int, use_gpus: bool) -> None:
         self._ray = ray = _connect(address, threads)
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-        gpus = int(max(node.get("GPU", 0) for node in nodes))
+        gpus = int(max(node.get("GPU", 0) for node in nodes)) if use_gpus else 0
         self._slots = int(
             sum(min(x.get("CPU", 0) // threads, x.get("GPU", 0) if gpus else 1e9) for x in nodes)
         )
@@ -131,6 +145,21 @@ class _Cluster(Executor):
         size = min(math.ceil(len(items) / self._slots), _MOST_BLOCKS) if self._fresh else 1
         return self._map(work, iter(items), advance, size)
 
+    def stream(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        ray, waiting = self._ray, iter(items)
+        shared = ray.put(lambda item, _: work(item))
+        running: deque[Any] = deque()
+        while True:
+            for item in islice(waiting, 2 * self._slots - len(running)):
+                running.append(self._remote.remote(shared, [item]))
+            if not running:
+                return
+            try:
+                results, _ = ray.get(running.popleft())
+            except ray.exceptions.RayError as error:
+                raise _failure(error) from None
+            yield from results
+
     def _map(
         self,
         work: Work[Item, Result],
@@ -153,13 +182,8 @@ class _Cluster(Executor):
             first = running.pop(task)
             try:
                 results, units = ray.get(task)
-            except ray.exceptions.RayTaskError as error:
-                failure = error.cause if isinstance(error.cause, PetError | OSError) else error
             except ray.exceptions.RayError as error:
-                failure = PetError(
-                    f"A Ray task was lost, though it was tried again ({type(error).__name__}). "
-                    "Its worker may lack memory. Run again; finished members are kept."
-                )
+                failure = _failure(error)
             else:
                 advance(units)
                 yield from enumerate(results, first)
@@ -168,13 +192,13 @@ class _Cluster(Executor):
 
 
 @lru_cache(1)
-def executor_for(enabled: bool, address: str, threads: int) -> Executor:
+def executor_for(enabled: bool, address: str, threads: int, use_gpus: bool = True) -> Executor:
     """Return the executor that the settings under `ray` ask for."""
     if not enabled:
         return LOCAL
     if not find_spec("ray"):
         raise PetError(
-            "ray.enabled is true, but Ray is not installed. Install the extra, as in "
-            "`pip install '.[ray]'`, or set it to false."
+            "Ray is not installed. Install the extra, as in `pip install '.[ray]'`, or do without "
+            "ray.enabled and --ray."
         )
-    return _Cluster(address, threads)
+    return _Cluster(address, threads, use_gpus)

@@ -1,14 +1,38 @@
 """Where work runs. This executor runs it in the calling process; cluster.py has Ray's."""
 
+import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, Generic, TypeVar
+from uuid import uuid4
+
+import numpy as np
+from numpy.typing import NDArray
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Work = Callable[[Item, Callable[[int], None]], Result]
 """Takes an item, and a function to which it reports the units of progress that it made."""
+_resident: dict[str, "Resident[Any]"] = {}
+
+
+class Resident(Generic[Item]):
+    """A value that is slow to unpickle, and that a worker therefore keeps for its next tasks."""
+
+    def __init__(self, value: Item) -> None:
+        self.value = value
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Ray lets its tasks read an array without copying it.
+        return _arrived, (uuid4().hex, np.frombuffer(pickle.dumps(self.value), np.uint8))
+
+
+def _arrived(name: str, pickled: NDArray[np.uint8]) -> Resident[Any]:
+    if name not in _resident:
+        _resident.clear()
+        _resident[name] = Resident(pickle.loads(pickled.data))
+    return _resident[name]
 
 
 class Executor:
@@ -35,6 +59,10 @@ class Executor:
     ) -> Iterator[tuple[int, Result]]:
         """Do as `map` does, for items so small that one task may take several."""
         return self.map(work, items, advance)
+
+    def stream(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """Yield the results in order. Only a few items are taken ahead of the last one yielded."""
+        return map(work, items)
 
 
 LOCAL = Executor()

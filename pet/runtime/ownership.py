@@ -7,7 +7,7 @@ The notes hold digests alone, so they reveal neither paths nor texts.
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal
@@ -21,9 +21,12 @@ Kind = Literal["file", "classifier", "onnx"]
 _FINDER_FILE = ".DS_Store"
 _BESIDE_WEIGHTS = (
     r"(config|tokenizer(_config)?|special_tokens_map|added_tokens|vocab)\.json|(vocab|merges)\.txt"
-    r"|.*\.model|README\.md|\.DS_Store"
+    r"|inference\.json|.*\.model|README\.md|\.DS_Store"
 )
-_WEIGHTS = {"classifier": r"model.*\.safetensors.*|base-\d+", "onnx": r"model(\.int8)?\.onnx"}
+_WEIGHTS = {
+    "classifier": r"model.*\.safetensors.*|base-\d+",
+    "onnx": r"model(\.int8)?\.onnx|weights\.safetensors",
+}
 _PATHS_REMEMBERED = 2000
 _VERSIONS_REMEMBERED = 20
 
@@ -83,12 +86,27 @@ def _foreign_files(folder: Path, kind: Kind) -> list[str]:
     return sorted(path.name for path in folder.iterdir() if not re.fullmatch(ours, path.name))
 
 
-def require_replaceable(path: Path, force: bool = False, kind: Kind = "file") -> None:
+def _covers(output: Path, read: Path) -> bool:
+    """Return whether replacing `output` would take `read` with it, under whatever name."""
+    if output.exists() and read.exists() and output.samefile(read):
+        return True
+    return read.resolve().is_relative_to(output.resolve())
+
+
+def require_replaceable(
+    path: Path, force: bool = False, kind: Kind = "file", inputs: Iterable[Path] = ()
+) -> None:
     """Raise a `PetError` unless an output of this kind can be written at `path` with no loss.
 
-    `force` overrides an edit, another author and a read-only mode. It never lets a folder with
-    other files in it be replaced.
+    `force` overrides an edit, another author and a read-only mode. It never lets one of the
+    command's `inputs` be replaced, nor a folder with other files in it.
     """
+    for read in inputs:
+        if _covers(path, read):
+            raise PetError(
+                f"{read} is an input of this run, and its results would replace it. Give another "
+                "--out."
+            )
     require_writable_folder(path.resolve().parent)
     if not path.exists():
         return

@@ -1,27 +1,84 @@
 """Train the final classifier on the teacher's logits and the labelled rows."""
 
 import shutil
+from pathlib import Path
 
+from pet.arrays import Floats
 from pet.classifier import Classifier
 from pet.config.params import Params
+from pet.data.splits import Splits
+from pet.inference.familiarity import Familiarity
+from pet.inference.precision import precision_curve
+from pet.inference.profile import Profile
 from pet.models.defaults import open_encoder
-from pet.runtime.files import atomic_write
+from pet.models.student import Student
+from pet.runtime.files import atomic_write, write_json
 from pet.runtime.observer import Observer
 from pet.runtime.ownership import require_replaceable
-from pet.steps.workspace import Workspace, origin
+from pet.steps.workspace import Workspace, origin, save_arrays
+from pet.text.encoding import Encoder
 from pet.training.distillation import Distillation, DistillationData
+from pet.training.trial import Trial, try_student
+
+_TRIED_ROWS = 500
+
+
+def _profile(
+    splits: Splits, logits: Floats, threshold: float, teacher: Floats, encoder: Encoder | None
+) -> Profile:
+    """Return what the pool says of a classifier that has these logits for its first rows."""
+    space = splits.space
+    ours, theirs = space.probabilities(logits), space.probabilities(teacher[: len(logits)])
+    return Profile(
+        precisions=precision_curve(ours, space.decide(ours, threshold), theirs),
+        familiarity=Familiarity.of(splits.pool, encoder),
+    )
+
+
+def _write_student(classifier: Classifier, folder: Path, splits: Splits, teacher: Floats) -> Trial:
+    """Write the student, try it on the pool, and add what that found to its folder."""
+    student, threshold = classifier.model, classifier.threshold
+    assert isinstance(student, Student)
+    student.round_weights()
+    classifier.write(folder)
+    trial = try_student(student, folder, splits.pool[:_TRIED_ROWS], splits.space, threshold)
+    profile = _profile(splits, trial.logits, threshold, teacher, student.encoder)
+    profile.blueprint, profile.fast_path = trial.blueprint, trial.fast_path
+    profile.save(folder)
+    return trial
+
+
+def _describe(
+    workspace: Workspace, folder: Path, splits: Splits, logits: Floats, threshold: float
+) -> None:
+    """Write the classifier's logits for the first rows of the pool, its size and its agreement."""
+    space, (teacher, teacher_threshold) = splits.space, workspace.teacher_logits()
+    ours = space.decide(space.probabilities(logits), threshold)
+    theirs = space.decide(space.probabilities(teacher[: len(logits)]), teacher_threshold)
+    size = sum(path.stat().st_size for path in workspace.classifier.rglob("*") if path.is_file())
+    fast = Profile.load(workspace.classifier)[0].fast_path
+    facts = {
+        "size_mb": round(size / 1e6, 1),
+        "teacher_agreement": float((ours == theirs).all(axis=1).mean()),
+        "fast_path": fast and fast.model_dump(),
+    }
+    write_json(folder / "classifier.json", facts)
+    save_arrays(folder / "pool.safetensors", logits=logits)
 
 
 def run(workspace: Workspace, params: Params, observer: Observer) -> None:
     """Write the first student as the classifier. Any others only show the spread over seeds."""
     require_replaceable(workspace.classifier, force=True, kind="classifier")
     splits, models, records = workspace.splits("labeled", "pool"), workspace.planned("distill"), []
+    teacher, teacher_threshold = workspace.teacher_logits()
     with atomic_write(workspace.students) as students:
         if not models:
             with atomic_write(workspace.classifier) as draft:
                 shutil.copytree(workspace.ensemble, draft)
+                _profile(splits, teacher, teacher_threshold, teacher, None).save(draft)
+            _describe(workspace, students, splits, teacher[:_TRIED_ROWS], teacher_threshold)
         else:
-            data = DistillationData.of(splits, *workspace.teacher_logits(), params.distill.gold)
+            data = DistillationData.of(splits, teacher, teacher_threshold, params.distill.gold)
             (name,) = models
             checkpoint = open_encoder(name, "distill.model", splits.pool)
             checkpoint = checkpoint.continued(workspace.pretrained_weights().get(name))
@@ -37,6 +94,9 @@ def run(workspace: Workspace, params: Params, observer: Observer) -> None:
                 with atomic_write(
                     students / str(number) if number else workspace.classifier
                 ) as draft:
-                    classifier.write(draft)
+                    trial = _write_student(classifier, draft, splits, teacher)
+                if not number:
+                    _describe(workspace, students, splits, trial.logits, threshold)
+                record.usage["predicted_texts_per_s"] = trial.texts_per_second
                 records.append(record)
         workspace.write_trainings(students, records)

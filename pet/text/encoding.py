@@ -7,6 +7,7 @@ from itertools import chain, groupby, islice
 from typing import Any, NamedTuple
 
 import numpy as np
+from tokenizers import Encoding
 
 from pet.arrays import Ints
 from pet.config.patterns import Field, Marker, Template, Text, joined
@@ -18,8 +19,6 @@ _LITERAL = -1
 _CHUNK = 512  # Tokenizing this many rows at a time bounds the memory that long texts take.
 _CHARACTERS_PER_TOKEN = 64  # Far above any real text's: what lies beyond is not even tokenized.
 _CHARACTERS_IF_SHORT = 6  # A text with more for each token allowed is unlikely to fit.
-_PLAIN = {"add_special_tokens": False, "split_special_tokens": True, "verbose": False}
-_PLAIN |= {"return_attention_mask": False, "return_token_type_ids": False}
 _HAN = re.compile("[\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff]+")
 
 Triples = list[tuple[int, int, int]]
@@ -92,31 +91,51 @@ class Encoder:
     """
 
     def __init__(self, tokenizer: Any, max_length: int) -> None:
+        """`tokenizer` is one of transformers, or a `SavedTokenizer`."""
         self.tokenizer = tokenizer
+        self.typed = "token_type_ids" in tokenizer.model_input_names
+        """Whether the model is told to which text of a pair each token belongs."""
         self.max_length = max_length
         self._structural = set(tokenizer.all_special_ids) - {tokenizer.unk_token_id}
         self._mask = tokenizer.mask_token_id
         self._frames = {False: self._frame("a"), True: self._frame("a", "a")}
         """The layouts of one segment and of two, by whether the template has a separator."""
 
+    @property
+    def _backend(self) -> Any:
+        """The tokenizer's engine, set to spell out special tokens and neither to cut nor to pad.
+
+        Each call through transformers sets it anew.
+        """
+        backend = self.tokenizer.backend_tokenizer
+        if backend.truncation or backend.padding or not backend.encode_special_tokens:
+            backend.no_truncation()
+            backend.no_padding()
+            backend.encode_special_tokens = True
+        return backend
+
+    def _spell(self, texts: list[str]) -> list[Encoding]:
+        return list(self._backend.encode_batch(texts, add_special_tokens=False))
+
+    def ids(self, texts: list[str]) -> list[list[int]]:
+        """Return each text's tokens. This is quicker than `tokenize`, which gives their places."""
+        return [x.ids for x in self._backend.encode_batch_fast(texts, add_special_tokens=False)]
+
     def _frame(self, *segments: str) -> list[tuple[int | None, int]]:
         """Return the tokenizer's layout as (special token, type) pairs, with None for a segment."""
-        probe = self.tokenizer(*segments, return_token_type_ids=True)
-        typed = "token_type_ids" in self.tokenizer.model_input_names
+        probe = self._backend.encode(*segments)
         frame: list[tuple[int | None, int]] = []
-        columns = zip(probe.sequence_ids(), probe.input_ids, probe.token_type_ids, strict=True)
+        columns = zip(probe.sequence_ids, probe.ids, probe.type_ids, strict=True)
         for segment, group in groupby(columns, key=lambda column: column[0]):
-            entries = [(token, kind if typed else 0) for _, token, kind in group]
+            entries = [(token, kind if self.typed else 0) for _, token, kind in group]
             frame += entries if segment is None else [(None, entries[0][1])]
         return frame
 
     def tokenize(self, texts: list[str]) -> list[Triples]:
         """Return each text as (token, start, end) triples. Special tokens are spelt as text."""
-        if not texts:
-            return []
-        batch = self.tokenizer(texts, return_offsets_mapping=True, **_PLAIN)
         result = []
-        for text, ids, offsets in zip(texts, batch.input_ids, batch.offset_mapping, strict=True):
+        for text, spelt in zip(texts, self._spell(texts), strict=True):
+            ids, offsets = spelt.ids, spelt.offsets
             if ids and self._structural.isdisjoint(ids):
                 result.append(list(zip(ids, *zip(*offsets, strict=True), strict=True)))
                 continue
@@ -124,7 +143,7 @@ class Encoder:
             for token, (start, end) in zip(ids, offsets, strict=True):
                 if token in self._structural and end > start:
                     # Unigram vocabularies (XLM-R) hold `</s>` as an ordinary piece too.
-                    letters = self.tokenizer(list(text[start:end]), **_PLAIN).input_ids
+                    letters = self.ids(list(text[start:end]))
                     triples += [(piece, start, end) for letter in letters for piece in letter]
                 else:
                     triples.append((token, start, end))
@@ -145,8 +164,8 @@ class Encoder:
         """Find where words start: by the tokenizer, and in Chinese by a word segmenter."""
         from rjieba import tokenize as segment
 
-        found = self.tokenizer(text, **_PLAIN)
-        starts = {found.word_to_chars(word).start for word in set(found.word_ids())}
+        [found] = self._spell([text])
+        starts = {found.word_to_chars(word)[0] for word in set(found.word_ids)}
         for run in _HAN.finditer(text):
             starts -= set(range(*run.span()))
             starts |= {run.end(), *(run.start() + start for _, start, _ in segment(run[0]))}
@@ -206,7 +225,7 @@ class Encoder:
         short = [i for i, runs in enumerate(rows) if sum(len(run.text) for run in runs) <= most]
         if short and not starts:
             texts = [run.text for index in short for run in rows[index]]
-            spelt = iter(self.tokenizer(texts, **_PLAIN).input_ids)
+            spelt = iter(self.ids(texts))
             for index in short:
                 ids = list(islice(spelt, len(markers) + 1))
                 length = self._added(markers, max(widths[index])) + sum(map(len, ids))

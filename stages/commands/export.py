@@ -1,6 +1,7 @@
 """`pet export` writes a classifier as ONNX."""
 
 import logging
+import shutil
 from itertools import islice
 from pathlib import Path
 from typing import Annotated
@@ -12,6 +13,7 @@ from pet.data.formats.grid import Layout
 from pet.data.formats.reading import read_records
 from pet.errors import PetError
 from pet.example import Example
+from pet.inference.folder import EXPORTED_WEIGHTS, WEIGHTS, is_export
 from pet.runtime.ownership import replacing, require_replaceable
 
 from ..options import Encoding, Force, Sheet
@@ -40,8 +42,11 @@ def export(
     force: Force = False,
 ) -> None:
     """Write the classifier as ONNX, in fp32 and int8, and check both against it."""
-    require_replaceable(out, force, "onnx")
+    require_replaceable(out, force, "onnx", [model, *filter(None, [data])])
+    if is_export(model):
+        raise PetError(f"{model} is an export already. Give the classifier that it was made from.")
     from pet import Classifier
+    from pet.inference.student import BaseStudent
     from pet.models import export as onnx
     from pet.models.student import Student
 
@@ -49,11 +54,13 @@ def export(
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     classifier = Classifier.load(model)
     student, schema, labels = classifier.model, classifier.schema, classifier.labels
-    if not isinstance(student, Student):
+    if not isinstance(student, BaseStudent):
         raise PetError(
             f"{model} is an ensemble, and only one network can be exported. Train again with "
             "distill.model set to auto."
         )
+    if not isinstance(student, Student):
+        student = Student.load(model, student.segments, student.max_length)
     if data:
         layout = Layout(classifier.fields, encoding=encoding, sheet=sheet)
         records = islice(read_records(data, layout), _CHECKED_ROWS)
@@ -65,6 +72,9 @@ def export(
     with replacing(out, force, "onnx") as draft:
         draft.mkdir()
         agreements = onnx.export(student, draft, rows, classifier.space, classifier.threshold)
+        if classifier.profile.blueprint:  # From these, `pet predict` builds its fast path.
+            shutil.copyfile(model / WEIGHTS, draft / EXPORTED_WEIGHTS)
+        classifier.profile.save(draft)
     print_lines(f"Against the torch model, on {len(rows)} {kind}:")
     for name, found in agreements.items():
         print_lines(

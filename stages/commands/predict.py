@@ -1,9 +1,14 @@
 """`pet predict` labels a stream of rows in bounded memory."""
 
 import sys
-from collections.abc import Iterator
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from itertools import chain
 from pathlib import Path
+from time import monotonic
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -15,14 +20,10 @@ from pet.data.dataset import load_dataset
 from pet.data.formats.grid import Layout, Record, Records, blank
 from pet.data.formats.reading import STDIN, read_records, source_name
 from pet.data.reshaping import read_examples
-from pet.data.writing import (
-    checked_threshold,
-    json_line,
-    require_writable,
-    write_predictions,
-)
+from pet.data.writing import json_line, require_writable, write_predictions
 from pet.errors import PetError
 from pet.example import Example
+from pet.runtime.cluster import executor_for
 from pet.runtime.observer import Observer
 from pet.runtime.ownership import replacing, require_replaceable
 
@@ -30,9 +31,10 @@ from ..options import Columns, Encoding, Force, Overrides, Sheet, params_for, pa
 from ..terminal import Terminal
 
 if TYPE_CHECKING:
-    from pet.classifier import Classifier
+    from pet.classifier import Answers
 
 _ROWS_AT_ONCE, _CHARACTERS_AT_ONCE = 1024, 4_000_000
+_SECONDS_BETWEEN_NOTES = 5
 
 Chunk = list[tuple[Record, Example | None]]
 """Records with their examples. A record with no text has none."""
@@ -64,22 +66,50 @@ def _chunks(rows: Iterator[tuple[Record, Example | None]]) -> Iterator[Chunk]:
 
 
 def _answers(
-    chunks: Iterator[Chunk], classifier: "Classifier", threshold: float, observer: Observer
+    chunks: Iterator[Chunk],
+    answer: Callable[[Iterator[list[Example]]], Iterator["Answers"]],
+    no_answer: Record,
+    observer: Observer,
 ) -> Iterator[tuple[Record, Record]]:
-    space, shortened, empty = classifier.space, 0, 0
-    for chunk in chunks:
-        rows = [row for _, row in chunk if row]
-        logits, count = classifier.score(rows)
-        probabilities = iter(space.probabilities(logits))
-        shortened += count
-        empty += len(chunk) - len(rows)
+    """Yield each record with its prediction. `answer` may take a few chunks before it yields."""
+    waiting: deque[Chunk] = deque()
+
+    def examples() -> Iterator[list[Example]]:
+        for chunk in chunks:
+            waiting.append(chunk)
+            yield [row for _, row in chunk if row]
+
+    done = shortened = unfamiliar = empty = 0
+    start = shown = monotonic()
+    for found in answer(examples()):
+        chunk, predictions = waiting.popleft(), iter(found.records)
         for record, row in chunk:
-            yield record, space.prediction(row, next(probabilities) if row else None, threshold)
+            yield record, next(predictions) if row else no_answer
         sys.stdout.flush()
+        done += len(chunk)
+        shortened += found.shortened
+        unfamiliar += found.unfamiliar
+        empty += len(chunk) - len(found.records)
+        if (now := monotonic()) - shown >= _SECONDS_BETWEEN_NOTES:
+            shown = now
+            observer.note(f"Predicted {done:,} rows so far, {done / (now - start):,.0f} a second.")
     if shortened:
         observer.note(f"Shortened {shortened} text(s) to fit max_length.")
     if empty:
         observer.note(f"{empty} row(s) have no text, so they get no label.")
+    if unfamiliar:
+        observer.note(
+            f"{unfamiliar} text(s) are unlike any that the classifier was trained on, so they get "
+            "no label. --label-unfamiliar gives them one."
+        )
+
+
+@contextmanager
+def _warnings_as_notes(observer: Observer) -> Iterator[None]:
+    with warnings.catch_warnings(record=True) as caught:
+        yield
+    for warning in caught:
+        observer.note(str(warning.message))
 
 
 def predict(
@@ -99,8 +129,22 @@ def predict(
     threshold: Annotated[
         float | None, typer.Option(help="Give no label whose probability is under this.")
     ] = None,
+    precision_target: Annotated[
+        float | None,
+        typer.Option(help="Give only so many labels that about this share is right, as in 0.95."),
+    ] = None,
+    label_unfamiliar: Annotated[
+        bool,
+        typer.Option(
+            "--label-unfamiliar", help="Label even texts unlike any in the training pool."
+        ),
+    ] = False,
     precision: Annotated[
-        Precision | None, typer.Option(help="auto is faster than fp32, and a little less exact.")
+        Precision | None, typer.Option(help="fp32 is exact, and slower than the default.")
+    ] = None,
+    ray: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Predict on a Ray cluster: auto, local or host:port."),
     ] = None,
     encoding: Encoding = None,
     sheet: Sheet = None,
@@ -116,10 +160,10 @@ def predict(
     names = parse_names(columns)
     if out:
         require_writable(out)
-        for read in [file, *(Task.load(model).data.paths if zero_shot else [])]:
-            if out.exists() and read.exists() and out.samefile(read):
-                raise PetError(f"--out is the input, {read}. Choose another name.")
-        require_replaceable(out, force)
+        others = [model, *Task.load(model).data.paths] if zero_shot else [model / "config.json"]
+        require_replaceable(out, force, inputs=[file, *others])
+    if ray and zero_shot:
+        raise PetError("--ray needs a trained classifier. Leave it out with --zero-shot.")
     if overrides and not zero_shot:
         raise PetError("--set applies only with --zero-shot; a trained classifier has no settings.")
     if zero_shot:
@@ -135,8 +179,10 @@ def predict(
     else:
         from pet import Classifier
 
-        classifier = Classifier.load(model, precision or "fp32")
-    schema, least = classifier.schema, checked_threshold(threshold, classifier.threshold)
+        with _warnings_as_notes(observer):
+            classifier = Classifier.load(model, precision)
+    with _warnings_as_notes(observer):
+        schema, least = classifier.schema, classifier.threshold_for(threshold, precision_target)
     layout = Layout(
         schema.columns,
         names,
@@ -152,7 +198,10 @@ def predict(
             f"{source_name(file)} holds no rows under a header. For one text a line, add "
             "--format txt."
         )
-    answers = _answers(chain([first], chunks), classifier, least, observer)
+    executor = executor_for(bool(ray), ray or "", 1, classifier.uses_torch)
+    answer = partial(classifier.stream, executor, least, label_unfamiliar)
+    no_answer = classifier.space.prediction(None, None, least)
+    answers = _answers(chain([first], chunks), answer, no_answer, observer)
     if not out:
         sys.stdout.writelines(json_line(answer) + "\n" for _, answer in answers)
         return

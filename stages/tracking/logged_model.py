@@ -14,8 +14,9 @@ from .origin import without_folders
 
 _NAME = "classifier"
 _NEEDS = (
-    *("huggingface-hub", "ijson", "mlflow", "narwhals", "numpy", "pandas", "pydantic"),
-    *("ruamel.yaml", "safetensors", "scikit-learn", "scipy", "tokenizers", "torch", "transformers"),
+    *("huggingface-hub", "ijson", "mlflow", "narwhals", "numpy", "onnxruntime", "pandas"),
+    *("pydantic", "ruamel.yaml", "safetensors", "scikit-learn", "scipy", "tokenizers", "torch"),
+    "transformers",
 )
 
 
@@ -51,7 +52,13 @@ def log_classifier(folder: Path, run: str, uri: str) -> str:
     signature = ModelSignature(
         None if varied or reads.rows or reads.listed else texts,
         Schema([ColSpec("string", "label"), *(ColSpec("double", name) for name in scores)]),
-        ParamSchema([ParamSpec("threshold", "double", float(entry.get("threshold", 0)))]),
+        ParamSchema(
+            [
+                ParamSpec("threshold", "double", float(entry.get("threshold", 0))),
+                ParamSpec("precision_target", "double", 0.0),
+                ParamSpec("label_unfamiliar", "boolean", False),
+            ]
+        ),
     )
     mlflow.set_tracking_uri(uri)
     client = mlflow.MlflowClient()

@@ -19,8 +19,12 @@ class Served(PythonModel):
 
     def predict(self, context: Any, model_input: pandas.DataFrame, params: Any = None) -> Any:
         """Return each row's label and probabilities. A row with no text gets no label."""
-        classifier, threshold = self._classifier, (params or {}).get("threshold")
-        answers = classifier.predictions(model_input, classifier.labels, threshold)
+        classifier, params = self._classifier, params or {}
+        # MLflow gives every parameter a default, and a target of 0 stands for none.
+        target = params.get("precision_target") or None
+        threshold = classifier.threshold_for(params.get("threshold"), target)
+        everything = bool(params.get("label_unfamiliar"))
+        answers = classifier.predictions(model_input, classifier.labels, threshold, everything)
         rows = [as_columns(answer, classifier.schema.listed) for answer in answers]
         # In a typed column pandas turns None into NaN, which is not valid in a JSON response.
         gaps = any(None in row.values() for row in rows)

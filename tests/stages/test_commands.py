@@ -70,7 +70,7 @@ def test_predict_keeps_rows_and_order_across_chunks(pet, fit, monkeypatch):
         assert [
             json.loads(line) for line in pet("predict", "out/classifier").out.splitlines()
         ] == lines
-    assert "is the input" in pet("predict", "out/classifier", TEST, "-o", TEST, status=2).err
+    assert "is an input" in pet("predict", "out/classifier", TEST, "-o", TEST, status=2).err
 
 
 def test_zero_shot_gives_a_text_the_same_answer_in_any_file(pet, tiny_model):
@@ -98,7 +98,7 @@ def test_export_runs_under_onnxruntime_with_the_saved_tokenizer(pet, fit):
     assert "the same label for 100.0%" in pet("export", "out/classifier", "--data", TEST).out
     texts = ["a cat", "the old red plum is here " * 40, "saw"]
     with pytest.warns(UserWarning, match="Shortened 1 text"):
-        expected = Classifier.load("out/classifier").predict_proba(texts)
+        expected = Classifier.load("out/classifier", "fp32").predict_proba(texts)
     feed = AutoTokenizer.from_pretrained("onnx")(
         texts, padding=True, truncation=True, return_tensors="np"
     )

@@ -61,7 +61,7 @@ def table(name, **options):
 )
 def test_each_row_gets_a_line_and_an_empty_one_no_label(pet, model, name, content, has_text):
     Path(name).write_text(content)
-    found = answers(pet("predict", model, name))
+    found = answers(pet("predict", model, name, "--label-unfamiliar"))
     assert [row["label"] is not None for row in found] == has_text
     assert [any(row["probabilities"].values()) for row in found] == has_text
 
@@ -190,5 +190,5 @@ def test_a_zero_shot_prediction_never_replaces_the_tasks_data(pet):
     before = Path("data/toy/pool.jsonl").read_bytes()
     options = ["--zero-shot", "--force", "-o", "data/toy/pool.jsonl"]
     printed = pet("predict", "tasks/toy.yaml", "data/toy/test.jsonl", *options, status=2)
-    assert "--out is the input" in printed.err
+    assert "pool.jsonl is an input" in printed.err
     assert Path("data/toy/pool.jsonl").read_bytes() == before

@@ -44,7 +44,7 @@ def test_repeated_students_report_their_spread_and_the_first_is_shipped(fit):
 def test_the_student_is_a_stock_model_whatever_its_family(fit, kind):
     fit(LINEAR | {"embedding.model": other_model(kind)})
     texts = ["the old cat", "my red saw is here", "plum " * 600]
-    ours = Classifier.load("out/classifier")
+    ours = Classifier.load("out/classifier", "fp32")
     stock = transformers.pipeline("text-classification", "out/classifier", truncation=True)
     assert stock.model.config.num_hidden_layers == 3 + (kind != "distilbert")
     expected = [answer["score"] for answer in stock(texts)]
@@ -63,7 +63,7 @@ def test_plain_transformers_gives_the_same_predictions(fit, pair):
         inputs = [{"text": "a dog", "text_pair": text} for text in texts]
     fit(PLAIN_PET | {"patterns": ["topic"], "distill.model": "same" if pair else "auto"})
     shutil.move("out/classifier", "elsewhere")
-    ours = Classifier.load("elsewhere")
+    ours = Classifier.load("elsewhere", "fp32")
     stock = transformers.pipeline("text-classification", "elsewhere", top_k=None, truncation=True)
     for shares, answer in zip(ours.predict_proba(rows), stock(inputs), strict=True):
         expected = {entry["label"]: entry["score"] for entry in answer}
@@ -77,7 +77,7 @@ def test_a_shallow_student_is_a_stock_model_with_fewer_layers(fit, pet, depth):
     stock = transformers.pipeline("text-classification", "out/classifier")
     assert stock.model.config.num_hidden_layers == min(depth, 3) + 1
     texts = [row["text"] for row in read_rows(TEST)]
-    exact = Classifier.load("out/classifier").predict_proba(texts)
+    exact = Classifier.load("out/classifier", "fp32").predict_proba(texts)
     assert exact.max(axis=1) == pytest.approx([x["score"] for x in stock(texts)], abs=1e-4)
     printed = pet("predict", "out/classifier", TEST, "--precision=auto").out.splitlines()
     quick = np.array([[*json.loads(line)["probabilities"].values()] for line in printed])

@@ -1,0 +1,96 @@
+"""Whether a text is enough like those of the pool to be given a label.
+
+A word counts fully if the pool has it, and half if only the model's tokenizer knows it. A text's
+familiarity is the mean over its words. The tokenizer vouches for the real words that a small pool
+lacks, so that only gibberish and foreign languages fall far below the pool's own texts.
+"""
+
+import re
+import zlib
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from itertools import chain
+from typing import Self
+
+import numpy as np
+from pydantic import BaseModel
+
+from pet.arrays import Bools, Floats
+from pet.example import Example
+from pet.text.encoding import Encoder
+
+# In Thai, Lao, Burmese, Khmer, Japanese, Chinese and Korean, each character counts as a word.
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_WORD = re.compile(rf"[^\W\d_{_UNSPACED}]+|[{_UNSPACED}]")
+_CHARACTERS = 1000
+_POOL_ROWS, _MOST_WORDS = 5000, 10_000
+_FEWEST_TEXTS = 2  # A word of one text alone may be a name, and is not kept.
+_LETTERS_PER_TOKEN = 3  # A tokenizer cuts a word that it does not know into smaller pieces.
+_LOW_QUANTILE = 0.01
+
+
+def _words(row: Example) -> set[str]:
+    """Return the row's distinct words. A row with no letters has the empty word."""
+    text = " ".join([field[:_CHARACTERS] for field in row.fields.values()])
+    return set(_WORD.findall(text.casefold())) or {""}
+
+
+def _hash(word: str) -> int:
+    return zlib.crc32(word.encode())
+
+
+def _in_vocabulary(words: list[str], encoder: Encoder) -> set[str]:
+    """Return the words that the tokenizer spells with one token, or with a few long ones."""
+    unknown = encoder.tokenizer.unk_token_id
+    return {
+        word
+        for word, ids in zip(words, encoder.ids([f" {word}" for word in words]), strict=True)
+        if word
+        and unknown not in ids
+        and (len(word) == 1 or len(ids) <= max(1, len(word) / _LETTERS_PER_TOKEN))
+    }
+
+
+def _scores(
+    texts: list[set[str]], in_pool: Callable[[str], bool], encoder: Encoder | None
+) -> Floats:
+    new = [[word for word in words if not in_pool(word)] for words in texts]
+    known = _in_vocabulary(list(set(chain(*new))), encoder) if encoder else set()
+    lost = [len(words) - len(known.intersection(words)) / 2 for words in new]
+    return 1 - np.array(lost) / [len(words) for words in texts]
+
+
+class Familiarity(BaseModel):
+    """The pool's common words as hashes, and the least familiarity that gets a label."""
+
+    least: float
+    words: list[int]
+
+    @classmethod
+    def of(cls, pool: Sequence[Example], encoder: Encoder | None) -> Self:
+        """Accept a text that is half as familiar as the strangest hundredth of the pool."""
+        texts = [_words(row) for row in pool[:_POOL_ROWS]]
+        counts = Counter(word for words in texts for word in sorted(words))
+        common = {x: n for x, n in counts.most_common(_MOST_WORDS) if n >= _FEWEST_TEXTS}
+        # Each text is scored as if it were new, without its own part in the counts.
+        scores = _scores(texts, lambda word: common.get(word, 0) > _FEWEST_TEXTS, encoder)
+        least = round(float(np.quantile(scores, _LOW_QUANTILE)) / 2, 4) if texts else 0
+        return cls(least=least, words=sorted(map(_hash, common)))
+
+    @cached_property
+    def _hashes(self) -> frozenset[int]:
+        return frozenset(self.words)
+
+    def accepts(self, rows: Sequence[Example], encoder: Encoder | None) -> Bools:
+        """Return whether each row is familiar enough."""
+        hashes, accepted = self._hashes, np.ones(len(rows), bool)
+
+        def in_pool(word: str) -> bool:
+            return _hash(word) in hashes
+
+        for number, words in enumerate(map(_words, rows)):
+            # Most texts pass on the pool's words alone, and need not be tokenized again.
+            if sum(map(in_pool, words)) < self.least * len(words):
+                accepted[number] = _scores([words], in_pool, encoder)[0] >= self.least
+        return accepted
