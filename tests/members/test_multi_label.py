@@ -54,7 +54,8 @@ def test_several_labels_a_text(fit, pet, final):
         stock = transformers.pipeline("text-classification", "out/classifier", top_k=None)
         least = stock.model.config.pet["threshold"]
         answers = stock([row["text"] for row in read_rows(TEST)])
-        assert [[x["label"] for x in own if x["score"] >= least] for own in answers] == said
+        theirs = [{x["label"] for x in own if x["score"] >= least} for own in answers]
+        assert theirs == list(map(set, said))
         pet("predict", "out/classifier", TEST, "-o", "said.csv")
         with open("said.csv") as file:
             assert [row["predicted_label"] for row in csv.DictReader(file)] == [
