@@ -6,7 +6,7 @@ import math
 import pickle
 import re
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from functools import cache
@@ -103,13 +103,17 @@ def write_predictions(
 
 
 def write_rows(
-    path: Path, rows: Iterable[tuple[Record, Record]], prefix: str = _OUR_PREFIX, raw: bool = False
+    path: Path,
+    rows: Iterable[tuple[Record, Record]],
+    prefix: str = _OUR_PREFIX,
+    raw: bool = False,
+    choices: Mapping[str, list[str]] | None = None,
 ) -> int:
     """Write each pair of the user's columns and ours. The file appears only once it is whole.
 
     The user's columns come first and keep their names. One of ours that has the same name gets
     `prefix` in front. Returns how many cells were guarded against running as formulas, which
-    `raw` turns off.
+    `raw` turns off. In a workbook, each of our columns in `choices` gets a drop-down list.
     """
     require_writable(path)
     suffix = path.suffix.lower()
@@ -134,7 +138,8 @@ def write_rows(
         records = (_joined(record, added, names) for record, added in spooled)
         header = [*theirs, *names.values()]
         if suffix == ".xlsx":
-            _write_workbook(draft, header, records, count)
+            lists = {header.index(names[x]): own for x, own in (choices or {}).items() if own}
+            _write_workbook(draft, header, records, count, lists)
         elif suffix in _JSON:
             _write_json(draft, records)
         else:
@@ -185,7 +190,24 @@ def _number_format(value: object) -> str | None:
     return next((code for kind, code in _TIME_FORMATS.items() if isinstance(value, kind)), None)
 
 
-def _write_workbook(path: Path, header: list[str], records: Iterator[Record], count: int) -> None:
+def _add_drop_down(book: Any, sheet: Any, column: int, count: int, choices: list[str]) -> None:
+    """Offer the choices, but accept anything. A list in the rule itself could hold no comma."""
+    hidden = book.add_worksheet(f"choices{column}")
+    hidden.hide()
+    for row, choice in enumerate(choices):
+        hidden.write_string(row, 0, choice)
+    source = f"={hidden.name}!$A$1:$A${len(choices)}"
+    rule = {"validate": "list", "source": source, "show_error": False}
+    sheet.data_validation(1, column, count, column, rule)
+
+
+def _write_workbook(
+    path: Path,
+    header: list[str],
+    records: Iterator[Record],
+    count: int,
+    lists: dict[int, list[str]],
+) -> None:
     from openpyxl.styles.numbers import BUILTIN_FORMATS_REVERSE
     from xlsxwriter import Workbook
 
@@ -200,6 +222,8 @@ def _write_workbook(path: Path, header: list[str], records: Iterator[Record], co
             return book.add_format({"num_format": BUILTIN_FORMATS_REVERSE.get(code) or code})
 
         sheet = book.add_worksheet()
+        for column, choices in lists.items():
+            _add_drop_down(book, sheet, column, count, choices)
         sheet.freeze_panes(1, 0)
         sheet.set_column(0, max(len(header) - 1, 0), _COLUMN_WIDTH)
         for row, cells in enumerate(chain([header], (map(each.get, header) for each in records))):
