@@ -8,7 +8,7 @@ lacks, so that only gibberish and foreign languages fall far below the pool's ow
 import re
 import zlib
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain
 from typing import Self
@@ -36,8 +36,8 @@ def _words(row: Example) -> set[str]:
     return set(_WORD.findall(text.casefold())) or {""}
 
 
-def _hash(word: str) -> int:
-    return zlib.crc32(word.encode())
+def _hashed(words: Iterable[str]) -> Iterator[int]:
+    return map(zlib.crc32, map(str.encode, words))
 
 
 def _in_vocabulary(words: list[str], encoder: Encoder) -> set[str]:
@@ -52,10 +52,12 @@ def _in_vocabulary(words: list[str], encoder: Encoder) -> set[str]:
     }
 
 
-def _scores(
-    texts: list[set[str]], in_pool: Callable[[str], bool], encoder: Encoder | None
-) -> Floats:
-    new = [[word for word in words if not in_pool(word)] for words in texts]
+def _scores(texts: list[set[str]], in_pool: frozenset[int], encoder: Encoder | None) -> Floats:
+    """Return each text's familiarity, given the hashes of the pool's words."""
+    new = [
+        [word for word, code in zip(words, _hashed(words), strict=True) if code not in in_pool]
+        for words in texts
+    ]
     known = _in_vocabulary(list(set(chain(*new))), encoder) if encoder else set()
     lost = [len(words) - len(known.intersection(words)) / 2 for words in new]
     return 1 - np.array(lost) / [len(words) for words in texts]
@@ -74,9 +76,10 @@ class Familiarity(BaseModel):
         counts = Counter(word for words in texts for word in sorted(words))
         common = {x: n for x, n in counts.most_common(_MOST_WORDS) if n >= _FEWEST_TEXTS}
         # Each text is scored as if it were new, without its own part in the counts.
-        scores = _scores(texts, lambda word: common.get(word, 0) > _FEWEST_TEXTS, encoder)
+        in_others = frozenset(_hashed(x for x, n in common.items() if n > _FEWEST_TEXTS))
+        scores = _scores(texts, in_others, encoder)
         least = round(float(np.quantile(scores, _LOW_QUANTILE)) / 2, 4) if texts else 0
-        return cls(least=least, words=sorted(map(_hash, common)))
+        return cls(least=least, words=sorted(_hashed(common)))
 
     @cached_property
     def _hashes(self) -> frozenset[int]:
@@ -84,13 +87,9 @@ class Familiarity(BaseModel):
 
     def accepts(self, rows: Sequence[Example], encoder: Encoder | None) -> Bools:
         """Return whether each row is familiar enough."""
-        hashes, accepted = self._hashes, np.ones(len(rows), bool)
-
-        def in_pool(word: str) -> bool:
-            return _hash(word) in hashes
-
+        in_pool, accepted = self._hashes, np.ones(len(rows), bool)
         for number, words in enumerate(map(_words, rows)):
             # Most texts pass on the pool's words alone, and need not be tokenized again.
-            if sum(map(in_pool, words)) < self.least * len(words):
+            if len(in_pool.intersection(_hashed(words))) < self.least * len(words):
                 accepted[number] = _scores([words], in_pool, encoder)[0] >= self.least
         return accepted

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from pet.arrays import Floats
 from pet.inference import protobuf
@@ -21,26 +21,48 @@ _FUSED = "com.microsoft"
 class _Graph:
     """Collects nodes. A method takes values by their names, and returns the name of its result."""
 
-    def __init__(self, blueprint: Blueprint, weights: Weights, int8: bool) -> None:
-        self._plan, self._weights, self._int8 = blueprint, weights, int8
-        self.nodes: list[bytes] = []
-        self.constants: list[bytes] = []
+    def __init__(self) -> None:
+        self._nodes: list[bytes] = []
+        self._constants: list[bytes] = []
 
     def _name(self, value: str | NDArray[Any] | list[int]) -> str:
         if isinstance(value, str):
             return value
-        name = f"constant{len(self.constants)}"
-        self.constants.append(protobuf.tensor(name, np.asarray(value)))
+        name = f"constant{len(self._constants)}"
+        self._constants.append(protobuf.tensor(name, np.asarray(value)))
         return name
 
     def _node(self, kind: str, *inputs: Any, results: int = 1, **attributes: Any) -> list[str]:
-        outputs = [f"{kind}{len(self.nodes)}.{number}" for number in range(results)]
+        outputs = [f"{kind}{len(self._nodes)}.{number}" for number in range(results)]
         names = list(map(self._name, inputs))
-        self.nodes.append(protobuf.node(kind, names, outputs, attributes))
+        self._nodes.append(protobuf.node(kind, names, outputs, attributes))
         return outputs
 
     def _op(self, kind: str, *inputs: Any, **attributes: Any) -> str:
         return self._node(kind, *inputs, **attributes)[0]
+
+    def linear(self, x: str | Floats, weight: Floats, bias: Floats, int8: bool) -> str:
+        """Apply a linear map. In int8, the input's scale is found anew in each call."""
+        if not int8:
+            return self._op("Add", self._op(f"{_FUSED}.FusedMatMul", x, weight, transB=1), bias)
+        scale = np.maximum(np.abs(weight).max(axis=1), 1e-12) / 127
+        levels = np.rint(weight / scale[:, None]).astype(np.int8).T
+        zero = np.zeros(len(scale), np.int8)
+        return self._op(f"{_FUSED}.DynamicQuantizeMatMul", x, levels, scale, zero, bias)
+
+    def serialized(self, inputs: Mapping[str, DTypeLike], output: str) -> bytes:
+        """Return the model that computes `output` from inputs of these types."""
+        declared = [protobuf.value_info(name, kind) for name, kind in inputs.items()]
+        result = protobuf.value_info(output, np.float32)
+        return protobuf.model(self._nodes, self._constants, declared, result, {"": 18, _FUSED: 1})
+
+
+class _Network(_Graph):
+    """The graph of the network that a blueprint describes."""
+
+    def __init__(self, blueprint: Blueprint, weights: Weights, int8: bool) -> None:
+        super().__init__()
+        self._plan, self._weights, self._int8 = blueprint, weights, int8
 
     def _weight(self, module: str, part: str = "weight") -> Floats:
         return self._weights[f"{module}.{part}"].astype(np.float32)
@@ -51,13 +73,7 @@ class _Graph:
             np.concatenate([self._weight(module, part) for module in modules])
             for part in ("weight", "bias")
         )
-        if not int8:
-            product = self._op(f"{_FUSED}.FusedMatMul", x, weight, transB=1)
-            return self._op("Add", product, bias)
-        scale = np.maximum(np.abs(weight).max(axis=1), 1e-12) / 127
-        levels = np.rint(weight / scale[:, None]).astype(np.int8).T
-        zero = np.zeros(len(scale), np.int8)
-        return self._op(f"{_FUSED}.DynamicQuantizeMatMul", x, levels, scale, zero, bias)
+        return self.linear(x, weight, bias, int8)
 
     def _add_and_norm(self, x: str, update: str, module: str) -> str:
         gain, bias = self._weight(module), self._weight(module, "bias")
@@ -138,9 +154,13 @@ def serialized_graph(blueprint: Blueprint, weights: Weights, int8: bool) -> byte
 
     It takes `words`, `positions` as [tokens], and `input_ids` and `token_type_ids` as [1, tokens].
     """
-    graph = _Graph(blueprint, weights, int8)
-    output = protobuf.value_info(graph.logits(), np.float32)
-    names = ("input_ids", "token_type_ids", "positions")
-    inputs = [protobuf.value_info(name, np.int64) for name in names]
-    inputs.append(protobuf.value_info("words", word_embeddings(blueprint, weights).dtype))
-    return protobuf.model(graph.nodes, graph.constants, inputs, output, {"": 18, _FUSED: 1})
+    network = _Network(blueprint, weights, int8)
+    inputs = dict.fromkeys(("input_ids", "token_type_ids", "positions"), np.dtype(np.int64))
+    words = word_embeddings(blueprint, weights)
+    return network.serialized(inputs | {"words": words.dtype}, network.logits())
+
+
+def overflow_probe() -> bytes:
+    """Return a model that takes the mean of many ones in int8, where each is the largest byte."""
+    graph, ones = _Graph(), np.ones((1, 64), np.float32)
+    return graph.serialized({}, graph.linear(ones, ones / ones.size, np.zeros(1, np.float32), True))

@@ -7,12 +7,14 @@ sums. Alone, an input gets the same logits to the last bit, whatever its neighbo
 import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pet.arrays import Floats
+from pet.inference.graph import overflow_probe
 from pet.text.tokens import Tokens
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # onnxruntime reads it as it is imported.
@@ -29,25 +31,37 @@ def _threads() -> int:
     return len(affinity(0)) if affinity else os.cpu_count() or 1
 
 
+def _open(model: bytes, unsigned_weights: bool) -> Any:
+    import onnxruntime  # Only now, when its telemetry is off.
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.enable_mem_pattern = False  # It would keep a plan for every length.
+    options.log_severity_level = _ONLY_FATAL_ERRORS  # The others are raised.
+    options.add_session_config_entry("session.x64quantprecision", str(int(unsigned_weights)))
+    # A model from elsewhere may not read its weights from other files.
+    options.add_session_config_entry(
+        "session.model_external_initializers_file_folder_path", os.devnull
+    )
+    return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+
+
+@cache
+def _signed_weights_overflow() -> bool:
+    """Return whether products with int8 weights saturate, as on x86 processors without VNNI.
+
+    Unsigned weights give the right sums everywhere, but take longer where they are not needed.
+    """
+    [[mean]] = _open(overflow_probe(), unsigned_weights=False).run(None, {})[0]
+    return bool(mean < 0.99)
+
+
 class Session:
     """A model that takes a tokenizer's outputs, and gives logits."""
 
     def __init__(self, model: bytes, fixed: Mapping[str, NDArray[Any]] | None = None) -> None:
         """`fixed` holds any inputs that are the same in every call."""
-        import onnxruntime  # Only now, when its telemetry is off.
-
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.enable_mem_pattern = False  # It would keep a plan for every length.
-        options.log_severity_level = _ONLY_FATAL_ERRORS  # The others are raised.
-        # Without VNNI, x86 processors overflow in products of unsigned and signed bytes. On those,
-        # this makes the weights unsigned too.
-        options.add_session_config_entry("session.x64quantprecision", "1")
-        # A model from elsewhere may not read its weights from other files.
-        options.add_session_config_entry(
-            "session.model_external_initializers_file_folder_path", os.devnull
-        )
-        self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        self._session = _open(model, _signed_weights_overflow())
         self._fixed = dict(fixed or {})
         self.inputs = [each.name for each in self._session.get_inputs()]
 
