@@ -5,7 +5,11 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
+
+Origin = Literal["data", "random", "selected", "searched"]
+"""How a row came to be labelled. It was labelled in the task's `data`, or else it was drawn at
+`random`, `selected` by the model or `searched` for by the user."""
 
 
 @dataclass(frozen=True)
@@ -24,9 +28,12 @@ class Example:
     labels: list[str] | None = None
     """All the labels of a labelled row in a multi-label task. `label` is their list as text."""
     reviewed: bool = False
-    """Whether its label comes from a sheet of `pet suggest`."""
+    """Whether its label comes from `pet label` or from a sheet of `pet suggest`."""
     weak: dict[str, Any] = field(default_factory=dict)
     """For each column of weak labels that is filled in for this row, each label's probability."""
+    origin: Origin = "data"
+    pool_index: int | None = None
+    """Its place in the pool, if an answer has taken it from there."""
 
     @property
     def own_labels(self) -> list[str]:

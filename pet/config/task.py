@@ -1,5 +1,6 @@
 """The task file: where the data is, the labels, their words and the patterns."""
 
+import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -56,6 +57,8 @@ class DataFiles(Section):
     test: Path | None = None
     reviewed: Annotated[list[Path], BeforeValidator(_listed)] = []
     """Filled-in sheets of `pet suggest`, oldest first."""
+    answers: Path | None = None
+    """The answers from `pet label` and `pet review`. `Task.load` finds this file by its name."""
     label_column: Name = "label"
     missing: Annotated[list[Name], BeforeValidator(_listed)] = []
     """What the label column holds for a row that has no label, besides an empty cell."""
@@ -84,7 +87,9 @@ class DataFiles(Section):
     @property
     def paths(self) -> list[Path]:
         """Every file or folder that the task names."""
-        return [path for path in (self.labeled, self.unlabeled, self.test, *self.reviewed) if path]
+        answers = self.answers if self.answers and self.answers.exists() else None
+        named = (self.labeled, self.unlabeled, answers, self.test, *self.reviewed)
+        return [path for path in named if path]
 
 
 class PatternEntry(Section):
@@ -189,8 +194,16 @@ class Task(Section):
 
     @classmethod
     def load(cls, path: Path) -> "Task":
-        """Read a task file, keeping every value as the string that was typed."""
-        return cls.parse(read_yaml(path, "base"), str(path))
+        """Read a task file, keeping every value as the string that was typed.
+
+        Its answers lie beside its texts, in a file that is named after the task.
+        """
+        task = cls.parse(read_yaml(path, "base"), str(path))
+        texts = filter(None, (task.data.labeled, task.data.unlabeled))
+        places = [each.parent / f"{path.stem}.answers.jsonl" for each in texts]
+        if task.data.answers or not places:
+            return task
+        return task.with_data(answers=next(filter(os.path.exists, places), places[0]))
 
     @classmethod
     def parse(cls, data: object, source: str) -> "Task":

@@ -1,10 +1,8 @@
 """A task with its rows read, its labels settled and general patterns if it has none."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
-from pathlib import Path
 from typing import Literal
 
 from pet.config.task import Task
@@ -13,17 +11,17 @@ from pet.data.formats.grid import SAMPLE_ROWS, Layout, Record, fold
 from pet.data.labels import Cell, LabelReader, Spelling, labelled, note_single_examples
 from pet.data.limits import MAX_FILE_BYTES, MAX_LABELS, MAX_ROWS
 from pet.data.reshaping import read_examples, with_answers
+from pet.data.reviews import Review, answered, read_sheet, reviewed_rows
 from pet.data.sources import Source as Source
 from pet.data.sources import digest, file_source, too_large, with_indicators
 from pet.data.weak_labels import with_weak_labels
-from pet.data.writing import cell_text, our_column
+from pet.data.writing import cell_text
 from pet.errors import PetError, listing
 from pet.example import Example
 from pet.runtime.observer import Observer
 
 Role = Literal["labeled", "unlabeled", "test"]
 ROLES: tuple[Role, ...] = ("labeled", "unlabeled", "test")
-REVIEW_KEY, REVIEW_LABEL, REVIEW_CURRENT = "text_id", "label", "current_label"
 
 
 @dataclass(frozen=True)
@@ -37,7 +35,9 @@ class Dataset:
     """This is None if the task has no such rows, and so is `test`."""
     test: list[Example] | None
     reviewed: list[Example] = field(default_factory=list)
-    """Rows labelled in sheets of `pet suggest`. They are in none of the other lists."""
+    """Rows labelled in sheets or by answers. They are in none of the other lists."""
+    new_labels: list[str] = field(default_factory=list)
+    """Those of the labels that only answers have brought in."""
     wider_sources: dict[Role, Source] = field(default_factory=dict)
     """The sources that have columns which the task does not read."""
     digests: dict[str, str] = field(default_factory=dict)
@@ -137,12 +137,16 @@ def _labels(task: Task, labeled: list[Example]) -> list[str]:
     labels = task.labels or named or sorted(spelt.values(), key=fold) or list(task.verbalizer)
     if task.answers != "words":  # The candidates' columns are in this order.
         labels = task.labels or list(task.verbalizer)
-    if not 2 <= len(labels) <= MAX_LABELS:
+    return labels
+
+
+def _require_enough(labels: list[str], fewest: int) -> None:
+    if not fewest <= len(labels) <= MAX_LABELS:
         raise PetError(
             f"A task needs from 2 to {MAX_LABELS:,} labels, but this one has "
-            f"{listing(labels) or 'none'}. Label rows of each kind, or list them under labels."
+            f"{listing(labels) or 'none'}. Label rows of each kind, as with `pet label`, or list "
+            "them under labels."
         )
-    return labels
 
 
 def _with_patterns(task: Task, sources: dict[Role, Source], observer: Observer) -> Task:
@@ -159,92 +163,34 @@ def _with_patterns(task: Task, sources: dict[Role, Source], observer: Observer) 
     return task.with_general_patterns(detection.general_patterns(fields or ["text"]))
 
 
-@dataclass(frozen=True)
-class Review:
-    """A row of a sheet of `pet suggest` that has been given a label."""
-
-    row: Example
-    where: str
-    replaces: set[str] | None
-    """The folded labels that the sheet shows the data to have had. None if it does not show."""
-
-
-def read_sheet(data: Dataset, path: Path, observer: Observer) -> dict[str, Review]:
-    """Return the labelled rows of a sheet by their keys."""
-    name, read = file_source(path)
-    several = bool(data.task.data.multi_label)
-    task = data.task.with_data(label_column=REVIEW_LABEL, multi_label=several)
-    reader, spelling = LabelReader(task, data.labels), Spelling(task, data.labels)
-    layout = Layout([REVIEW_KEY, REVIEW_LABEL], note=observer.note, encoding=task.data.encoding)
+def _with_reviews(data: Dataset, answers: dict[str, Review], observer: Observer) -> Dataset:
+    """Make reviewed rows of those that sheets or answers label. A later one overrules."""
+    task, rows = data.task, data.labeled + (data.unlabeled or [])
+    keys = {row.key for row in rows} if task.data.reviewed else set()
     reviews: dict[str, Review] = {}
-    for number, record in read(layout):
-        where = f"{name}, row {number},"
-        key = cells.as_text(cells.cell(record, [our_column(record, REVIEW_KEY)], where)).casefold()
-        typed = cells.cell(record, [our_column(record, REVIEW_LABEL)], where)
-        if (cell := reader.cell(typed, where)) == "":
-            continue
-        _, given = reader.interpret({cell: where})
-        row = labelled(Example(f"reviewed:{number}", {}), given[cell], several)
-        row = spelling.respelt(row, name)
-        if not row.label:
-            continue
-        if key in reviews and reviews[key].row.label != row.label:
-            raise PetError(
-                f"{where} labels the text of row {reviews[key].row.line} differently. Keep one."
-            )
-        replaces = None
-        for shown in cells.find(record, our_column(record, REVIEW_CURRENT), where):
-            replaces = set(map(fold, reader.parts(reader.cell(shown, where))))
-        reviews[key or where] = Review(row, where, replaces)
-    return reviews
-
-
-def _check_overruled(row: Example, review: Review, observer: Observer) -> None:
-    """A sheet may overrule the label that its reviewer saw, but not one typed afterwards."""
-    conflict = (
-        f"{review.where} has the label {review.row.label!r}, but row {row.line} of the labelled "
-        f"file has {row.label!r}"
-    )
-    if review.replaces is None:
-        observer.note(f"{conflict}. The sheet's label is used.")
-    elif review.replaces != set(map(fold, row.own_labels)):
-        raise PetError(
-            f"{conflict}, which it got after the sheet was written. These conflict: make them "
-            "the same, or empty that cell of the sheet."
-        )
-
-
-def with_reviews(data: Dataset, paths: Sequence[Path], observer: Observer) -> Dataset:
-    """Make reviewed rows of those that sheets of `pet suggest` label. A later sheet overrules."""
-    if not paths:
+    for path in task.data.reviewed:
+        reviews |= read_sheet(task, data.labels, path, keys, observer)
+    if not (reviews := reviews | answers):
         return data
-    known: dict[str, list[Example]] = defaultdict(list)
-    for row in chain(data.labeled, data.unlabeled or []):
-        known[row.key].append(row)
-    reviews: dict[str, Review] = {}
-    for path in paths:
-        sheet = read_sheet(data, path, observer)
-        if gone := [review.row.line for key, review in sheet.items() if key not in known]:
-            observer.note(
-                f"{path}: left out {len(gone)} row(s) whose {REVIEW_KEY} names no training text, "
-                f"first row {gone[0]}."
-            )
-        reviews |= {key: review for key, review in sheet.items() if key in known}
-    reviewed = []
-    for key, review in reviews.items():
-        first, given = known[key][0], review.row
-        if others := [row for row in known[key] if row.label not in (None, given.label)]:
-            _check_overruled(others[0], review, observer)
-        reviewed.append(replace(first, label=given.label, labels=given.labels, reviewed=True))
-    labeled = [row for row in data.labeled if row.key not in reviews]
-    pool = data.unlabeled and [row for row in data.unlabeled if row.key not in reviews]
-    return replace(data, labeled=labeled, unlabeled=pool, reviewed=reviewed)
+    return replace(
+        data,
+        labeled=[row for row in data.labeled if row.key not in reviews],
+        unlabeled=data.unlabeled and [row for row in data.unlabeled if row.key not in reviews],
+        reviewed=reviewed_rows(task, data.labels, rows, reviews, observer),
+    )
 
 
 def load_dataset(
-    task: Task, observer: Observer, sources: dict[Role, Source] | None = None
+    task: Task,
+    observer: Observer,
+    sources: dict[Role, Source] | None = None,
+    labelling: bool = False,
 ) -> Dataset:
-    """Read a task's rows from `sources`, or by default from its files, and settle their labels."""
+    """Read a task's rows from `sources`, or by default from its files, and settle their labels.
+
+    For `labelling`, there may be fewer than two labels. The answers then give only their new
+    labels, and the test rows lose theirs.
+    """
     digests = {}
     if sources is None:
         sources = {role: file_source(path) for role in ROLES if (path := getattr(task.data, role))}
@@ -269,14 +215,23 @@ def load_dataset(
     unlabeled += rows.get("unlabeled", [])
     if labeled:
         reader.check_missing_marks(labeled, bool(unlabeled), sources["labeled"][0], observer)
+    answers = answered(task, chain(labeled, unlabeled), observer)
+    new: list[str] = []
     if task.candidates:
         labels = places(max((len(row.candidates) for row in chain(*rows.values())), default=2))
     else:
         labels = _labels(task, labeled)
+        if task.answers == "words":
+            new = Spelling(task, labels).unknown(x for y in answers.values() for x in y.labels)
+        labels = labels + new
+        _require_enough(labels, 0 if labelling else 2)
+    if task.shares and (unshared := [label for label in new if label not in task.shares]):
+        observer.note(f"The task's shares are ignored, as they leave out {listing(unshared)}.")
+        task = task.model_copy(update={"shares": {}})
     task.resolve(labels, "all")  # Refuses words for a label that is not there.
     task.meanings(labels)
     task.class_prior(labels)
-    if task.data.weak_labels:
+    if task.data.weak_labels and len(labels) > 1:
         read = iter(
             with_weak_labels([*labeled, *unlabeled, *rows.get("test", [])], task, labels, observer)
         )
@@ -285,17 +240,22 @@ def load_dataset(
         )
     spelling = Spelling(task, labels)
     wider = [role for role in tables if set(map(fold, tables[role].columns)) - _read_columns(task)]
+    test = [
+        row.unlabeled() if labelling else spelling.respelt(row, sources["test"][0])
+        for row in rows.get("test", [])
+    ]
     data = Dataset(
         task,
         labels,
         [spelling.respelt(row, sources["labeled"][0]) for row in labeled],
         unlabeled or None,
-        [spelling.respelt(row, sources["test"][0]) for row in rows.get("test", [])] or None,
+        test or None,
+        new_labels=new,
         wider_sources={role: sources[role] for role in wider},
         digests=digests,
     )
-    data = with_reviews(data, task.data.reviewed, observer)
-    if not task.candidates:
+    data = _with_reviews(data, {} if labelling else answers, observer)
+    if not (task.candidates or labelling):
         note_single_examples(data.labeled + data.reviewed, observer)
     return data
 

@@ -142,7 +142,7 @@ def label_column(sample: Columns, source: str, required: bool) -> str | None:
         raise PetError(
             f"Cannot tell which column of {source} holds the labels; it could be "
             f"{listing(candidates or sample)}. Name it with --label, or give the labels of "
-            "unlabelled texts with --labels."
+            "unlabelled texts with --labels. If there are no labels yet, add --no-labels."
         )
     return candidates[0]
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -230,23 +230,35 @@ class Spelling:
         for typed, label in self._exact.items():
             self._alike[fold(typed)].add(label)
 
-    def _label(self, typed: str | None, where: str) -> str:
-        if typed in self._exact:
-            return self._exact[typed]
-        if typed is None or len(found := self._alike[fold(typed)]) != 1:
+    def find(self, typed: str) -> str | None:
+        """Return the one label that `typed` stands for, if there is one."""
+        alike = self._alike.get(fold(typed), set())
+        return self._exact.get(typed) or (next(iter(alike)) if len(alike) == 1 else None)
+
+    def unknown(self, typed: Iterable[str]) -> list[str]:
+        """Return the names that stand for no label, sorted, each as it was first spelt."""
+        first: dict[str, str] = {}
+        for name in typed:
+            if not self.find(name):
+                first.setdefault(fold(name), name)
+        return [first[folded] for folded in sorted(first)]
+
+    def label(self, typed: str | None, where: str) -> str:
+        """Return the label that `typed` stands for, or refuse it in the name of `where`."""
+        if typed is None or (found := self.find(typed)) is None:
             has = f"the label {typed!r}" if typed else "no label"
             raise PetError(
                 f"{where} has {has}; the labels are {listing(self._labels)}. Mend the row, or "
                 "add its label under labels or data.label_names."
             )
-        return next(iter(found))
+        return found
 
     def respelt(self, row: Example, source: str) -> Example:
         """Return the row with the task's spelling, or refuse a label that the task lacks."""
         where = f"{source}, row {row.line},"
         if row.labels is not None:
-            return row.with_labels(self._label(label, where) for label in row.labels)
-        label = self._label(row.label, where)
+            return row.with_labels(self.label(label, where) for label in row.labels)
+        label = self.label(row.label, where)
         return row if label == row.label else replace(row, label=label)
 
 

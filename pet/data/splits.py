@@ -3,7 +3,7 @@
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate, chain, zip_longest
 from typing import Literal
@@ -14,7 +14,7 @@ from pet.config.params import Split
 from pet.config.schema import Schema
 from pet.data.label_space import LabelSpace
 from pet.errors import PetError
-from pet.example import Example
+from pet.example import Example, Origin
 
 Role = Literal["labeled", "pool", "monitor"]
 ROLES: tuple[Role, ...] = ("labeled", "pool", "monitor")
@@ -41,6 +41,24 @@ class Splits:
     def pool(self) -> list[Example]:
         """The unlabelled texts. Where there are none, the labelled texts serve as the pool."""
         return self.unlabeled or [row.unlabeled() for row in self.labeled]
+
+    @cached_property
+    def whole_pool(self) -> tuple[list[Example], list[int]]:
+        """The pool as it was before any answer, and the places in it of the rows of `pool`.
+
+        No answer changes these texts or their order, so what a model made of them stays cached.
+        """
+        rows = list(self.pool)
+        taken = {row.pool_index: row for row in self.labeled if row.pool_index is not None}
+        for index in sorted(taken) if self.unlabeled else ():
+            rows.insert(index, taken[index])
+        places = [index for index, row in enumerate(rows) if row.pool_index is None]
+        return rows, places if self.unlabeled else list(range(len(rows)))
+
+    @cached_property
+    def origins(self) -> list[Origin]:
+        """How each labelled row came to be labelled. `sampling` describes those of the `data`."""
+        return [row.origin for row in self.labeled]
 
     @cached_property
     def targets(self) -> Floats:
@@ -173,8 +191,12 @@ def split(
     pool = _unique(rest if unlabeled is None else unlabeled, taken)
     if repeats := offered - (0 if unlabeled is None else len(pool)):
         notes.append(f"Left out of training: {repeats} row(s) that repeat another row's text.")
+    # Answered rows keep their places in the draw, so that an answer brings in no other text.
+    added = [row for row in reviewed if row.identity not in held_out]
+    pool += [row for row in added if row.origin != "data"]
     sample = at_most(shuffled(pool, seed), sizes.unlabeled)
     if len(sample) < len(pool):
         notes.append(f"The pool is {len(sample)} of {len(pool)} texts (split.unlabeled).")
-    gold += [row for row in reviewed if row.identity not in held_out]
-    return Draw(gold, [row.unlabeled() for row in sample], test, notes)
+    places = {row.identity: index for index, row in enumerate(sample) if row.reviewed}
+    gold += [replace(row, pool_index=places.get(row.identity)) for row in added]
+    return Draw(gold, [row.unlabeled() for row in sample if not row.reviewed], test, notes)

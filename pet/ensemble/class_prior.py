@@ -6,8 +6,12 @@ mean over the pool is the class prior. A labelled row that was drawn at random h
 case-control study. The model is fitted under each hypothesis about the sampling and about how even
 the classes are, and the fits are averaged by their evidence. Sinkhorn offsets then give each label
 its share of the answers.
+
+The hypotheses are about the rows of the task's own files. `pet label` records how each of its rows
+was found, so those have the same likelihood under all of them.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +20,7 @@ from scipy.special import gammaln, log_softmax, softmax
 
 from pet.arrays import MIN_ROWS_PER_LABEL, TINY, Floats, Standardizer
 from pet.config.choices import Sampling
+from pet.example import Origin
 
 CONCENTRATIONS = (0.5, 2.0, 20.0)
 """The shares are Dirichlet with one of these concentrations: skewed, uneven or nearly even."""
@@ -46,11 +51,17 @@ class PriorFit:
 
 
 def fit_class_prior(
-    merged: Floats, out_of_fold: Floats, targets: Floats, sampling: Sampling, shares: Floats | None
+    merged: Floats,
+    out_of_fold: Floats,
+    targets: Floats,
+    sampling: Sampling,
+    shares: Floats | None,
+    origins: Sequence[Origin] = (),
 ) -> PriorFit:
     """Fit to the merged [pool, labels] logits, and the examples' out-of-fold logits and targets.
 
-    `shares` is the [labels] class prior, if it is known.
+    `shares` is the [labels] class prior, if it is known. By default, all the examples come from
+    the data, which `sampling` describes.
     """
     labels, standardize = targets.shape[1], Standardizer.of(merged)
     pool = standardize(merged[:: len(merged) // FITTED_ROWS + 1])
@@ -69,7 +80,12 @@ def fit_class_prior(
     centring = np.eye(labels) - 1 / labels
     balance = centring @ np.diag(2 / (1 + counts / counts.mean())) @ centring
     pool, out_of_fold = pool @ balance, out_of_fold @ balance
-    fit = _average_fit(pool, out_of_fold, targets, sampling, shares)
+    found = np.array(origins or ["data"] * len(targets), str)
+    examples = _Examples(
+        out_of_fold, targets, *(targets[found == x].sum(axis=0) for x in ("data", "searched"))
+    )
+    in_doubt = not len(found) or "data" in found
+    fit = _average_fit(pool, examples, sampling if in_doubt else "random", shares)
     prior = fit.class_prior if shares is None else shares
     logits = pool @ fit.mixing + fit.bias
     shift = sinkhorn_offsets(logits, prior)
@@ -77,7 +93,7 @@ def fit_class_prior(
     accuracy = float(softmax(logits, axis=1)[np.arange(len(pool)), answers].mean())
     mixing = balance @ fit.mixing / standardize.deviation
     offsets = fit.bias + shift - standardize.mean @ mixing
-    return PriorFit(mixing, offsets, prior, accuracy, fit.random)
+    return PriorFit(mixing, offsets, prior, accuracy, fit.random if in_doubt else None)
 
 
 def sinkhorn_offsets(logits: Floats, shares: Floats) -> Floats:
@@ -97,6 +113,16 @@ def sinkhorn_offsets(logits: Floats, shares: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
+class _Examples:
+    """The labelled rows, with each label's count among those that may have been chosen for it."""
+
+    out_of_fold: Floats
+    targets: Floats
+    in_data: Floats
+    searched: Floats
+
+
+@dataclass(frozen=True)
 class _Fit:
     """The logistic model `softmax(scores @ mixing + bias)` under one hypothesis, or on average."""
 
@@ -108,14 +134,14 @@ class _Fit:
 
 
 def _average_fit(
-    pool: Floats, out_of_fold: Floats, targets: Floats, sampling: Sampling, shares: Floats | None
+    pool: Floats, examples: _Examples, sampling: Sampling, shares: Floats | None
 ) -> _Fit:
     """Average the fits under all hypotheses that the user left open (Bayesian model averaging)."""
     dirichlets: list[Floats] = [np.full(pool.shape[1], each) for each in CONCENTRATIONS]
     if shares is not None:
         dirichlets = [FITTED_ROWS * shares + TINY]
     designs = [True, False] if sampling == "auto" else [sampling == "random"]
-    fits = [_fit(pool, out_of_fold, targets, a, random) for a in dirichlets for random in designs]
+    fits = [_fit(pool, examples, a, random) for a in dirichlets for random in designs]
     posterior = softmax([fit.log_evidence for fit in fits])
     return _Fit(
         mixing=np.tensordot(posterior, [fit.mixing for fit in fits], 1),
@@ -126,20 +152,19 @@ def _average_fit(
     )
 
 
-def _fit(
-    pool: Floats, out_of_fold: Floats, targets: Floats, dirichlet: Floats, random: bool
-) -> _Fit:
+def _fit(pool: Floats, examples: _Examples, dirichlet: Floats, random: bool) -> _Fit:
     """Find the posterior mode under one hypothesis, and Laplace's approximation of its evidence.
 
     The parameters are two slopes and a bias for each label. The first slope acts on every direction
     of the scores, and the second on each in proportion to the pool's variance along it. Ratings
     vary along one direction, and the others hold mostly noise.
     """
-    (rows, labels), counts = pool.shape, targets.sum(axis=0)
+    rows, labels = pool.shape
+    targets = examples.targets
     scatter = pool.T @ pool + TINY * np.eye(labels)
     bases = np.array([np.eye(labels), scatter / np.linalg.norm(scatter, 2)])
-    pool_terms, out_of_fold_terms = pool @ bases, out_of_fold @ bases
-    exponents = dirichlet if random else dirichlet - counts
+    pool_terms, out_of_fold_terms = pool @ bases, examples.out_of_fold @ bases
+    exponents = dirichlet - examples.searched - (0 if random else examples.in_data)
     start = np.concatenate([[SLOPE, 0], np.zeros(labels)])
 
     def loss_and_gradient(parameters: Floats) -> tuple[float, Floats]:
@@ -171,7 +196,7 @@ def _fit(
     log_volume = -(np.log(prior).sum() + (labels - 1) * np.log(precision)) / 2
     log_evidence = log_volume - mode.fun - _log_beta(dirichlet)
     if not random:
-        log_evidence += _log_probability_of_choosing(counts)
+        log_evidence += _log_probability_of_choosing(examples.in_data)
     return _Fit(mixing, bias, prior, float(random), log_evidence)
 
 

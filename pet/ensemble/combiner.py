@@ -118,7 +118,9 @@ class Combiner(BaseModel):
         learnt: dict[str, object] = {}
         if splits.space.exclusive:
             shares = None if known is None else np.array(known)
-            fit = fit_class_prior(pool, out_of_fold, splits.targets, splits.sampling, shares)
+            fit = fit_class_prior(
+                pool, out_of_fold, splits.targets, splits.sampling, shares, splits.origins
+            )
             learnt = {"accuracy": first.accuracy if first else fit.accuracy}
             if settings.debias:
                 learnt |= {"mixing": fit.mixing.tolist(), "offsets": fit.offsets.tolist()}

@@ -8,7 +8,7 @@ import shlex
 from pathlib import Path
 from typing import TypedDict
 
-from pet.config.documents import with_values
+from pet.config.documents import read_yaml, with_values
 from pet.config.task import Task
 from pet.data.dataset import ROLES
 from pet.data.sources import digest, file_source
@@ -108,6 +108,9 @@ def adopt_task(source: Path, name: str) -> None:
     changes: dict[str, object] = {
         role: moves[path].as_posix() for role in ROLES if (path := getattr(files, role)) in moves
     }
+    # Answers that were found by their name are found again beside the copied texts.
+    if files.answers in moves and "answers" in read_yaml(source, "base")["data"]:
+        changes["answers"] = moves[files.answers].as_posix()
     if moves.keys() & files.reviewed:
         changes["reviewed"] = [moves.get(path, path).as_posix() for path in files.reviewed]
     text = with_values(source, "data", changes) if changes else None

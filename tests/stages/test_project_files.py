@@ -218,4 +218,6 @@ def test_a_folder_of_texts_has_the_size_limit_and_may_not_hold_the_project(pet, 
 
 def test_a_key_with_nothing_after_it_is_absent(toy):
     Path("a.yaml").write_text("data:\n  labeled: a.csv\n  test:\nlabels:\npatterns:\n")
-    assert Task.load(Path("a.yaml")) == Task().with_data(labeled=Path("a.csv"))
+    assert Task.load(Path("a.yaml")) == Task().with_data(
+        labeled=Path("a.csv"), answers=Path("a.answers.jsonl")
+    )
