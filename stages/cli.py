@@ -19,6 +19,7 @@ from .commands.compare import compare
 from .commands.export import export
 from .commands.fit import fit
 from .commands.init import init
+from .commands.label import label
 from .commands.predict import predict
 from .commands.register import register
 from .commands.review import review
@@ -30,7 +31,7 @@ from .commands.use import use
 from .pipeline import STAGES
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (init, check, fit, predict, suggest, review, export, cache):
+for command in (init, check, fit, predict, label, suggest, review, export, cache):
     app.command()(command)
 for project_command in (use, summary, ui, compare, sweep, register):
     app.command(rich_help_panel="Commands for a DVC project")(project_command)

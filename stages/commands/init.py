@@ -55,6 +55,9 @@ def init(
     text: Annotated[list[str] | None, typer.Option(help="A text column; repeatable.")] = None,
     label: Annotated[str | None, typer.Option(help="The label column.")] = None,
     labels: Annotated[str | None, typer.Option(help="The labels, as in spam,work.")] = None,
+    no_labels: Annotated[
+        bool, typer.Option("--no-labels", help="No text has a label yet; `pet label` adds them.")
+    ] = False,
     question: Annotated[
         str | None, typer.Option(help='What the labels answer, as in "Is this a complaint?"')
     ] = None,
@@ -79,9 +82,11 @@ def init(
     records = read(Layout(wanted, header, label, encoding=encoding, sheet=sheet))
     if not (sample := detection.sample_columns(records, _SEARCHED_ROWS)):
         raise PetError(f"{data} holds no rows under its header.")
-    indicators = [] if label else detection.indicator_columns(sample, named)
-    if not (label or indicators):
-        label = detection.label_column(sample, source, required=not labels)
+    if no_labels and label:
+        raise PetError("--label names a column of labels, and --no-labels denies one. Drop either.")
+    indicators = [] if label or no_labels else detection.indicator_columns(sample, named)
+    if not (label or indicators or no_labels):
+        label = detection.label_column(sample, source, required=not labels and len(sample) > 1)
     fields = text or detection.text_columns(sample, [label] if label else indicators, source)
     files = {"labeled": data, "unlabeled": unlabeled, "test": test}
     if not (label or indicators):
@@ -103,7 +108,8 @@ def init(
         {"data": described, "labels": named or indicators or None, "question": question}, "pet init"
     )
     # Whatever `dvc repro` would refuse in these files is refused now, with nothing written.
-    found = load_dataset(task, Terminal())
+    is_blank = not (named or indicators or (label and sample.get(label) != []))
+    found = load_dataset(task, Terminal(), labelling=is_blank)
     defaults = Params.from_preset("quick")
     sets = split(
         found.labeled, found.unlabeled, found.test, found.labels, defaults.split, defaults.seed
@@ -133,10 +139,10 @@ def init(
     track(folder, data_folder(name))
     print_lines(
         f"Text from {listing(fields)}; {len(found.labeled)} labelled and "
-        f"{len(found.unlabeled or [])} unlabelled rows; labels {listing(found.labels)}"
+        f"{len(found.unlabeled or [])} unlabelled rows; labels {listing(found.labels) or 'to come'}"
         + (f", from {label!r}." if label else "."),
         f"The data is copied to {folder / data_folder(name)}. Next:",
         f"  cd {shlex.quote(str(folder))}",
-        f"  pet check {task_file(name)}",
+        "  pet label" if is_blank else f"  pet check {task_file(name)}",
         "  dvc repro",
     )
