@@ -8,6 +8,7 @@ from functools import cached_property
 from pet.runtime.observer import Result, Training
 
 from .terminal import Terminal
+from .tracking.clock import Clock
 from .tracking.origin import current_origin
 from .tracking.tracker import Tracker
 
@@ -21,6 +22,7 @@ class RunObserver(Terminal):
         super().__init__()
         self._task = task
         self._tracking = True
+        self._clock = Clock()
 
     @cached_property
     def _tracker(self) -> Tracker:
@@ -64,5 +66,6 @@ class RunObserver(Terminal):
 
     def finished(self, result: Result) -> None:
         """Record the result in MLflow, and print it."""
-        self._track(lambda tracker: tracker.log_result(result, current_origin()))
+        began = self._clock.stop()
+        self._track(lambda tracker: tracker.log_result(result, current_origin(), began))
         super().finished(result)

@@ -7,6 +7,7 @@ from pet.errors import PetError
 from pet.runtime.cache import project_root
 
 from .origin import project_id
+from .store import tracking_uri
 
 _OWNER = "pet.project"
 
@@ -19,6 +20,17 @@ def _own_name(client: Any, task: str, project: str, uri: str) -> str:
     local = uri.startswith("sqlite:")
     owner = found.tags.get(_OWNER, project if local else None)
     return task if owner == project else f"{task} ({project})"
+
+
+def latest_experiment(client: Any) -> str | None:
+    """Return the id of the project's experiment that has the latest run, if there is one."""
+    if os.environ.get("MLFLOW_EXPERIMENT_NAME") or os.environ.get("MLFLOW_EXPERIMENT_ID"):
+        return open_experiment(client, "")
+    shared = not tracking_uri().startswith("sqlite:")
+    ours = f"tags.`{_OWNER}` = '{project_id(project_root())}'" if shared else None
+    ids = [each.experiment_id for each in client.search_experiments(filter_string=ours)]
+    runs = client.search_runs(ids, max_results=1) if ids else []
+    return str(runs[0].info.experiment_id) if runs else None
 
 
 def open_experiment(client: Any, task: str) -> str:

@@ -1,81 +1,50 @@
-"""MLflow: a parent run for each result, with a child for each network that it trained."""
+"""MLflow: a parent run for each result, with a child for each model that it trained."""
 
 import json
 import os
-import re
+import shutil
 import socket
+import tempfile
 import time
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import psutil
 
-from pet.config.params import Params, flatten
+from pet.config.params import flatten
 from pet.runtime.hashing import fingerprint
-from pet.runtime.observer import Result, Training
+from pet.runtime.observer import Metrics, Result, Training
 
-from .artifacts import log_views
+from .description import description
 from .experiment import open_experiment
 from .logged_model import log_classifier
+from .naming import run_name
 from .origin import without_folders
+from .scores import final_scores, generation_curves, own_scores, training_seconds
 from .store import open_client, short_timeout, store_lock, tracking_uri
+from .views import latest_results, save_views
 
-_PARENT, _MODEL = "mlflow.parentRunId", "pet.model"
-
-
-def _metric_names(prefix: str, values: dict[str, float | None]) -> dict[str, float]:
-    """Name metrics without the punctuation that MLflow refuses, numbering names that collide."""
-    named: dict[str, float] = {}
-    for index, (name, value) in enumerate(values.items()):
-        key = prefix + "/" + re.sub(r"[^\w -]", "_", name)[:200]
-        if value is not None:
-            named[f"{key}.{index}" if key in named else key] = value
-    return named
+_PARENT, _MODEL, _FINGERPRINT = "mlflow.parentRunId", "pet.model", "pet.fingerprint"
+_LOGGED = "pet.logged"
+"""A training's run is `live` until a result has `adopted` it, or else it was `replayed`."""
 
 
-def _run_name(params: dict[str, Any], previous: dict[str, str]) -> str:
-    """Name a run by the settings that differ from the defaults.
-
-    Those that changed since the `previous` run come first, since MLflow shows only 20 letters.
-    """
-    default = flatten(Params.from_preset("quick", {"task": params["task"]}).model_dump())
-    values = flatten(params)
-    latest = [key for key, value in values.items() if previous.get(key, str(value)) != str(value)]
-    keys = [key for key, value in values.items() if default.get(key) != value]
-    if len(keys) > 3:
-        keys = list(dict.fromkeys([*(x for x in latest if x in keys or len(latest) < 3), *keys]))
-    more = [f"+{len(keys) - 3} more"] if len(keys) > 3 else []
-    ends = {key: key.rpartition(".")[2] for key in values}
-    names = {key: end if [*ends.values()].count(end) == 1 else key for key, end in ends.items()}
-    name = " ".join([*(f"{names[key]}={without_folders(values[key])}" for key in keys[:3]), *more])
-    return f"{name or 'defaults'} ({params['task']})"
-
-
-def _tags(origin: dict[str, str], provenance: dict[str, dict[str, str]]) -> list[Any]:
-    from mlflow.entities import RunTag
-
-    tags = dict(origin)
+def _provenance_tags(provenance: dict[str, dict[str, str]]) -> dict[str, str]:
+    tags = {}
     for part, digests in provenance.items():
         named: dict[str, str] = {}
         for index, (source, digest) in enumerate(digests.items()):
             name = without_folders(source)
             named[f"{name}.{index}" if name in named else name] = digest
         tags[f"pet.{part}"] = json.dumps(named, ensure_ascii=False)[:8000]
-    return [RunTag(key, value) for key, value in tags.items()]
+    return tags
 
 
-def _final_metrics(result: Result) -> dict[str, float]:
-    """Return the numbers of a result, and the most memory that any of its trainings used."""
-    metrics = result.metrics
-    final = {name: value for name, value in metrics.items() if isinstance(value, float)}
-    for part in ("recall", "f1", "macro_f1_by_language", "students", "teacher", "alpha"):
-        final |= _metric_names(part, flatten(metrics.get(part, {})))
-    for part in ("baselines", "comparison"):
-        for name, scores in metrics.get(part, {}).items():
-            final |= _metric_names(name, flatten(scores))
-    for name in ("peak_ram_mib", "gpu_allocated_mib", "gpu_reserved_mib"):
-        if used := [record.usage[name] for record in result.trainings if name in record.usage]:
-            final[name] = max(used)
-    return final
+def _steps(record: Training, since: int) -> dict[int, Metrics]:
+    """Return the training's rows after the first `since`, by the number of their step."""
+    return dict(enumerate(record.history[since:], since + 1))
 
 
 def _is_alive(pid: int, since: float) -> bool:
@@ -109,79 +78,104 @@ class Tracker:
             if host == socket.gethostname() and not _is_alive(int(pid), run.info.start_time / 1e3):
                 self._client.set_terminated(run.info.run_id, "KILLED")
 
-    def _start(self, name: str, key: str, params: dict[str, Any]) -> str:
-        from mlflow.entities import Param
+    def _start(self, name: str, key: str, began: float, tags: Mapping[str, str]) -> str:
+        own = {_FINGERPRINT: key, "pet.process": f"{socket.gethostname()}:{os.getpid()}"}
+        run = self._client.create_run(self.experiment, int(began * 1000), {**own, **tags}, name)
+        return str(run.info.run_id)
 
-        tags = {"pet.fingerprint": key, "pet.process": f"{socket.gethostname()}:{os.getpid()}"}
-        run = str(self._client.create_run(self.experiment, tags=tags, run_name=name).info.run_id)
-        self._client.log_batch(run, params=[Param(k, str(v)) for k, v in params.items()])
-        return run
-
-    def _log(self, run: str, rows: dict[int, dict[str, float]]) -> None:
-        from mlflow.entities import Metric
+    def _log(
+        self,
+        run: str,
+        rows: Mapping[int, Metrics],
+        params: Mapping[str, Any] | None = None,
+        tags: Mapping[str, str] | None = None,
+    ) -> None:
+        """Log metrics by step, with parameters and tags. Each call costs several transactions."""
+        from mlflow.entities import Metric, Param, RunTag
 
         now = int(time.time() * 1000)
-        metrics = [Metric(k, v, now, step) for step, row in rows.items() for k, v in row.items()]
-        self._client.log_batch(run, metrics=metrics)
-
-    def _finished(self, key: str) -> list[Any]:
-        return self._search(f"tags.`pet.fingerprint` = '{key}' and attributes.status = 'FINISHED'")
+        self._client.log_batch(
+            run,
+            [Metric(k, v, now, step) for step, row in rows.items() for k, v in row.items()],
+            [Param(key, str(value)) for key, value in (params or {}).items()],
+            [RunTag(key, value) for key, value in (tags or {}).items()],
+        )
 
     @short_timeout()
     def start_training(self, record: Training) -> str:
-        """Start the run of one network's training, and return its id."""
-        return self._start(record.name, record.fingerprint, record.settings)
+        """Start the run of one model's training, and return its id."""
+        # A training on Ray is reported only when it has ended.
+        began = time.time() - record.usage.get("seconds", 0)
+        return self._start(record.name, record.fingerprint, began, {_LOGGED: "live"})
 
     @short_timeout()
     def log_history(self, run: str, record: Training, since: int) -> None:
-        """Log the training's steps after the first `since`."""
-        self._log(run, dict(enumerate(record.history[since:], since + 1)))
+        """Log the steps after the first `since` and any use of memory; at first, the settings."""
+        rows = _steps(record, since) | {0: record.usage}
+        self._log(run, rows, None if since else record.settings)
 
     @short_timeout()
     def end_training(self, run: str, record: Training, since: int, status: str) -> None:
-        """Log the remaining steps and the use of memory, and close the run."""
+        """Log what remains, and close the run."""
         self.log_history(run, record, since)
-        self._log(run, {0: record.usage})
         self._client.set_terminated(run, status)
 
-    def log_result(self, result: Result, origin: dict[str, str]) -> str | None:
-        """Complete the parent run, unless it is there already, and return its model's URI.
+    @short_timeout()
+    def _log_children(self, parent: str, result: Result) -> None:
+        """Adopt the runs that were logged live, and replay the other trainings from their history.
 
-        Children that streamed while they trained are adopted. Those that came from a cache, or
-        belong to another parent, are replayed from their history. `origin` holds the git tags.
+        Those came from the cache, or their run belongs to another result.
         """
-        trainings, metrics = result.trainings, result.metrics
-        key = fingerprint(result.params, metrics, [record.fingerprint for record in trainings])
-        if logged := self._finished(key):
-            return logged[0].data.tags.get(_MODEL)  # type: ignore[no-any-return]
-        params = flatten(result.params)
-        alpha = metrics["alpha"]["chosen"] if "alpha" in metrics else params["train.alpha"]
-        params |= {"alpha": alpha, "temperature": params["distill.temperature"]}
-        earlier = self._search("params.task != '' and attributes.status = 'FINISHED'", 1)
-        name = _run_name(result.params, earlier[0].data.params if earlier else {})
-        parent = self._start(name, key, params)
-        self._client.log_batch(parent, tags=_tags(origin, result.provenance))
-        for record in trainings:
-            orphans = [
-                run for run in self._finished(record.fingerprint) if _PARENT not in run.data.tags
-            ]
-            child = orphans[0].info.run_id if orphans else self.start_training(record)
-            self._client.set_tag(child, _PARENT, parent)
-            if not orphans:
-                self.end_training(child, record, 0, "FINISHED")
+        live = defaultdict(list)
+        for run in self._search(f"tags.`{_LOGGED}` = 'live' and attributes.status = 'FINISHED'"):
+            live[run.data.tags[_FINGERPRINT], run.info.run_name].append(run.info.run_id)
+        for record in result.trainings:
+            scores = own_scores(result, record)
+            if runs := live[record.fingerprint, record.name]:
+                self._log(runs.pop(0), {0: scores}, tags={_PARENT: parent, _LOGGED: "adopted"})
+                continue
+            ended, tags = time.time(), {_PARENT: parent, _LOGGED: "replayed"}
+            began = ended - record.usage.get("seconds", 0)
+            child = self._start(record.name, record.fingerprint, began, tags)
+            self._log(child, _steps(record, 0) | {0: record.usage | scores}, record.settings)
+            self._client.set_terminated(child, end_time=int(ended * 1000))
 
-        self._log(parent, {0: _final_metrics(result)})
-        curves = {
-            int(number): {"generation_accuracy": entry["accuracy"]}
-            | _metric_names("member_accuracy", entry["members"])
-            for number, entry in metrics["generations"].items()
-            if "accuracy" in entry
-        }
-        self._log(parent, curves)
-        log_views(self._client, parent, result)
+    def log_result(
+        self, result: Result, origin: dict[str, str], began: float | None = None
+    ) -> str | None:
+        """Log the result's run, unless it is there already, and return its model's URI.
+
+        `origin` holds the git tags. If the time at which the run `began` is not known, its
+        duration is that of its trainings.
+        """
+        metrics = result.metrics
+        key = fingerprint(result.params, metrics, [x.fingerprint for x in result.trainings])
+        same = f"tags.`{_FINGERPRINT}` = '{key}' and attributes.status = 'FINISHED'"
+        if logged := self._search(same, 1):
+            return logged[0].data.tags.get(_MODEL)  # type: ignore[no-any-return]
+        settings = {name: str(value) for name, value in flatten(result.params).items()}
+        with short_timeout():
+            earlier = latest_results(self._client, self.experiment)
+        name = run_name(settings, metrics["rows"]["labeled"], [x.data.params for x in earlier])
+        tags = origin | _provenance_tags(result.provenance)
+        tags["mlflow.note.content"] = description(metrics)
+        parent = self._start(name, key, began or time.time() - training_seconds(result), tags)
+        rows = generation_curves(result)
+        self._log(parent, rows | {0: rows.get(0, {}) | final_scores(result)}, settings)
+        self._log_children(parent, result)
+        self._log_artifacts(parent, result)
         model = None
         if result.classifier:
             model = log_classifier(result.classifier, parent, tracking_uri())
             self._client.set_tag(parent, _MODEL, model)
         self._client.set_terminated(parent)
+        save_views(self._client, self.experiment, [self._client.get_run(parent), *earlier])
         return model
+
+    def _log_artifacts(self, run: str, result: Result) -> None:
+        """Upload the files that the report stage wrote, in one call."""
+        with tempfile.TemporaryDirectory() as folder:
+            for name, path in result.artifacts.items():
+                Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(path, Path(folder, name))
+            self._client.log_artifacts(run, folder)
