@@ -1,11 +1,7 @@
 """`pet ui` opens MLflow on the project's runs."""
 
-import os
-import signal
 import socket
-import subprocess
 import sys
-import time
 import webbrowser
 from typing import Annotated
 
@@ -16,15 +12,11 @@ from pet.errors import PetError
 from ..project.layout import WORKSPACE
 from ..project.runs import log_last_result
 from ..tracking.experiment import latest_experiment
+from ..tracking.server import application, serve
 from ..tracking.store import open_client, reaching, short_timeout, store_lock, tracking_uri
 from ..tracking.views import latest_results, results_page, save_views
 
 _HOST = "127.0.0.1"
-
-
-def _listening(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex((_HOST, port)) == 0
 
 
 def _first_page() -> str:
@@ -48,18 +40,17 @@ def ui(
     if uri.startswith(("http://", "https://")):
         _show(uri.rstrip("/") + page, browser)
         return
-    if _listening(port):
-        raise PetError(f"Port {port} is in use. Choose another with --port.")
-    command = ["-m", "mlflow", "server", "--host", _HOST, "--port", str(port), "--workers", "1"]
-    # MLflow's job runner serves its GenAI features, at the cost of several more processes.
-    settings = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_BACKEND_STORE_URI": uri}
-    with subprocess.Popen([sys.executable, *command], env=os.environ | settings) as server:
-        signal.signal(signal.SIGTERM, lambda *_: server.terminate())
-        while server.poll() is None and not _listening(port):
-            time.sleep(0.2)
-        if server.poll() is not None:
-            raise PetError("MLflow's server did not start; its messages above say why.")
+    try:
+        listener = socket.create_server((_HOST, port))
+    except OSError:
+        raise PetError(
+            f"Port {port} is in use or not allowed. Choose another with --port."
+        ) from None
+    with listener:
+        app = application(page)
         _show(f"http://{_HOST}:{port}{page}", browser)
+        print("Press Ctrl-C to stop it.", file=sys.stderr)
+        serve(app, listener)
 
 
 def _show(link: str, browser: bool) -> None:

@@ -1,4 +1,4 @@
-"""The description at the top of a result's page in MLflow, which renders it as Markdown."""
+"""The description on a result's page in MLflow, which renders it as Markdown."""
 
 import re
 from typing import Any

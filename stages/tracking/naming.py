@@ -11,7 +11,7 @@ from .origin import without_folders
 Settings = dict[str, str]
 """A result's settings as MLflow stores them: dotted keys, and values as text."""
 
-_DEFAULT, _MOST_NAMED = "quick", 2
+_DEFAULT, _MOST_NAMED = "quick", 3
 
 
 @cache
@@ -62,5 +62,5 @@ def run_name(settings: Settings, labeled: int, earlier: Sequence[Settings]) -> s
     if preset != _DEFAULT:
         parts.append(preset)
     if more := len(set(changed) - set(keys)):
-        parts.append(f"{more} more")
+        parts.append(f"+{more} more")
     return ", ".join([*(parts or ["defaults"]), f"{labeled} labelled"])

@@ -160,8 +160,9 @@ class Tracker:
         tags = origin | _provenance_tags(result.provenance)
         tags["mlflow.note.content"] = description(metrics)
         parent = self._start(name, key, began or time.time() - training_seconds(result), tags)
-        rows = generation_curves(result)
-        self._log(parent, rows | {0: rows.get(0, {}) | final_scores(result)}, settings)
+        curves = generation_curves(result)
+        # A run's page lists the metrics in the order in which they were logged.
+        self._log(parent, {0: final_scores(result) | curves.pop(0, {})} | curves, settings)
         self._log_children(parent, result)
         self._log_artifacts(parent, result)
         model = None
