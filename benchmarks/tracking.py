@@ -32,6 +32,7 @@ def main(project: Path) -> None:
     """Print a table of the times that each part of the logging takes."""
     gc.set_threshold(100_000)  # The `pet` command does the same.
     import_module("pet.classifier")  # A run has imported this before it logs.
+    gc.freeze()  # Collecting what that import made is no cost of logging.
     result = load_result(Workspace(project.absolute()))
     print("| Part | Processor | Clock |\n|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:

@@ -8,7 +8,7 @@ from pet.config.params import flatten
 from pet.runtime.observer import Metrics, Result, Training
 
 _GROUPS = (
-    *("estimate", "rows", "recall", "f1", "macro_f1_by_language"),
+    *("rows", "recall", "f1", "macro_f1_by_language"),
     *("untrained_accuracy", "students", "teacher", "alpha"),
 )
 _MEMORY = ("peak_ram_mib", "gpu_allocated_mib", "gpu_reserved_mib")
@@ -45,10 +45,18 @@ def training_seconds(result: Result) -> float:
     return sum(record.usage.get("seconds", 0) for record in result.trainings)
 
 
-def final_scores(result: Result) -> Metrics:
-    """Return the numbers of a result, and the most memory that any of its trainings used."""
+def main_scores(result: Result) -> Metrics:
+    """Return the scores of the classifier as a whole, on the test rows and as estimated."""
+    tested = {name: value for name, value in result.metrics.items() if isinstance(value, float)}
+    estimate = result.metrics.get("estimate", {})
+    return tested | _named("estimate", {k: v for k, v in estimate.items() if isinstance(v, float)})
+
+
+def detailed_scores(result: Result) -> Metrics:
+    """Return the scores by label and of the other models, and the use of time and memory."""
     metrics = result.metrics
-    found = {name: value for name, value in metrics.items() if isinstance(value, float)}
+    estimated = metrics.get("estimate", {}).get("f1") or {}
+    found = _named("estimate_f1", {label: entry["f1"] for label, entry in estimated.items()})
     for group in _GROUPS:
         found |= _named(group, metrics.get(group) or {})
     shares = metrics.get("shares") or {}

@@ -11,6 +11,8 @@ from typing import Any
 
 from .store import tracking_uri
 
+_NO_ASSISTANT = "<style>button[data-assistant-ui] { display: none }</style>"
+
 
 def application(first_page: str) -> Any:
     """Return MLflow's web application for our store. A visit to `/` goes on to `first_page`."""
@@ -34,7 +36,7 @@ def application(first_page: str) -> Any:
     os.environ[ARTIFACT_ROOT_ENV_VAR] = str(Path("mlruns").absolute())
     script = Path(__file__).with_name("start.js").read_text(encoding="utf-8")
     index = Path(str(server.app.static_folder), "index.html").read_text(encoding="utf-8")
-    added = f"<script>{script}start({json.dumps(first_page)});</script></head>"
+    added = f"{_NO_ASSISTANT}<script>{script}start({json.dumps(first_page)});</script></head>"
     page = index.replace("</head>", added, 1)
     app.router.routes.insert(0, APIRoute("/", lambda: HTMLResponse(page)))
     return app

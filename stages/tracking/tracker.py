@@ -22,7 +22,7 @@ from .experiment import open_experiment
 from .logged_model import log_classifier
 from .naming import run_name
 from .origin import without_folders
-from .scores import final_scores, generation_curves, own_scores, training_seconds
+from .scores import detailed_scores, generation_curves, main_scores, own_scores, training_seconds
 from .store import open_client, short_timeout, store_lock, tracking_uri
 from .views import latest_results, save_views
 
@@ -160,15 +160,14 @@ class Tracker:
         tags = origin | _provenance_tags(result.provenance)
         tags["mlflow.note.content"] = description(metrics)
         parent = self._start(name, key, began or time.time() - training_seconds(result), tags)
+        # MLflow copies the run's metrics to the model with a request for each, so most come later.
+        self._log(parent, {0: main_scores(result)}, settings)
+        model = result.classifier and log_classifier(result.classifier, parent, tracking_uri())
         curves = generation_curves(result)
-        # A run's page lists the metrics in the order in which they were logged.
-        self._log(parent, {0: final_scores(result) | curves.pop(0, {})} | curves, settings)
+        rows = {0: detailed_scores(result) | curves.pop(0, {})} | curves
+        self._log(parent, rows, tags={_MODEL: model} if model else None)
         self._log_children(parent, result)
         self._log_artifacts(parent, result)
-        model = None
-        if result.classifier:
-            model = log_classifier(result.classifier, parent, tracking_uri())
-            self._client.set_tag(parent, _MODEL, model)
         self._client.set_terminated(parent)
         save_views(self._client, self.experiment, [self._client.get_run(parent), *earlier])
         return model

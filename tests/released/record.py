@@ -6,9 +6,12 @@ Run it once for a release, with the Python that has that release installed:
 """
 
 import json
+import lzma
 import os
 import random
 import shutil
+import socket
+import sqlite3
 import subprocess
 import sys
 import tarfile
@@ -128,6 +131,14 @@ def record_classifiers(out, rows):
     (out / "answers.json").write_text(json.dumps({"rows": asked, "classifiers": answers}) + "\n")
 
 
+def record_store(out, project):
+    """Write the project's MLflow database as SQL, with `{project}` in place of its folder."""
+    dump = "\n".join(sqlite3.connect(Path(project, "mlflow.db")).iterdump())
+    dump = dump.replace(str(Path(project).resolve()), "{project}")
+    dump = dump.replace(f"'{socket.gethostname()}:", "'host:")
+    (out / "mlflow.sql.xz").write_bytes(lzma.compress(dump.encode()))
+
+
 def record_project(out, rows):
     """Archive a finished project, since DVC and git would obey its files if they lay in tests/."""
     write_rows("toy.jsonl", rows[:12], "text", "label")
@@ -139,6 +150,7 @@ def record_project(out, rows):
     write_model("project/tiny")
     call("pet", "use", "toy", settings=SETTINGS, folder="project")
     call("dvc", "repro", folder="project")
+    record_store(out, "project")
 
     def portable(entry):
         local = (".git", ".pet-python", "mlruns", "mlflow.db", "mlflow.db.lock", "tmp", "cache")
