@@ -17,6 +17,7 @@ from pathlib import Path
 from time import perf_counter, process_time
 
 from pet.stages.tracking.tracker import Tracker
+
 from pet.steps.report import load_result
 from pet.steps.workspace import Workspace
 

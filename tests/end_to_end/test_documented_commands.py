@@ -10,7 +10,6 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 from unittest.mock import MagicMock
 
 import pytest
@@ -114,10 +113,8 @@ def test_a_command_runs_with_only_its_required_arguments(name, finished, pet, to
         with open("sheet.csv", "w", newline="") as sheet:
             csv.writer(sheet).writerows([row, (row | {"label": "fruit"}).values()])
     if name == "ui":  # The default port may be taken. test_stages.py starts the real server.
-        server = MagicMock(**{"__enter__": lambda self: self, "poll.return_value": None})
-        monkeypatch.setattr(ui, "subprocess", SimpleNamespace(Popen=lambda *_, **__: server))
-        monkeypatch.setattr(ui, "signal", MagicMock())
-        monkeypatch.setattr(ui, "_listening", MagicMock(side_effect=[False, True]))
+        for part in ("socket", "application", "serve"):
+            monkeypatch.setattr(ui, part, MagicMock())
     # A sweep needs one of two options, and says so. test_dvc.py runs one.
     status = 2 if name == "sweep" else 0
     with open("data/rows/test.jsonl") as texts:

@@ -214,7 +214,8 @@ def test_mlflow_holds_the_run(project):
     for name in ("majority", "zero_shot", "supervised"):
         assert parent.data.metrics[f"{name}/accuracy"] == metrics["baselines"][name]["accuracy"]
     assert parent.data.metrics["accuracy"] == metrics["accuracy"]
-    assert (parent.data.params["alpha"], parent.data.params["temperature"]) == ("0.99", "2.0")
+    assert parent.data.params["distill.temperature"] == "2.0"
+    assert parent.info.start_time < min(run.info.start_time for run in children.values())
     curve = client.get_metric_history(parent.info.run_id, "generation_accuracy")
     assert [m.value for m in curve] == [g["accuracy"] for g in metrics["generations"].values()]
     member = children["generation 1, first-0"]
@@ -223,7 +224,7 @@ def test_mlflow_holds_the_run(project):
     assert "seed" in member.data.params
     assert "loss_kl" in children["student"].data.metrics
     assert parent.data.metrics["generation_1/low"] == metrics["comparison"]["generation_1"]["low"]
-    assert "| Generation 1 | 60 |" in parent.data.tags["mlflow.note.content"]
+    assert re.search(r"Generation 1 +60 ", parent.data.tags["mlflow.note.content"])
     assert parent.data.tags["mlflow.source.git.commit"] == project.start
     assert sha256(project.root / "data/toy/pool.jsonl") in parent.data.tags["pet.data"]
     assert "torch" in json.loads(parent.data.tags["pet.libraries"])

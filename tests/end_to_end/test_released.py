@@ -1,18 +1,26 @@
 """What 0.4.0 stored still opens. tests/released/record.py had that release write the files."""
 
 import json
+import lzma
 import os
+import socket
+import sqlite3
 import subprocess
 import sys
 import tarfile
+from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 from mlflow import MlflowClient
 from pet.stages.project import dvc_yaml
+from pet.stages.project.layout import last_result
 from pet.stages.tracking.store import tracking_uri
+from pet.stages.tracking.tracker import Tracker
 from support.toy import ROOT, edit, read_rows
+from support.tracking import logged
 
 from pet import Classifier
 from pet.config.documents import read_yaml
@@ -44,7 +52,7 @@ def project(toy, monkeypatch):
     monkeypatch.chdir("project")
 
 
-def test_commands_that_only_read_need_no_upgrade(pet, project, monkeypatch):
+def test_commands_that_only_read_need_no_upgrade(pet, project):
     before, metrics = DVC_YAML.read_bytes(), read_json(Path("metrics.json"))
     assert f"{metrics['accuracy']:.1%}" in pet("summary").out
     compared = json.loads(pet("compare", ".", ".", "--json").out)
@@ -62,10 +70,34 @@ def test_commands_that_only_read_need_no_upgrade(pet, project, monkeypatch):
     assert "report.html" in {each.path for each in client.list_artifacts(run.info.run_id)}
     assert "The settings are the same." in pet("compare", run.info.run_id).out
 
-    # `pet ui` logs the report before it looks for a port, so it is refused only at that point.
-    monkeypatch.setattr("pet.stages.commands.ui._listening", lambda port: True)
-    assert "Port 5050 is in use" in pet("ui", status=2).err
     assert DVC_YAML.read_bytes() == before
+
+
+def test_its_mlflow_database_opens_and_its_result_is_listed_beside_new_ones(pet, project):
+    dump = lzma.decompress((RELEASED / "mlflow.sql.xz").read_bytes()).decode()
+    with closing(sqlite3.connect("mlflow.db")) as database:
+        database.executescript(dump.replace("{project}", str(Path.cwd())))
+    client, [old], trainings = logged()
+    # `pet ui` brings the store up to date before it finds that its port is taken.
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "in use" in pet("ui", f"--port={taken.getsockname()[1]}", status=2).err
+    _, [same], unchanged = logged()
+    assert (same.info.run_id, len(unchanged)) == (old.info.run_id, len(trainings))
+    view = client.get_experiment(old.info.experiment_id).tags["mlflow.sharedViewState.pet-results"]
+    assert "metrics.`accuracy`" in view
+
+    result = last_result()
+    Tracker("toy").log_result(
+        replace(result, params=result.params | {"seed": 5}, classifier=None), {}
+    )
+    new = next(run for run in logged()[1] if run.info.run_id != old.info.run_id)
+    assert new.info.run_name.startswith("seed=5")
+    assert new.info.experiment_id == old.info.experiment_id
+    # Programs read the metrics that its docs name.
+    named = ("accuracy", "macro_f1", "monitor", "calibration", "f1/", "recall/", "teacher/")
+    kept = {key: x for key, x in old.data.metrics.items() if key.startswith(named)}
+    assert len(kept) > 10
+    assert kept.items() <= new.data.metrics.items()
 
 
 def test_an_unedited_project_gets_the_current_pipeline_and_keeps_its_settings(pet, project):

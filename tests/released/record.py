@@ -9,6 +9,7 @@ import json
 import lzma
 import os
 import random
+import re
 import shutil
 import socket
 import sqlite3
@@ -136,6 +137,7 @@ def record_store(out, project):
     dump = "\n".join(sqlite3.connect(Path(project, "mlflow.db")).iterdump())
     dump = dump.replace(str(Path(project).resolve()), "{project}")
     dump = dump.replace(f"'{socket.gethostname()}:", "'host:")
+    dump = re.sub(r"(?<='mlflow.source.name',')[^']*", "pet", dump)
     (out / "mlflow.sql.xz").write_bytes(lzma.compress(dump.encode()))
 
 

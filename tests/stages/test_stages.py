@@ -1,6 +1,5 @@
 """What the stages print and log."""
 
-import signal
 import socket
 import subprocess
 import urllib.request
@@ -13,8 +12,9 @@ from pet.stages.observer import RunObserver
 from pet.stages.terminal import Terminal
 from pet.stages.tracking.store import tracking_uri
 from pet.stages.tracking.tracker import Tracker
-from support.pipeline import PET, closed_port, run_stages
+from support.pipeline import run_stages
 from support.toy import PLAIN_PET, ROOT, edit, toy_settings
+from support.tracking import running_ui
 
 from pet.config.params import Params
 from pet.errors import PetError
@@ -71,17 +71,15 @@ def test_the_run_of_a_dead_process_is_closed(store):
     assert [client.get_run(run).info.status for run in (dead, alive)] == ["KILLED", "RUNNING"]
 
 
-def test_the_ui_serves_a_run_that_the_store_had_lost(toy, store, tiny_model, monkeypatch):
+def test_the_ui_serves_a_run_that_the_store_had_lost(toy, store, tiny_model):
     run_stages(Workspace(toy), Params.from_preset("quick", toy_settings(tiny_model) | PLAIN_PET))
-    port = closed_port()
-    monkeypatch.setenv("PATH", str(PET.parent))  # MLflow would look for a Docker daemon.
-    with subprocess.Popen([PET, "ui", f"--port={port}"], stdout=subprocess.PIPE, text=True) as ui:
-        try:
-            link = next(line for line in ui.stdout if line.startswith("MLflow is at")).split()[-1]
-            assert link.endswith(f":{port}/#/experiments/1/runs?workflowType=machine_learning")
-            with urllib.request.urlopen(link) as page:
-                assert b"MLflow" in page.read()
-            runs = MlflowClient(f"http://127.0.0.1:{port}").search_runs(["1"])
-            assert len(runs) == 7  # These are the parent, five members and the student.
-        finally:
-            ui.send_signal(signal.SIGTERM)
+    with running_ui() as link:
+        address, _, route = link.partition("/#")
+        assert route.startswith("/experiments/1/runs?viewStateShareKey=pet-results&")
+        with urllib.request.urlopen(link) as page:
+            assert b"MLflow" in page.read()
+        runs = MlflowClient(address).search_runs(["1"])
+        assert len(runs) == 7  # These are the parent, five members and the student.
+        # A page of another site must not reach the runs by pointing its own name at this machine.
+        with pytest.raises(urllib.error.HTTPError, match="403"):
+            urllib.request.urlopen(urllib.request.Request(link, headers={"Host": "example.com"}))

@@ -20,7 +20,7 @@ from pet.stages.tracking.tracker import Tracker
 from support.toy import ROOT, write_toy_task
 
 from pet import Classifier, PetError
-from pet.config.params import Params
+from pet.runtime.files import read_json
 from pet.runtime.observer import Result, Training
 
 UNTAUGHT = {"ipet.generations": 0, "train.steps": 1, "distill.steps": 1}
@@ -58,7 +58,8 @@ def test_a_logged_model_is_complete_and_holds_nothing_local(fit, toy, store, tin
     task = Path("tasks/toy.yaml")
     task.write_text(task.read_text().replace("data/toy", str(toy / "data/toy")))
     result = fit(UNTAUGHT).result
-    uri = Tracker("toy").log_result(replace(result, classifier=toy / "out/classifier"), {})
+    result = replace(result, classifier=toy / "out/classifier", artifacts={})
+    uri = Tracker("toy").log_result(result, {})
 
     client = MlflowClient(tracking_uri())
     logged = client.get_logged_model(uri.removeprefix("models:/"))
@@ -145,11 +146,11 @@ def test_a_new_project_keeps_its_experiment_when_it_is_cloned(pet, toy, server, 
     assert experiment(toy / "clone", monkeypatch) == before != experiment(toy, monkeypatch)
 
 
-def test_only_small_requests_have_the_short_timeout(toy, server, monkeypatch):
+def test_only_small_requests_have_the_short_timeout(finished, toy, server, monkeypatch):
     limits = {}
 
     def watch(method):
-        def note(*_):
+        def note(*_, **__):
             limits[method] = [os.environ.get(name) for name in LIMITS]
 
         monkeypatch.setattr(server, method, note)
@@ -159,11 +160,7 @@ def test_only_small_requests_have_the_short_timeout(toy, server, monkeypatch):
     tracker, record = Tracker("demo"), Training("student", "f", {})
     tracker.end_training(tracker.start_training(record), record, 0, "FINISHED")
     assert limits["set_terminated"] == ["20", "1"]
-    monkeypatch.setattr(
-        "pet.stages.tracking.tracker.log_views", lambda client, *_: client.log_artifacts()
-    )
-    metrics = {"accuracy": 0.5, "generations": {}}
-    tracker.log_result(Result(Params.from_preset("quick").model_dump(), metrics, []), {})
+    tracker.log_result(Result.of(read_json(finished / "out/report.json")), {})
     assert limits["log_artifacts"] == [None, None]
 
     monkeypatch.setenv(LIMITS[0], "300")
