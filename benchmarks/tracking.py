@@ -16,10 +16,9 @@ from importlib import import_module
 from pathlib import Path
 from time import perf_counter, process_time
 
-from pet.stages.tracking.tracker import Tracker
-
 from pet.steps.report import load_result
 from pet.steps.workspace import Workspace
+from stages.tracking.tracker import Tracker
 
 
 @contextmanager

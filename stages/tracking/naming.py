@@ -16,7 +16,10 @@ _DEFAULT, _MOST_NAMED = "quick", 3
 
 @cache
 def _preset(name: str) -> Settings:
-    values = flatten(Params.from_preset(name).model_dump(exclude={"task"}))
+    """Return a preset's settings, without the number of labelled rows, which every name gives."""
+    values = flatten(
+        Params.from_preset(name).model_dump(exclude={"task": True, "split": {"labeled"}})
+    )
     return {key: str(value) for key, value in values.items()}
 
 

@@ -156,13 +156,16 @@ class Tracker:
         settings = {name: str(value) for name, value in flatten(result.params).items()}
         with short_timeout():
             earlier = latest_results(self._client, self.experiment)
-        name = run_name(settings, metrics["rows"]["labeled"], [x.data.params for x in earlier])
         tags = origin | _provenance_tags(result.provenance)
+        name = run_name(settings, metrics["rows"]["labeled"], [x.data.params for x in earlier])
+        if earlier and earlier[0].data.tags.get("pet.data") != tags.get("pet.data"):
+            name = f"new data, {name}"
         tags["mlflow.note.content"] = description(metrics)
         parent = self._start(name, key, began or time.time() - training_seconds(result), tags)
         # MLflow copies the run's metrics to the model with a request for each, so most come later.
         self._log(parent, {0: main_scores(result)}, settings)
-        model = result.classifier and log_classifier(result.classifier, parent, tracking_uri())
+        folder = result.classifier
+        model = log_classifier(folder, parent, tracking_uri()) if folder else None
         curves = generation_curves(result)
         rows = {0: detailed_scores(result) | curves.pop(0, {})} | curves
         self._log(parent, rows, tags={_MODEL: model} if model else None)

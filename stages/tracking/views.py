@@ -30,7 +30,7 @@ def _view(
     """Return the tag of a view with room for names of so many letters, and these columns."""
     columns = {f"metrics.`{key}`": key for key in metrics}
     columns |= {f"params.`{key}`": key for key in params}
-    widths = {"attributes.`Run Name`": min(max(70 + 6 * letters, 190), 460)}
+    widths = {"attributes.`Run Name`": min(max(60 + 11 * letters // 2, 190), 460)}
     widths |= {column: max(40 + 7 * len(key), 90) for column, key in columns.items()}
     state = {
         "searchFilter": search,

@@ -93,6 +93,15 @@ def test_a_replayed_run_lasts_as_long_as_its_trainings_did(finished, store):
     assert len({run.info.run_id for run in children.values()}) == len(trainings)
 
 
+def test_a_result_from_changed_data_says_so(finished, store):
+    result, tracker = Result.of(read_json(finished / "out/report.json")), Tracker("toy")
+    for seed, digest in enumerate("aab", 1):
+        changed = {"params": result.params | {"seed": seed}, "provenance": {"data": {"x": digest}}}
+        tracker.log_result(replace(result, trainings=[], **changed), {}, began=seed)
+    starts = [run.info.run_name.split(", ")[0] for run in logged()[1]]
+    assert starts[:2] == ["new data", "seed=2"]
+
+
 def test_the_clock_runs_from_the_first_stage_of_one_dvc_repro(toy, monkeypatch):
     def stage(name, now, dvc=1):
         monkeypatch.setenv("DVC_STAGE", name)
