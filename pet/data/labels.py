@@ -236,12 +236,12 @@ class Spelling:
         return self._exact.get(typed) or (next(iter(alike)) if len(alike) == 1 else None)
 
     def unknown(self, typed: Iterable[str]) -> list[str]:
-        """Return the names that stand for no label, sorted, each as it was first spelt."""
+        """Return the names that stand for no label, each as it was first spelt."""
         first: dict[str, str] = {}
         for name in typed:
             if not self.find(name):
                 first.setdefault(fold(name), name)
-        return [first[folded] for folded in sorted(first)]
+        return list(first.values())
 
     def label(self, typed: str | None, where: str) -> str:
         """Return the label that `typed` stands for, or refuse it in the name of `where`."""

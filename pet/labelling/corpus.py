@@ -113,15 +113,14 @@ class Corpus:
 
     def to_read(self, now: Labelled) -> tuple[Dataset, list[Example]]:
         """Return the data that members are built on, and the labelled rows outside its pool."""
-        # Members need two labels. Numbers stand in for missing ones, and say nothing of a text.
-        numbers = [x for x in "123" if x not in now.labels][: max(2 - len(now.labels), 0)]
-        same = now.labels == self.data.labels  # Weak labels have a column for each of those.
+        # Weak labels were read with a column for each label that the task had at the start.
+        same = now.labels == self.data.labels and len(now.labels) > 1
 
         def plain(rows: Iterable[Example]) -> list[Example]:
-            return [row if same and not numbers else replace(row, weak={}) for row in rows]
+            return [row if same else replace(row, weak={}) for row in rows]
 
         task = self.task.model_copy(update={"metrics": [], "shares": {}})
         pool = plain(self.rows[key] for key in self.pool)
-        data = Dataset(task, now.labels + numbers, plain(self.known.values()), pool, None)
+        data = Dataset(task, now.labels, plain(self.known.values()), pool, None)
         in_pool = set(self.pool)
         return data, plain(row for key, row in now.rows.items() if key not in in_pool)

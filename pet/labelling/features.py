@@ -10,7 +10,6 @@ import numpy as np
 
 from pet.arrays import Floats
 from pet.config.params import Params
-from pet.config.patterns import are_codes
 from pet.data.dataset import Dataset
 from pet.example import Example
 from pet.members.base import Context, Member
@@ -57,11 +56,16 @@ class View:
 
 
 class Reading:
-    """Reads a dataset's pool and some other rows, through the same cache as a run."""
+    """Reads the pool and the labelled texts, through the same cache as a run."""
 
     def __init__(
         self, data: Dataset, others: list[Example], params: Params, observer: Observer
     ) -> None:
+        """`others` are the labelled rows that are not in the data's pool."""
+        # Members need two labels. Numbers stand in for missing ones, and say nothing of a text.
+        self._has_labels = len(data.labels) > 1
+        if not self._has_labels:
+            data = replace(data, labels=list(dict.fromkeys([*data.labels, "1", "2"]))[:2])
         self._prepared = prepared = prepare(data, params, Observer())
         self._others = others if prepared.splits.unlabeled else []
         self._context = Context(
@@ -99,6 +103,7 @@ class Reading:
 
         Where the settings give no linear member, the words of all the fields serve as one.
         """
+        from pet.members.weak import WeakLabelMember
         from pet.members.words import WordsMember
 
         context = self._context
@@ -108,15 +113,15 @@ class Reading:
             defaults = Params.from_preset("quick")
             whole = Context(replace(context.splits, segments=segments), defaults)
             yield from self._views(WordsMember.build(whole))
-        from pet.members.embedding import EmbeddingMember
-        from pet.members.weak import WeakLabelMember
-
         yield from self._views(WeakLabelMember.build(context))
-        yield from self._views(EmbeddingMember.build(self._planned))
+        if self._planned.encoders:
+            from pet.members.embedding import EmbeddingMember  # This imports torch.
+
+            yield from self._views(EmbeddingMember.build(self._planned))
 
     def slow(self) -> Iterator[View]:
         """Yield the instruction model's views. It reads each text with the list of labels."""
-        from pet.members.instruction import InstructionMember
+        if self._has_labels and self._planned.instruction_model:
+            from pet.members.instruction import InstructionMember
 
-        if self._context.splits.labeled or not are_codes(self._prepared.descriptions):
             yield from self._views(InstructionMember.build(self._planned))

@@ -31,6 +31,7 @@ let changes = 0; // A poll that a change has overtaken is ignored.
 // A restarted server has a new token. Its tab shares that with the tabs that are still open.
 const tokenOfLink = new URLSearchParams(location.search).get("token");
 const token = () => localStorage.getItem("token") ?? tokenOfLink;
+const commonestFirst = () => state.labels.toSorted((a, b) => b.count - a.count);
 const pendingKey = () => `pending ${state.task.id}`;
 
 function element(tag, properties, ...children) {
@@ -63,6 +64,7 @@ async function save(change) {
   if (saving || (pending && change !== pending)) return;
   [pending, saving] = [change, true];
   changes += 1;
+  document.body.classList.add("saving");
   if (change.path === "answer") localStorage.setItem(pendingKey(), JSON.stringify(change));
   try {
     const reply = await call(change.path, { ...change.body, task: state.task.id });
@@ -86,6 +88,7 @@ async function save(change) {
     }
   } finally {
     saving = false;
+    document.body.classList.remove("saving");
     changes += 1;
   }
 }
@@ -167,12 +170,16 @@ function present(next) {
 
 function offered() {
   const chances = new Map(card.likeliest);
-  const names = [...new Set([...chances.keys(), ...state.labels.map((x) => x.name), ...chosen])];
+  const few = state.labels.length <= KEYED;
+  const known = (few ? state.labels : commonestFirst()).map((label) => label.name);
+  const names = [...new Set([...chances.keys(), ...known, ...chosen])];
   const typed = $("filter").value.trim();
   if (!typed) {
-    // On a scale of ratings, each digit is its own key.
+    // Each of a few labels keeps its digit from text to text, and a rating is its own digit.
     const ratings = names.every((name) => /^\d$/.test(name));
-    const keyed = names.map((name, place) => {
+    const order = few ? [...new Set([...known, ...names])] : names;
+    const keyed = names.map((name) => {
+      const place = order.indexOf(name);
       const key = ratings ? name : place < KEYED ? String(place + 1) : "";
       return { name, key, chance: chances.get(name) };
     });
@@ -333,7 +340,7 @@ function renderProgress() {
   $("problems").textContent = `${problems.join(" ")} Your answers are still saved.`;
   $("labelled").textContent = `${number(state.labelled)} of ${number(state.texts)} texts labelled`;
   $("counts").hidden = !state.labels.length;
-  $("shares").replaceChildren(...state.labels.toSorted((a, b) => b.count - a.count).map(shareRow));
+  $("shares").replaceChildren(...commonestFirst().map(shareRow));
   $("suspects").textContent = state.suspects || "";
 }
 
@@ -365,6 +372,7 @@ function render() {
   const { task, last } = state;
   document.title = `${task.name} · pet label`;
   $("task").textContent = task.name;
+  $("measure").textContent = task.multiLabel ? "Texts with all labels right, estimated" : "Estimated accuracy";
   $("file").textContent = task.file;
   $("command").textContent = task.command;
   $("question").textContent = task.question ?? (task.multiLabel ? "Which labels apply?" : "Which label fits?");

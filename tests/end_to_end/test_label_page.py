@@ -50,7 +50,7 @@ def test_answers_outlive_a_reload_a_second_tab_and_a_killed_server(page, toy):
         other = page.context.new_page()
         other.goto(link)
         likeliest = other.inner_text(".option:has(.chance) bdi >> nth=0")
-        answer(other, "1")
+        answer(other, other.inner_text(".option kbd >> nth=0"))
         assert stored()[-1] == [likeliest]
         expect(page.locator("#text")).to_have_text(other.inner_text("#text"))
         other.close()

@@ -53,7 +53,8 @@ def test_from_no_labels_the_loop_finds_them_all_and_settles():
         refit(session)
         answer_truly(session, 5)
     progress = refit(session).progress()
-    assert progress.labels == dataset().labels == ["animal", "fruit", "tool"]
+    assert progress.labels == dataset().labels
+    assert sorted(progress.labels) == ["animal", "fruit", "tool"]
     assert progress.estimate.accuracy.value > 0.8
     assert progress.settled
     rows = dataset().reviewed

@@ -39,7 +39,7 @@ def test_a_suggested_sheet_is_filled_in_and_fed_back(pet, fit, tiny_model):
         line["label"].value, line["label"].data_type = label, "s"
     book.save("typo.xlsx")
     refusal = pet("review", "typo.xlsx", TASK_FILE, status=2).err
-    assert "'=1+1', 'animall', 'vehicle'" in refusal
+    assert "'animall', 'vehicle', '=1+1'" in refusal
     assert "'animall' for 'animal'" in refusal
     assert contents("data") == before[0]
     lines[0]["label"].value, lines[2]["label"].value = "animal", None
