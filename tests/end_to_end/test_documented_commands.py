@@ -49,6 +49,7 @@ OUTCOMES = {
     "export": "the same label for 100.0%",
     "fit": "fitted/classifier",
     "init": "cd another",
+    "label": "Label at http://127.0.0.1:",
     "predict": '"probabilities"',
     "register": "MLFLOW_DISABLE_TELEMETRY=true mlflow models serve -m models:/rows/1 ",
     "review": "Added 1 label",
@@ -112,6 +113,8 @@ def test_a_command_runs_with_only_its_required_arguments(name, finished, pet, to
             row = next(x for x in csv.DictReader(sheet) if not x["current_label"])
         with open("sheet.csv", "w", newline="") as sheet:
             csv.writer(sheet).writerows([row, (row | {"label": "fruit"}).values()])
+    if name == "label":  # test_label_page.py starts the real server.
+        monkeypatch.setattr("uvicorn.Server.run", lambda *_: None)
     if name == "ui":  # The default port may be taken. test_stages.py starts the real server.
         for part in ("socket", "application", "serve"):
             monkeypatch.setattr(ui, part, MagicMock())
