@@ -4,7 +4,7 @@ import atexit
 import gc
 import io
 import sys
-from importlib import metadata
+from importlib import import_module, metadata
 from typing import Annotated
 
 import typer
@@ -13,30 +13,11 @@ from pet.errors import PetError
 from pet.reporting.lines import printable
 from pet.runtime.files import explained
 
-from .commands.cache import cache
-from .commands.check import check
-from .commands.compare import compare
-from .commands.export import export
-from .commands.fit import fit
-from .commands.init import init
-from .commands.label import label
-from .commands.predict import predict
-from .commands.register import register
-from .commands.review import review
-from .commands.suggest import suggest
-from .commands.summary import summary
-from .commands.sweep import sweep
-from .commands.ui import ui
-from .commands.use import use
-from .pipeline import STAGES
-
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (init, check, fit, predict, label, suggest, review, export, cache):
-    app.command()(command)
-for project_command in (use, summary, ui, compare, sweep, register):
-    app.command(rich_help_panel="Commands for a DVC project")(project_command)
-for stage in STAGES:
-    app.command(rich_help_panel="Stages, which `dvc repro` runs")(stage)
+_COMMANDS = {
+    None: ("init", "check", "fit", "predict", "label", "suggest", "review", "export", "cache"),
+    "Commands for a DVC project": ("use", "summary", "ui", "compare", "sweep", "register"),
+}
+"""By their panel in the help. Each is the function of its name in the module of its name."""
 
 
 def _print_version(wanted: bool) -> None:
@@ -45,13 +26,28 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
     """Few-shot text classification with PET and iPET."""
+
+
+def application(wanted: str = "") -> typer.Typer:
+    """Return the command line. If `wanted` is a user's command, no other one is imported."""
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app.callback()(_options)
+    panels = {name: panel for panel, names in _COMMANDS.items() for name in names}
+    for name in [wanted] if wanted in panels else panels:
+        module = import_module(f".commands.{name}", __package__)
+        app.command(rich_help_panel=panels[name])(getattr(module, name))
+    if wanted not in panels:
+        from .pipeline import STAGES
+
+        for stage in STAGES:
+            app.command(rich_help_panel="Stages, which `dvc repro` runs")(stage)
+    return app
 
 
 def main() -> None:
@@ -62,7 +58,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # JSON is UTF-8 in any locale.
     try:
-        app(prog_name="pet")
+        application("".join(sys.argv[1:2]))(prog_name="pet")
     except (PetError, OSError) as error:
         message = explained(error) if isinstance(error, OSError) else str(error)
         print(f"Error: {printable(message)}", file=sys.stderr)

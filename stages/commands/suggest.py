@@ -8,7 +8,6 @@ import typer
 
 from pet.data.reviews import REVIEW_CURRENT, REVIEW_LABEL
 from pet.data.writing import require_writable, write_rows
-from pet.errors import PetError
 from pet.runtime.ownership import replacing, require_replaceable
 
 from ..options import Force, OptionalTask, Overrides, Preset
@@ -33,10 +32,8 @@ def suggest(
 
     observer, source = Terminal(), task or current_task()
     require_writable(out)
-    require_replaceable(out, force)
     session = open_session(source, params_of(source, overrides, preset), observer)
-    if out.resolve() in map(Path.resolve, [*session.corpus.task.data.paths, session.file.path]):
-        raise PetError(f"{out} is one of the task's data files. Give another --out.")
+    require_replaceable(out, force, inputs=[*session.corpus.task.data.paths, session.file.path])
     now = session.labelled()
     records = suggestions(session.corpus, now, count, observer)
     if not records:

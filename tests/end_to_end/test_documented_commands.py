@@ -15,12 +15,13 @@ from unittest.mock import MagicMock
 import pytest
 import typer
 from dvc.cli import main as dvc
-from pet.stages.cli import app
+from pet.stages.cli import application
 from pet.stages.commands import ui
 from support.toy import ROOT, toy_rows, toy_settings, write_rows
 
 from pet.config.documents import read_yaml
 
+app = application()
 COMMANDS = typer.main.get_command(app).commands
 STAGES = {name for name, command in COMMANDS.items() if "Stages" in str(command.rich_help_panel)}
 CODE = [
