@@ -141,12 +141,13 @@ stages:
     deps:
       [stages/pipeline.py, pet/arrays.py, pet/errors.py, pet/example.py, pet/config, pet/data,
        pet/runtime, pet/text, pet/models, pet/training, pet/ensemble, pet/members, requirements.txt,
-       pet/steps/workspace.py, pet/steps/evaluate.py, pet/classifier.py, pet/reporting,
+       pet/steps/workspace.py, pet/steps/evaluate.py, pet/steps/estimate.py, pet/classifier.py,
+       pet/estimation, pet/reporting,
        outputs/prepared/layout.json, outputs/prepared/labeled.json, outputs/prepared/pool.json,
        outputs/prepared/monitor.json, outputs/prepared/test.json, outputs/prepared/scoring.json,
        outputs/choice/alpha.json, outputs/generations, outputs/combiners.json,
        outputs/teacher.safetensors, outputs/baselines, outputs/classifier, outputs/students]
-    params: [merge.reduction, merge.debias]
+    params: [seed, ipet.teacher_share, ipet.selection, ipet.cap_quotas, merge]
     outs:
       - outputs/answers.json
     metrics:
@@ -158,7 +159,7 @@ stages:
     deps:
       [stages/pipeline.py, pet/arrays.py, pet/errors.py, pet/example.py, pet/config, pet/data,
        pet/runtime, pet/text, pet/models, pet/training, pet/ensemble, pet/members, requirements.txt,
-       pet/steps/workspace.py, pet/steps/report.py, pet/reporting,
+       pet/steps/workspace.py, pet/steps/report.py, pet/estimation, pet/reporting,
        outputs/prepared/layout.json, outputs/prepared/labeled.json, outputs/prepared/pool.json,
        outputs/prepared/sources.json, outputs/prepared/columns.json, outputs/pretrained,
        outputs/choice, outputs/generations, outputs/teacher.safetensors,

@@ -14,6 +14,7 @@ from pet.data.formats.grid import Record
 from pet.data.frames import Rows, missing_marks, python_labels, python_records, python_rows
 from pet.data.labels import indicated, indicator_columns
 from pet.errors import PetError
+from pet.reporting.advice import RESULTS_FOLDER
 from pet.reporting.lines import Lines
 from pet.reporting.results import ResultsFolder
 from pet.runtime.files import read_json, scratch, sweep_scratch
@@ -45,7 +46,7 @@ def fit_task(
         workspace = Workspace(folder)
         run_steps(data, workspace, params, observer)
         # Printing fails if the output is a closed pipe, so the results are published first.
-        report.run(workspace, params, Observer())
+        report.run(workspace, params, Observer(), RESULTS_FOLDER)
         results.publish(workspace.results, observer)
         observer.finished(report.load_result(workspace))
 

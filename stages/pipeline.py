@@ -23,9 +23,10 @@ from pet.runtime.hashing import fingerprint_files
 from pet.runtime.observer import Observer
 from pet.steps.workspace import Workspace
 
+from .commands.summary import print_project_steps
 from .observer import RunObserver
 from .project.dvc_yaml import is_outdated
-from .project.layout import PARAMS, WORKSPACE, data_folder, task_file, watched
+from .project.layout import PARAMS, WORKSPACE, data_folder, last_result, task_file, watched
 from .project.originals import note_edited_originals
 
 
@@ -131,10 +132,7 @@ def evaluate() -> None:
 def report() -> None:
     """Write the report and the pool's labels, print the result, and complete its run in MLflow."""
     _run("report")
-    print(
-        f"The classifier is in {WORKSPACE.classifier}, and the report is {WORKSPACE.page}. "
-        "`pet summary` says what to do next."
-    )
+    print_project_steps(last_result())
 
 
 STAGES = (

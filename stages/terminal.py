@@ -1,16 +1,23 @@
 """Notes, progress and results: live in a terminal, and plain lines anywhere else."""
 
+import os
+import shlex
+import shutil
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 from rich.table import Column, Table
 from rich.text import Text
 
-from pet.errors import listing
-from pet.reporting.lines import Lines, headline, printable
-from pet.reporting.tables import comparison, verdict
+from pet.reporting.advice import Places, classifier_facts, confusions, next_steps, remarks
+from pet.reporting.lines import Lines, printable
+from pet.reporting.tables import by_label, by_label_key, comparison, verdict
+from pet.reporting.verdict import evidence, verdict_of
 from pet.runtime.observer import Result
 
 _MOST_LABELS_SHOWN = 20
@@ -70,29 +77,38 @@ class Terminal(Lines):
                 self._bars.stop()
 
     def finished(self, result: Result) -> None:
-        """Print how the classifier compares with its baselines, and how it does on each label."""
+        """Print the baselines, each label's share and score, the confusions and the verdict."""
         metrics = result.metrics
         if compared := comparison(metrics):
             print_table(compared)
             print_lines(verdict(metrics))
-        if students := metrics.get("students"):
-            print(
-                f"{len(students['accuracy'])} students: accuracy {students['mean']:.1%} "
-                f"± {students['sd']:.1%}. The first is the classifier."
-            )
-        if recalls := sorted(metrics.get("recall", {}).items(), key=lambda item: item[1]):
-            rows = [[label, f"{recall:.1%}"] for label, recall in recalls[:_MOST_LABELS_SHOWN]]
-            print_table([["Label", "Recall"], *rows])
-            if len(recalls) > _MOST_LABELS_SHOWN:
-                print("All are in metrics.json.")
-        if "calibration_error" in metrics:
-            line = f"Probabilities are off by {metrics['calibration_error']:.1%} on average."
-            if sure := metrics.get("abstention", {}).get("0.8"):
-                line += (
-                    f" With --threshold 0.8, {sure['answered']:.0%} of the texts get a label, and "
-                    f"{sure['accuracy']:.1%} of those are right."
-                )
-            print(line)
-        if never := metrics.get("never_predicted"):
-            print_lines(f"Never predicted: {listing(never)}.")
-        print_lines(headline(metrics))
+        if labels := by_label(metrics):
+            print_table(labels[: 1 + _MOST_LABELS_SHOWN])
+            if labels[1 + _MOST_LABELS_SHOWN :]:
+                print(f"These are the {_MOST_LABELS_SHOWN} commonest labels. The report has all.")
+            print_prose(by_label_key(metrics))
+        print_prose(*confusions(result), *remarks(metrics), *classifier_facts(metrics))
+        print_verdict(metrics)
+
+
+def print_prose(*paragraphs: str) -> None:
+    """Print sentences, wrapped between words in a terminal and each on one line elsewhere."""
+    console = Console(markup=False, highlight=False, emoji=False)
+    for paragraph in paragraphs:
+        console.print(printable(paragraph), soft_wrap=not console.is_terminal)
+
+
+def print_verdict(metrics: dict[str, Any]) -> None:
+    """Print how good the classifier is, and then the verdict on a line of its own."""
+    print_prose("", *evidence(metrics))
+    Console().print(Text(verdict_of(metrics)["verdict"], style="bold"), soft_wrap=True)
+
+
+def print_next_steps(metrics: dict[str, Any], places: Places, report: Path) -> None:
+    """Print where the report is, and the commands that the verdict calls for."""
+    print_lines("", f"The report is {report}.", "", "Next:")
+    scripts = Path(sys.executable).parent
+    if shutil.which("pet") != str(scripts / "pet") and (scripts / "activate").exists():
+        print_lines(f"  source {shlex.quote(os.path.relpath(scripts / 'activate'))}")
+    for step in next_steps(metrics, places):
+        print_lines(f"  # {step.purpose}", f"  {step.command}")

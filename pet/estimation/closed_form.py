@@ -4,7 +4,7 @@ It weighs the members, estimates the class prior and runs iPET with the pipeline
 trains no network. That makes it quick enough to cross-validate.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -19,7 +19,7 @@ from pet.ensemble.combiner import Combiner
 from pet.ensemble.ipet import generation_sizes
 from pet.ensemble.outputs import MemberOutput
 from pet.ensemble.pseudo_labels import PseudoLabeler, SelfTraining
-from pet.example import Example
+from pet.example import Example, Origin
 from pet.training.ridge import HeadFit, LinearHead
 
 Inputs = Mapping[str, Floats]
@@ -37,10 +37,14 @@ def blank_splits(
     multi_label: bool = False,
     sampling: Sampling = "auto",
     shares: list[float] | None = None,
+    origins: Sequence[Origin] = (),
 ) -> Splits:
     """Return splits without texts, for [labelled, labels] targets and a pool of this size."""
     schema, blank = Schema(fields=[], multi_label=multi_label), Example("", {})
-    labeled = [replace(blank, labels=list(map(str, np.flatnonzero(row)))) for row in targets]
+    labeled = [
+        replace(blank, labels=list(map(str, np.flatnonzero(row))), origin=origin)
+        for row, origin in zip(targets, origins or [blank.origin] * len(targets), strict=True)
+    ]
     space = LabelSpace.of(schema, list(map(str, range(targets.shape[1]))))
     return Splits(space, schema, [], labeled, [blank] * pool, [], sampling, shares)
 
@@ -54,7 +58,7 @@ class LinearTeacher:
     random_sample: float | None
     """The probability that the labelled rows are a random sample, if the combiner judged it."""
 
-    def logits(self, inputs: Inputs, languages: tuple[str, ...] = ()) -> Floats:
+    def logits(self, inputs: Inputs, languages: Sequence[str] = ()) -> Floats:
         """Return [rows, labels]. Only a task with several languages needs each row's."""
         tables = [head.logits(inputs[name]) for name, head in self.heads.items()]
         return self.combiner.transform(tables, languages)
@@ -63,7 +67,11 @@ class LinearTeacher:
 class LinearRecipe:
     """Fits teachers to any labelled rows, with one pool."""
 
-    def __init__(self, pool: Inputs, labels: int, params: Params) -> None:
+    def __init__(
+        self, pool: Inputs, labels: int, params: Params, sizes: Sequence[int] | None = None
+    ) -> None:
+        """`sizes` are those of generations 1, 2 and so on. By default, they follow the settings."""
+        self._sizes = sizes
         self._pool = pool
         self._params = params
         self._heads = {name: LinearHead(inputs, labels) for name, inputs in pool.items()}
@@ -79,9 +87,9 @@ class LinearRecipe:
         ]
         combiner = first = Combiner.fit(outputs, splits, params.merge)
         state = SelfTraining(first=first)
+        sizes = generation_sizes(count, params.ipet) if self._sizes is None else self._sizes
         # A lone member has nobody to teach it.
-        sizes = generation_sizes(count, params.ipet) if len(heads) > 1 else []
-        for number, size in enumerate(sizes, 1):
+        for number, size in enumerate(sizes if len(heads) > 1 else [], 1):
             labeler = PseudoLabeler(number, size, outputs, state, splits, params)
             if (state := labeler.outlook()).stopped:
                 break

@@ -1,6 +1,8 @@
 """Answers for the labelled rows, each from a run of the recipe that never saw the row."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from statistics import fmean
 
 import numpy as np
 
@@ -13,12 +15,13 @@ from pet.training.ridge import LinearHead
 FOLDS = 5
 MIN_SCORED = 10
 """Fewer rows say nothing of the accuracy."""
-ENOUGH_SCORED = 400
+ENOUGH_SCORED = 600
 """No further fold is run once this many rows have an answer, and a few for each label."""
-TRAINING_POOL = 500
+TRAINING_POOL = 512
 """Each fold trains with this much of the pool, or with more if there are many labels."""
 ANSWERED_POOL = 2000
 """Each fold answers for at most this much of the pool."""
+_SAMPLES = ("data", "random")
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,9 @@ class Validation:
     """The labelled rows that were left out and answered."""
     truth: Bools
     """[rows, labels]"""
+    probabilities: Floats
+    threshold: float
+    """In a multi-label task, the probability from which a label applies."""
     decisions: Bools
     """[rows, labels], which is true at each label that was predicted."""
     probe: Bools | None
@@ -46,46 +52,53 @@ def cross_validate(
     pool: Inputs,
     splits: Splits,
     params: Params,
-    sample: Bools | None = None,
+    sizes: Sequence[int] | None = None,
     probe: str | None = None,
 ) -> Validation:
     """Leave each fold out of the heads, their weights, the class prior and the self-training.
 
-    Where `sample` marks enough labelled rows as randomly drawn, only those are answered, and the
-    others always train. `probe` names the member whose features the plain baseline reads. The
-    pool must be in random order.
+    `pool` holds the first rows of the splits' pool, which must be in random order. `sizes` are
+    those of the generations, and `probe` names the member whose features the plain baseline reads.
     """
-    space, targets = splits.space, splits.targets
-    size = max(TRAINING_POOL, 2 * MIN_ROWS_PER_LABEL * len(space.labels))
-    recipe = LinearRecipe(rows_of(pool, slice(size)), len(space.labels), params)
-    pool, languages = rows_of(pool, slice(ANSWERED_POOL)), splits.languages("pool")[:ANSWERED_POOL]
-    drawn = sample is not None and sample.sum() >= MIN_SCORED
-    folds = _folds(targets, np.flatnonzero(sample) if drawn else np.arange(len(targets)))
-    decisions, probed, probabilities, pool_decisions, chances = [], [], [], [], []
+    space, targets, labels = splits.space, splits.targets, len(splits.space.labels)
+    pool = rows_of(pool, slice(min(ANSWERED_POOL, *map(len, pool.values()))))
+    texts = splits.pool[: min(map(len, pool.values()))]
+    size = max(TRAINING_POOL, 2 * MIN_ROWS_PER_LABEL * labels)
+    recipe = LinearRecipe(rows_of(pool, slice(size)), labels, params, sizes)
+    scored = _scored(splits)
+    folds, teachers, left_out, probed = _folds(targets, scored), [], [], []
     for fold in folds:
         kept = np.setdiff1d(np.arange(len(targets)), fold)
-        examples = [splits.labeled[row] for row in kept]
-        own = replace(splits, labeled=examples, unlabeled=splits.pool[:size])
-        teacher = recipe.fit(rows_of(labeled, kept), own)
-        threshold, spoken = teacher.combiner.threshold, [splits.labeled[x].language for x in fold]
-        logits = teacher.logits(rows_of(labeled, fold), tuple(spoken))
-        decisions.append(space.decide(space.probabilities(logits), threshold))
-        probabilities.append(space.probabilities(teacher.logits(pool, tuple(languages))))
-        pool_decisions.append(space.decide(probabilities[-1], threshold))
-        chances.append(_random_sample(splits, teacher.random_sample))
+        own = replace(splits, labeled=[splits.labeled[x] for x in kept], unlabeled=texts[:size])
+        teachers.append(recipe.fit(rows_of(labeled, kept), own))
+        languages = [splits.labeled[row].language for row in fold]
+        left_out.append(teachers[-1].logits(rows_of(labeled, fold), languages))
         if probe:
             scores = _probe(labeled[probe], targets, kept)[fold]
             probed.append(space.decide(scores, -np.inf if space.exclusive else 0.5))
-    rows = np.concatenate(folds)
+    rows, probabilities = np.concatenate(folds), space.probabilities(np.concatenate(left_out))
+    thresholds = [teacher.combiner.threshold for teacher in teachers]
+    languages = [text.language for text in texts]
+    on_pool = [space.probabilities(teacher.logits(pool, languages)) for teacher in teachers]
+    chances = [_random_sample(splits, scored, teacher.random_sample) for teacher in teachers]
     return Validation(
         rows=rows,
         truth=targets[rows] > 0,
-        decisions=np.concatenate(decisions),
+        probabilities=probabilities,
+        threshold=fmean(thresholds),
+        decisions=space.decide(probabilities, fmean(thresholds)),
         probe=np.concatenate(probed) if probe else None,
-        pool=np.mean(probabilities, axis=0),
-        pool_decisions=np.array(pool_decisions),
-        random_sample=1.0 if drawn else float(np.mean(chances)),
+        pool=np.mean(on_pool, axis=0),
+        pool_decisions=np.array([*map(space.decide, on_pool, thresholds)]),
+        random_sample=fmean(chances),
     )
+
+
+def _scored(splits: Splits) -> Ints:
+    """Return the rows that can stand for the pool. One that was picked for its text only trains."""
+    origins = np.array(splits.origins, str)
+    drawn = np.flatnonzero(origins == "random")
+    return drawn if len(drawn) >= MIN_SCORED else np.flatnonzero(np.isin(origins, _SAMPLES))
 
 
 def _folds(targets: Floats, rows: Ints) -> list[Ints]:
@@ -94,19 +107,23 @@ def _folds(targets: Floats, rows: Ints) -> list[Ints]:
     rows = rows[np.argsort(targets[rows].argmax(axis=1), kind="stable")]
     wanted = max(ENOUGH_SCORED, MIN_ROWS_PER_LABEL * targets.shape[1])
     needed = int(np.ceil(FOLDS * wanted / max(len(rows), 1)))
-    return [rows[start::FOLDS] for start in range(min(FOLDS, needed))]
+    return [rows[start::FOLDS] for start in range(max(1, min(FOLDS, needed, len(rows))))]
 
 
-def _random_sample(splits: Splits, judged: float | None) -> float:
+def _random_sample(splits: Splits, scored: Ints, judged: float | None) -> float:
     """Where nothing else tells, equal numbers of each label are the sign of chosen examples."""
+    if len(scored) and all(splits.origins[row] == "random" for row in scored):
+        return 1
     if splits.sampling != "auto":
         return float(splits.sampling == "random")
-    return float(np.ptp(splits.targets.sum(axis=0)) > 1) if judged is None else judged
+    return float(np.ptp(splits.targets[scored].sum(axis=0)) > 1) if judged is None else judged
 
 
 def _probe(inputs: Floats, targets: Floats, kept: Ints) -> Floats:
     """Return every row's scores from a ridge regression on the kept rows' features alone."""
     labels = targets.shape[1]
+    if not len(kept):
+        return np.zeros_like(targets)
     inputs = np.pad(inputs[:, :-labels], [(0, 0), (0, labels)])
     scores = LinearHead(inputs[kept], labels).fit(inputs[kept], targets[kept], len(kept))
     logits = scores.logits(inputs)

@@ -17,9 +17,12 @@ from pet.estimation.cross_validation import MIN_SCORED, Validation
 
 LEVEL = 0.9
 DRAWS = 1000
-PRIOR_ROWS = 1.0
+ROW_WEIGHT = 0.7
+"""A cross-validated row counts as this much of a test row. The folds share their examples, so their
+mistakes are correlated, and each fold's teacher differs from the one that is shipped."""
+PRIOR_ROWS = 0.7
 """For each answer, the model's own probabilities count as this many labelled rows."""
-FLAT_ROWS = 0.5
+FLAT_ROWS = 0.1
 """For each answer, this many more are spread over all labels, in case the model is too sure."""
 SHARE_ROWS = 4.0
 """Where the examples were chosen, the model's class prior counts as this many rows a label."""
@@ -74,7 +77,7 @@ def estimate(found: Validation, splits: Splits, shipped: Bools | None = None) ->
         majority, row_weights = shares.mean(axis=0).max(), truth @ weights.mean(axis=0)
     else:
         shares, f1 = _each_label(truth, decisions, found.pool, answers, rng)
-        accuracy = rng.beta(right.sum() + 1 / 2, (~right).sum() + 1 / 2, DRAWS)
+        accuracy = rng.beta(*(ROW_WEIGHT * x.sum() + 1 / 2 for x in (right, ~right)), size=DRAWS)
         commonest = np.unique(truth, axis=0, return_counts=True)[1].max(initial=0)
         majority, row_weights = commonest / max(len(truth), 1), np.ones(len(truth))
     intervals = [Interval.of(own) for own in shares.T]
@@ -122,7 +125,7 @@ def _posterior(
     """
     labels, given = truth.shape[1], answers.sum(axis=0)
     believed = (answers.T @ pool + TINY) / (given[:, None] + labels * TINY)
-    table = 1.0 * decisions.T @ truth + PRIOR_ROWS * believed + FLAT_ROWS / labels
+    table = (ROW_WEIGHT * decisions.T) @ truth + PRIOR_ROWS * believed + FLAT_ROWS / labels
     answered = rng.dirichlet(given + 1 / 2, DRAWS)
     shares, hits = np.zeros((DRAWS, labels)), np.zeros((DRAWS, labels))
     for answer, counts in enumerate(table):  # One answer at a time keeps the memory linear.

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from time import monotonic
 from typing import Any
 
+from pet.reporting.verdict import evidence, verdict_of
 from pet.runtime.observer import Observer, Result
 
 _SECONDS_BETWEEN_LINES = 10
@@ -17,32 +18,8 @@ def printable(text: str) -> str:
 
 
 def headline(metrics: dict[str, Any]) -> str:
-    """Say how well the classifier did on the test rows, or what was measured without any."""
-    rows = metrics["rows"]
-    if metrics["accuracy"] is not None:
-        scores = {"Accuracy": metrics["accuracy"], "macro-F1": metrics["macro_f1"]}
-        scores["micro-F1"] = metrics.get("micro_f1")
-        scores |= metrics.get("task_metrics", {})
-        scores.pop("macro_f1", None)
-        told = ", ".join(
-            f"{name} {score:.1%}" for name, score in scores.items() if score is not None
-        )
-        return f"{told} on {rows['test']} test texts, from {rows['labeled']} labelled ones."
-    measured = [
-        f"it agrees with its teachers on {metrics['teacher_agreement']:.0%} of the pool, which "
-        "does not say that either is right"
-    ]
-    if untrained := metrics.get("untrained_accuracy"):
-        ends = (f"{end(untrained.values()):.0%}" for end in (min, max))
-        measured.append(
-            f"before any training, the patterns got {' to '.join(dict.fromkeys(ends))} of the "
-            f"{rows['labeled']} labelled rows right"
-        )
-    return (
-        "The classifier's accuracy was not measured, because no labelled row was kept from "
-        f"training. What was measured: {'; '.join(measured)}. For an accuracy, add data.test to "
-        "the task, or set split.labeled to fewer rows than you have."
-    )
+    """Say how good the classifier is, how that is known, and what follows from it."""
+    return " ".join([*evidence(metrics), verdict_of(metrics)["verdict"]])
 
 
 class Lines(Observer):

@@ -1,29 +1,15 @@
-"""A run's plots: as rows for `dvc plots`, and drawn."""
+"""A run's plots as rows, which `dvc plots` draws."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from pet.reporting import charts
-from pet.reporting.tables import model_name
-from pet.runtime.observer import Result
+from pet.reporting.advice import scored_answers
+from pet.runtime.observer import Result, Training
 
 Rows = list[dict[str, Any]]
 _MOST_POINTS = 200
-
-
-@dataclass(frozen=True)
-class Plot:
-    """One plot: its file name without a suffix, its rows for `dvc plots`, and its drawing."""
-
-    name: str
-    rows: Rows
-    svg: str | None = None
-    """None if the run has nothing to show in it."""
 
 
 def _for_dvc(text: str) -> str:
@@ -31,72 +17,58 @@ def _for_dvc(text: str) -> str:
     return text.replace("<", "‹")
 
 
-def _generations(result: Result) -> Plot:
-    compared = result.metrics.get("comparison", {})
-    found = {
+def generations(result: Result) -> dict[int, dict[str, float]]:
+    """Return each generation's entry in the comparison on the test rows."""
+    return {
         int(key.rpartition("_")[2]): entry
-        for key, entry in compared.items()
+        for key, entry in result.metrics.get("comparison", {}).items()
         if key.startswith("generation_")
     }
-    if not found:
-        return Plot("generations", [])
-    series = {"Ensemble": [(float(number), each["accuracy"]) for number, each in found.items()]}
-    ranges = {"Ensemble": [(each["low"], each["high"]) for each in found.values()]}
-    for key in ("classifier", "zero_shot", "supervised"):
-        if key in compared:
-            series[model_name(key)] = [(x, compared[key]["accuracy"]) for x in (0, max(found))]
-    rows = [{"generation": number, "accuracy": each["accuracy"]} for number, each in found.items()]
-    drawn = charts.lines("Accuracy by generation", "Generation", series, ranges=ranges)
-    return Plot("generations", rows, drawn)
 
 
-def _members(result: Result) -> Plot:
-    each = {
-        f"{name}, generation {number}": accuracy
+def label_pairs(result: Result) -> list[tuple[str, str]]:
+    """Return each scored row's true and predicted label, if every text has exactly one."""
+    answers = scored_answers(result)
+    return [(x["label"], x["predicted"]) for x in answers["rows"]] if answers.get("classes") else []
+
+
+def losses(record: Training) -> dict[str, list[tuple[int, float]]]:
+    """Return the (step, value) points of the total `loss` and its terms, averaged if many."""
+    length = len(record.history)
+    series: dict[str, list[tuple[int, float]]] = {}
+    for steps in np.array_split(range(length), min(length, _MOST_POINTS)):
+        rows = [record.history[step] for step in steps]
+        for key in dict.fromkeys(key for row in rows for key in row if key.startswith("loss")):
+            mean = float(np.mean([row[key] for row in rows if key in row]))
+            series.setdefault(key, []).append((int(steps[-1]) + 1, mean))
+    return series
+
+
+def networks(result: Result) -> list[Training]:
+    """Return the trainings that took several steps, and so have a loss curve."""
+    return [record for record in result.trainings if len(record.history) > 1]
+
+
+def plots(result: Result) -> dict[str, Rows]:
+    """Return each plot's rows by its file name. Those of the loss curves start with `losses/`."""
+    members = sorted(
+        (f"{name}, generation {number}", accuracy)
         for number, entry in result.metrics["generations"].items()
-        for name, accuracy in entry.get("members", {}).items()
+        for name, accuracy in (entry.get("members") or entry.get("out_of_fold", {})).items()
+    )
+    found: dict[str, Rows] = {
+        "generations": [
+            {"generation": number, "accuracy": entry["accuracy"]}
+            for number, entry in generations(result).items()
+        ],
+        "reliability": scored_answers(result).get("reliability", []),
+        "members": [{"member": _for_dvc(name), "accuracy": value} for name, value in members],
+        "confusion": [
+            {"actual": _for_dvc(true), "predicted": _for_dvc(said)}
+            for true, said in label_pairs(result)
+        ],
     }
-    each = dict(sorted(each.items()))
-    rows = [{"member": _for_dvc(name), "accuracy": value} for name, value in each.items()]
-    return Plot("members", rows, charts.bars("Each member's accuracy", each) if each else None)
-
-
-def _confusion(result: Result) -> Plot:
-    answers = result.answers.get("rows", []) if result.answers.get("classes") else []
-    pairs = [(row["label"], row["predicted"]) for row in answers]
-    rows = [{"actual": _for_dvc(true), "predicted": _for_dvc(said)} for true, said in pairs]
-    labels = list(dict.fromkeys([*result.answers.get("labels", []), *(said for _, said in pairs)]))
-    title = "True labels (rows) and predicted ones"
-    return Plot("confusion", rows, charts.matrix(title, labels, Counter(pairs)) if rows else None)
-
-
-def _reliability(result: Result) -> Plot:
-    if not (rows := result.answers.get("reliability", [])):
-        return Plot("reliability", [])
-    points = [(row["confidence"], row["accuracy"]) for row in rows]
-    ideal = [(points[0][0], points[0][0]), (1.0, 1.0)]
-    series = {"Classifier": points, "Calibrated": ideal}
-    return Plot("reliability", rows, charts.lines("Reliability", "Confidence", series))
-
-
-def _losses(result: Result) -> Iterator[Plot]:
-    """Plot the losses of each training of several steps. A long one is averaged in bins."""
-    for number, record in enumerate(x for x in result.trainings if len(x.history) > 1):
-        length = len(record.history)
-        series: dict[str, list[tuple[float, float]]] = {}
-        for steps in np.array_split(range(length), min(length, _MOST_POINTS)):
-            rows = [record.history[step] for step in steps]
-            for key in dict.fromkeys(key for row in rows for key in row if key.startswith("loss")):
-                mean = float(np.mean([row[key] for row in rows if key in row]))
-                series.setdefault(key.removeprefix("loss_"), []).append((int(steps[-1]) + 1, mean))
+    for number, record in enumerate(networks(result)):
         name = f"losses/{number:02}-" + re.sub(r"\W+", "-", record.name)[:60]
-        drawn = charts.lines(
-            record.name[:1].upper() + record.name[1:], "Step", series, percent=False
-        )
-        yield Plot(name, [{"step": step, "loss": loss} for step, loss in series["loss"]], drawn)
-
-
-def plots(result: Result) -> list[Plot]:
-    """Return all of a run's plots. The names of the loss curves start with `losses/`."""
-    found = [each(result) for each in (_generations, _reliability, _members, _confusion)]
-    return [*found, *_losses(result)]
+        found[name] = [{"step": step, "loss": loss} for step, loss in losses(record)["loss"]]
+    return found

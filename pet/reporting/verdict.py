@@ -24,13 +24,15 @@ def judge(found: Estimate, labeled: int) -> dict[str, Any]:
     """
     accuracy, macro_f1, majority = found.accuracy, found.macro_f1, found.majority
     more = labels_to_add(labeled, len(found.shares))
-    if accuracy is None or majority is None:
+    if not found.shares:
+        grade, verdict, more = "unknown", "Add a test file to learn how good it is.", 0
+    elif accuracy is None or majority is None:
         grade, verdict = "unknown", f"Label about {more} more texts to learn how good it is."
     elif accuracy.low > max(USABLE, majority) and (macro_f1 or accuracy).value >= USABLE:
         grade, verdict, more = "usable", "This classifier is usable.", 0
     elif accuracy.low <= majority and not _beats_chance(macro_f1, found.shares):
         grade = "guessing"
-        verdict = "This classifier may be no better than guessing, so do not use it yet."
+        verdict = f"This classifier may be no better than guessing: label about {more} more texts."
     else:
         grade = "label_more"
         verdict = f"Label about {more} more texts before you rely on this classifier."
@@ -40,3 +42,73 @@ def judge(found: Estimate, labeled: int) -> dict[str, Any]:
 def _beats_chance(macro_f1: Interval | None, shares: list[Interval]) -> bool:
     """Answers that ignore the text, and follow the shares, have each label's share as its F1."""
     return macro_f1 is not None and macro_f1.low > sum(x.value for x in shares) / len(shares)
+
+
+def verdict_of(metrics: dict[str, Any]) -> dict[str, Any]:
+    """Judge a run as `judge` does: by its test rows if it has any, and else by its estimate."""
+    labeled = metrics["rows"]["labeled"]
+    if metrics["accuracy"] is None:
+        return dict(metrics.get("estimate") or judge(Estimate([]), labeled))
+    accuracy = Interval(metrics["accuracy"], metrics["accuracy_low"], metrics["accuracy_high"])
+    # Test rows give macro-F1 no interval of its own, so it borrows the accuracy's margins.
+    macro_f1 = None
+    if metrics["macro_f1"] is not None:
+        macro_f1 = Interval(*(x + metrics["macro_f1"] - accuracy.value for x in accuracy))
+    labels = max(len(metrics.get("f1", {})), 2)
+    even = [Interval(1 / labels, 0, 1)] * labels
+    majority = metrics["baselines"]["majority"]["accuracy"]
+    return judge(Estimate(even, accuracy, macro_f1, majority=majority), labeled)
+
+
+def span(low: float, high: float) -> str:
+    """Format an interval in whole percent."""
+    return f"{low:.0%} to {high:.0%}"
+
+
+def evidence(metrics: dict[str, Any]) -> list[str]:
+    """Say in sentences how good the classifier is, and how that is known."""
+    if metrics["accuracy"] is not None:
+        return _measured(metrics)
+    found = metrics.get("estimate", {})
+    if found.get("accuracy") is None:
+        why = "the run has no test rows, and this kind of task has no estimate without them"
+        if metrics.get("shares"):
+            why = f"that takes at least {MIN_SCORED} labelled rows that can stand for all the texts"
+        return [f"The classifier's accuracy is unknown, because {why}."]
+    baselines = f"Always giving the commonest answer would get {found['majority']:.0%} right"
+    if found["probe"] is not None:
+        baselines += f", and a simple classifier (an embedding probe) {found['probe']:.0%}"
+    told = [
+        f"The classifier is right on about {found['accuracy']:.0%} of the texts (probably "
+        f"{span(found['accuracy_low'], found['accuracy_high'])}), as estimated from your "
+        f"{found['rows']:,} labelled rows.",
+        f"Its macro-F1, which counts every label equally, is about {found['macro_f1']:.0%} "
+        f"({span(found['macro_f1_low'], found['macro_f1_high'])}).",
+        f"{baselines}.",
+    ]
+    if found["chosen"]:
+        told.append(
+            "These rows look chosen rather than drawn at random. If they are clearer cases than "
+            "most, the estimate is too high."
+        )
+    return told
+
+
+def _measured(metrics: dict[str, Any]) -> list[str]:
+    rows, majority = metrics["rows"], metrics["baselines"]["majority"]["accuracy"]
+    told = [
+        f"The classifier is right on {metrics['accuracy']:.1%} of {rows['test']:,} test texts "
+        f"(probably {span(metrics['accuracy_low'], metrics['accuracy_high'])} of all texts), "
+        f"after learning from {rows['labeled']:,} labelled ones."
+    ]
+    if metrics["macro_f1"] is not None:
+        told.append(
+            f"Its macro-F1, which counts every label equally, is {metrics['macro_f1']:.1%}."
+        )
+    others = {"micro-F1": metrics.get("micro_f1")} | metrics.get("task_metrics", {})
+    told += [
+        f"Its {name} is {score:.1%}."
+        for name, score in others.items()
+        if score is not None and name not in ("accuracy", "macro_f1")
+    ]
+    return [*told, f"Always giving the commonest answer would get {majority:.0%} right."]

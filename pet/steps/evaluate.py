@@ -1,8 +1,11 @@
 """Write metrics.json. No other stage reads a test label."""
 
+from dataclasses import asdict, replace
+from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
+import numpy as np
 from safetensors.numpy import load_file
 
 from pet.classifier import Classifier
@@ -11,11 +14,14 @@ from pet.data.splits import ROLES
 from pet.ensemble.calibration import threshold_for
 from pet.ensemble.combiner import Combiner, labels_per_text
 from pet.ensemble.teacher import Teacher, examples_of
+from pet.errors import PetError, listing
+from pet.example import Example
 from pet.reporting.answers import answers_of
 from pet.reporting.evaluation import Evaluator, comparison, ensemble_metrics
 from pet.reporting.metrics import Predictions
 from pet.runtime.files import read_json, write_json
 from pet.runtime.observer import Observer
+from pet.steps.estimate import estimated
 from pet.steps.workspace import Workspace
 
 _AGREEMENT_ROWS = 500
@@ -66,9 +72,10 @@ def run(workspace: Workspace, params: Params, observer: Observer) -> None:
     teacher = Teacher(**read_json(workspace.combiners))
     classifier, answers = Classifier.load(workspace.classifier), {}
     metrics: dict[str, Any] = {"accuracy": None, "macro_f1": None}
+    on_pool, _ = classifier.model.score(splits.pool[:_AGREEMENT_ROWS], len(classifier.labels))
     if evaluator.test:
         predictions = _on_test(classifier, evaluator, observer)
-        answers = answers_of(predictions)
+        answers = answers_of(predictions) | {"examples": list(map(asdict, evaluator.test))}
         metrics = evaluator.classifier(predictions) | _students(predictions, evaluator, workspace)
         metrics["baselines"], models = _baselines(evaluator, workspace, params)
         if splits.monitor:
@@ -82,9 +89,15 @@ def run(workspace: Workspace, params: Params, observer: Observer) -> None:
             metrics["comparison"] = comparison(models)
             metrics["monitor_accuracy"] = metrics["comparison"]["classifier"]["accuracy"]
     else:
-        ours, _ = classifier.model.score(splits.pool[:_AGREEMENT_ROWS], len(classifier.labels))
         theirs = workspace.teacher_logits()[0][:_AGREEMENT_ROWS]
-        metrics["teacher_agreement"] = float((ours.argmax(1) == theirs.argmax(1)).mean())
+        metrics["teacher_agreement"] = float((on_pool.argmax(1) == theirs.argmax(1)).mean())
+    shipped = splits.space.decide(splits.space.probabilities(on_pool), classifier.threshold)
+    sizes = list(map(examples_of, generations[1:]))
+    found, left_out = estimated(workspace.head_inputs(), splits, params, sizes, shipped)
+    metrics |= found
+    answers["labeled"] = [row.key for row in splits.labeled]
+    if left_out and not evaluator.test:
+        answers["left_out"] = answers_of(left_out)
     untrained = {x.group: x.zero_shot_accuracy for x in generations[0] if x.reports_zero_shot}
     if splits.labeled:
         metrics["untrained_accuracy"] = untrained
@@ -102,3 +115,24 @@ def run(workspace: Workspace, params: Params, observer: Observer) -> None:
     write_json(
         workspace.metrics, metrics | ensemble_metrics(teacher, generations, evaluator, params.merge)
     )
+
+
+def answer_anew(
+    folder: Path, examples: list[dict[str, Any]], learnt: list[str]
+) -> list[dict[str, Any]]:
+    """Return a classifier's answers to another run's test rows, except those with a `learnt` key."""
+    classifier, skipped = Classifier.load(folder), set(learnt)
+    rows = [row for entry in examples if (row := Example(**entry)).key not in skipped]
+    if not rows:
+        raise PetError("It was trained on all of them.")
+    if missing := set(classifier.schema.fields) - set(rows[0].fields):
+        raise PetError(f"It reads other columns: {listing(sorted(missing))}.")
+    space = classifier.space
+    if (rows[0].labels is None, not rows[0].answers) != (space.exclusive, space.has_classes):
+        raise PetError("It is for another kind of task.")
+    probabilities = space.probabilities(classifier.score(rows)[0])
+    # A label that the classifier does not know gets a column, so that its rows count as mistakes.
+    unknown = sorted({label for row in rows for label in row.own_labels} - set(space.labels))
+    space = replace(space, labels=[*space.labels, *unknown])
+    probabilities = np.pad(probabilities, [(0, 0), (0, len(space.labels) - probabilities.shape[1])])
+    return list(answers_of(Predictions(space, rows, probabilities, classifier.threshold))["rows"])

@@ -7,6 +7,8 @@ from typing import Any
 from pet.config.params import Params
 from pet.data.splits import Splits
 from pet.ensemble.outputs import MemberOutput
+from pet.reporting.advice import PROJECT, Places
+from pet.reporting.figures import figures
 from pet.reporting.pages import report_page
 from pet.reporting.plots import plots
 from pet.reporting.pool_labels import pool_rows, write_pool_labels
@@ -55,8 +57,8 @@ def _provenance(
     }
 
 
-def run(workspace: Workspace, params: Params, observer: Observer) -> None:
-    """Write the pool's labels, the report, its plots and its page."""
+def run(workspace: Workspace, params: Params, observer: Observer, places: Places = PROJECT) -> None:
+    """Write the pool's labels, the report, its plots and its page, whose commands name `places`."""
     splits, generations = workspace.splits("labeled", "pool"), workspace.generations()
     rows = pool_rows(splits, workspace.piece("columns"), *workspace.teacher_logits())
     write_pool_labels(workspace.pool_labels, rows, splits, workspace.root, observer)
@@ -79,12 +81,14 @@ def run(workspace: Workspace, params: Params, observer: Observer) -> None:
     }
     write_json(workspace.report, stored)
     result = load_result(workspace)
-    drawn = plots(result)
+    drawn = figures(result)
     with atomic_write(workspace.plots) as folder:
-        for plot in drawn:
-            write_json(folder / f"{plot.name}.json", plot.rows)
+        for name, plotted in plots(result).items():
+            write_json(folder / f"{name}.json", plotted)
+        for name, svg in drawn.items():
+            (folder / f"{name}.svg").write_text(svg, encoding="utf-8")
     with atomic_write(workspace.page) as draft:
-        draft.write_text(report_page(result, drawn), encoding="utf-8")
+        draft.write_text(report_page(result, drawn, places), encoding="utf-8")
     observer.finished(result)
 
 

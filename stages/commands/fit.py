@@ -8,10 +8,13 @@ import typer
 
 from pet.api import fit_task
 from pet.config.task import Task
+from pet.reporting.advice import Places
+from pet.runtime.files import read_json
 
 from ..observer import RunObserver
 from ..options import Force, Overrides, Preset, params_for
 from ..project.originals import note_edited_originals
+from ..terminal import print_next_steps
 
 
 def fit(
@@ -30,4 +33,9 @@ def fit(
     description = Task.load(task).with_files(files)
     note_edited_originals(task)
     fit_task(description, params, out, RunObserver(params.task), force)
-    print(f"Label more texts with: pet predict {shlex.quote(str(out / 'classifier'))} FILE")
+    again = ["pet", "fit", task, "--out", out, *(["--preset", preset] if preset != "quick" else [])]
+    again += [f"--set={each}" for each in overrides or []]
+    again += [f"--{role}={path}" for role, path in files.items() if path]
+    texts = description.data.unlabeled or description.data.paths[0]
+    places = Places(out / "classifier", texts, task, shlex.join(map(str, again)))
+    print_next_steps(read_json(out / "metrics.json"), places, out / "report.html")

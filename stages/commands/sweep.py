@@ -13,9 +13,9 @@ import typer
 from pet.config.documents import read_yaml, validated
 from pet.config.params import Params, assign
 from pet.errors import PetError, listing
-from pet.reporting import pages
 from pet.reporting.comparing import Point, learning_curve, summary
 from pet.reporting.lines import printable
+from pet.reporting.pages import sweep_page
 from pet.runtime.files import write_json
 from pet.runtime.observer import Result
 
@@ -101,8 +101,7 @@ def sweep(
         ]
         write_json(path.with_suffix(".json"), rows)
         listed = [[*rows[0]], *([*map(str, row.values())] for row in rows)]
-        parts = [pages.table(table), pages.figure(curve), pages.table(listed)]
-        rewrite(path, pages.page(name, parts))
+        rewrite(path, sweep_page(name, table, curve, listed))
         print_table(table)
         contents = "each run and the learning curve" if curve else "each run"
         print(f"Mean ± sd in percent. {path} has {contents}.")
