@@ -5,11 +5,11 @@
 The first run keeps in STORE what each member's model makes of a case's pool, which is rows of the
 training file. A draw labels some of those rows, and the teacher is scored on the others. A linear
 head on the blank stands in for the cloze member. A design is `random:N`, with N examples drawn at
-random, or `even:N`, with N chosen examples of each label.
+random, `even:N`, with N examples of each label, or `clear:N`, which takes those from the clearer
+half of the label's texts.
 """
 
 import tempfile
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -17,16 +17,10 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from pet.arrays import Floats, Ints, softmax, standardized
+from pet.arrays import Floats, Ints, softmax
 from pet.config.params import Params
-from pet.config.schema import Schema
-from pet.data.label_space import LabelSpace
 from pet.data.splits import Splits
-from pet.ensemble.ipet import generation_sizes
-from pet.ensemble.outputs import MemberOutput
-from pet.ensemble.pseudo_labels import PseudoLabeler, SelfTraining
-from pet.ensemble.teacher import Teacher
-from pet.example import Example
+from pet.estimation.closed_form import Inputs, LinearRecipe, blank_splits, rows_of
 from pet.members.cloze import ClozeMember
 from pet.members.generation import linear_members
 from pet.runtime.observer import Observer
@@ -39,8 +33,6 @@ from . import ours
 from .cases import CASES, REAL, SIX, Draw, draw
 from .scoring import Answers, scores
 
-Inputs = dict[str, Floats]
-"""Each member's [rows, features + labels]: its features, followed by its zero-shot scores."""
 METRICS = ("macro_f1", "accuracy", "moved", "ece")
 
 
@@ -57,62 +49,42 @@ def _extract(name: str, data: Path) -> dict[str, Floats | Ints]:
     pool = context.splits.pool
     found = {x.name: np.asarray(x.encode_cached(pool, quiet, "")) for x in linear_members(context)}
     for member in ClozeMember.untrained(context):
-        found["cloze"] = member.blank_features(member.encode_cached(pool, quiet, ""))
+        found["cloze"] = member.head_inputs(member.encode_cached(pool, quiet, ""))
     return found | {
         "truth": np.array([rows.labels.index(rows.pool[x.line]["label"]) for x in pool])
     }
 
 
-def _labeled_rows(truth: Ints, design: str, seed: int) -> Ints:
+def trial(
+    inputs: Inputs, truth: Ints, design: str, seed: int
+) -> tuple[Inputs, Inputs, Splits, Ints]:
+    """Draw examples. Return their inputs, the other rows' inputs, the splits and those rows' labels."""
     kind, size = design.split(":")
-    order = np.random.default_rng(seed).permutation(len(truth))
-    if kind == "random":
-        return order[: int(size)]
+    order, targets = (
+        np.random.default_rng(seed).permutation(len(truth)),
+        np.eye(truth.max() + 1)[truth],
+    )
     each = [order[truth[order] == label] for label in np.unique(truth)]
-    return np.concatenate([own[: min(int(size), len(own) // 2)] for own in each])
-
-
-def teacher(labeled: Inputs, pool: Inputs, splits: Splits, params: Params) -> Floats:
-    """Return the teacher's logits on the pool, after iPET among linear heads."""
-    heads = {name: LinearHead(inputs, len(splits.space.labels)) for name, inputs in pool.items()}
-    fits = {
-        x: head.fit(labeled[x], splits.targets, len(splits.labeled)) for x, head in heads.items()
-    }
-    first = [
-        MemberOutput(x, 0, {"pool": said}, standardized(fit.leave_one_out, said))
-        for x, fit in fits.items()
-        for said in [fit.logits(pool[x])]
-    ]
-
-    def taught(labeler: PseudoLabeler) -> Iterator[MemberOutput]:
-        for output in first:
-            name, added = output.group, labeler((output.group, 0))
-            inputs = np.vstack([labeled[name], pool[name][list(added)]])
-            targets = np.vstack([splits.targets, splits.space.indicators([*added.values()])])
-            fit = heads[name].fit(inputs, targets, len(splits.labeled))
-            yield replace(output, logits={"pool": fit.logits(pool[name])})
-
-    generations, state = [first], SelfTraining()
-    for number, size in enumerate(generation_sizes(len(splits.labeled), params.ipet), 1):
-        labeler = PseudoLabeler(number, size, generations[-1], state, splits, params)
-        if (state := labeler.outlook()).stopped:
-            break
-        generations.append(list(taught(labeler)))
-    combiner = Teacher.fit(generations, splits, params.merge, params.calibrate).calibrated
-    return combiner.logits(generations[-1], "pool", splits)
+    if (
+        kind == "clear"
+    ):  # A text is clear if a head that learnt all the others is sure of its label.
+        own = next(iter(inputs.values()))
+        fit = LinearHead(own, targets.shape[1]).fit(own, targets, len(own))
+        sureness = (fit.leave_one_out * targets).sum(axis=1)
+        each = [rows[sureness[rows] >= np.median(sureness[rows])] for rows in each]
+    known = np.concatenate([rows[: min(int(size), len(rows) // 2)] for rows in each])
+    known = order[: int(size)] if kind == "random" else known
+    rest = order[~np.isin(order, known)]
+    splits = blank_splits(targets[known], len(rest))
+    return rows_of(inputs, known), rows_of(inputs, rest), splits, truth[rest]
 
 
 def _score(inputs: Inputs, truth: Ints, design: str, seed: int, params: Params) -> list[float]:
-    known = _labeled_rows(truth, design, seed)
-    rest = np.setdiff1d(np.arange(len(truth)), known)
-    labels = list(map(str, range(truth.max() + 1)))
-    examples = [Example("", {}, labels[label]) for label in truth[known]]
-    splits = Splits(
-        LabelSpace(labels), Schema(fields=[]), [], examples, [Example("", {})] * len(rest)
-    )
-    labeled, pool = ({name: x[rows] for name, x in inputs.items()} for rows in (known, rest))
-    answers = Answers(softmax(teacher(labeled, pool, splits, params)))
-    found = scores(answers, [{"label": labels[x]} for x in truth[rest]], Draw(labels, [], [], []))
+    labeled, pool, splits, answers = trial(inputs, truth, design, seed)
+    labels = splits.space.labels
+    logits = LinearRecipe(pool, len(labels), params).fit(labeled, splits).logits(pool)
+    judged = [{"label": labels[x]} for x in answers]
+    found = scores(Answers(softmax(logits)), judged, Draw(labels, [], [], []))
     return [100 * found[metric] for metric in METRICS]
 
 

@@ -120,7 +120,7 @@ def run(workspace: Workspace, params: Params, observer: Observer) -> None:
 def answer_anew(
     folder: Path, examples: list[dict[str, Any]], learnt: list[str]
 ) -> list[dict[str, Any]]:
-    """Return a classifier's answers to another run's test rows, except those with a `learnt` key."""
+    """Return a classifier's answers to another run's test rows, unless it `learnt` their keys."""
     classifier, skipped = Classifier.load(folder), set(learnt)
     rows = [row for entry in examples if (row := Example(**entry)).key not in skipped]
     if not rows:

@@ -13,7 +13,7 @@ import typer
 from pet.config.documents import read_yaml, validated
 from pet.config.params import Params, assign
 from pet.errors import PetError, listing
-from pet.reporting.comparing import Point, learning_curve, summary
+from pet.reporting.comparing import Point, learning_curve, score, summary
 from pet.reporting.lines import printable
 from pet.reporting.pages import sweep_page
 from pet.runtime.files import write_json
@@ -96,7 +96,7 @@ def sweep(
         table, curve = summary([*runs.values()]), learning_curve([*runs.values()])
         path = WORKSPACE.outputs / "sweeps" / f"{name}.html"
         rows = [
-            {"experiment": key, **point, **{x: result.metrics[x] for x in ("accuracy", "macro_f1")}}
+            {"experiment": key, **point, **{x: score(result, x) for x in ("accuracy", "macro_f1")}}
             for key, (point, result) in runs.items()
         ]
         write_json(path.with_suffix(".json"), rows)

@@ -1,11 +1,15 @@
 """Comparing two runs, and the runs of a sweep."""
 
 import json
+import shutil
 from pathlib import Path
+from statistics import fmean
 
 import pytest
-from support.toy import PATTERNS_ALONE, PLAIN_PET, ROOT, read_rows, write_rows
+from support.runs import NO_PATTERNS
+from support.toy import PATTERNS_ALONE, PLAIN_PET, ROOT, edit, read_rows, write_rows
 
+from pet import Classifier
 from pet.reporting.comparing import learning_curve, summary
 from pet.runtime.observer import Result
 
@@ -29,6 +33,27 @@ def test_compare_names_what_differs_and_pairs_the_rows(fit, pet):
     assert "holds no report.json" in pet("compare", "a", "data", status=2).err
 
 
+def test_runs_with_no_common_test_row_are_both_scored_on_the_newer_rows(fit, pet, tiny_model):
+    test, task = Path("data/toy/test.jsonl"), Path("tasks/toy.yaml").read_text()
+    edit("tasks/toy.yaml", f"  test: {test}\n", "")
+    fit(NO_PATTERNS | PLAIN_PET, out="a")
+    assert "no paired test" in pet("compare", "a", "a").out
+    Path("tasks/toy.yaml").write_text(task)
+    rows = read_rows(test)
+    write_rows(test, rows + read_rows("data/toy/labeled.jsonl")[:5])  # A has learnt these five.
+    student = shutil.copytree(tiny_model, "another")
+    fit(NO_PATTERNS | PLAIN_PET | {"distill.model": student}, out="b")
+    found = json.loads(pet("compare", "a", "b", "--json").out)
+    assert found["student"] == [tiny_model, "another"]
+    assert (found["paired"]["rows"], found["paired"]["test_rows_of"]) == (len(rows), "B")
+    for name, accuracy in zip("ab", found["paired"]["accuracy"], strict=True):
+        answers = Classifier.load(f"{name}/classifier").predict(rows)
+        assert accuracy == fmean(x == row["label"] for x, row in zip(answers, rows, strict=True))
+    assert "scored on those of A" in pet("compare", "b", "a").out
+    shutil.rmtree("a/classifier")
+    assert "A cannot answer B's test texts" in pet("compare", "a", "b").err
+
+
 def test_a_sweep_is_summarised_over_its_seeds():
     def run(labeled, seed, accuracy):
         metrics = {"accuracy": accuracy, "macro_f1": None, "rows": {"labeled": labeled}}
@@ -39,7 +64,7 @@ def test_a_sweep_is_summarised_over_its_seeds():
         ["10", "3", "60.0 ± 10.0", "not measured"],
         ["50", "1", "90.0", "not measured"],
     ]
-    assert learning_curve(runs).count("<circle") == 2
+    assert learning_curve(runs).count("Labelled texts") == 1
     assert learning_curve(runs[2:]) is None
 
 

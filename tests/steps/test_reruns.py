@@ -166,8 +166,8 @@ def test_a_stage_depends_on_all_the_code_that_its_step_imports():
 
 
 def test_an_edit_to_the_report_or_the_evaluation_reruns_no_other_stage():
-    sources = [*ROOT.glob("pet/reporting/*.py"), ROOT / "pet/steps/evaluate.py"]
-    for source in [*sources, ROOT / "pet/steps/report.py"]:
+    sources = [*ROOT.glob("pet/reporting/*.py"), *ROOT.glob("pet/estimation/*.py")]
+    for source in [*sources, *(ROOT / f"pet/steps/{x}.py" for x in ("evaluate", "report"))]:
         if source.name != "card.py":  # The card is saved as a part of the classifier.
             assert watchers(source) <= {"evaluate", "report"}, source
 
@@ -271,6 +271,7 @@ TASK_KEYS = {
     "data.unlabeled": ("data/toy/pool2.jsonl", "columns pool sources"),
     "data.test": ("data/toy/test2.jsonl", "sources test"),
     "data.reviewed": ("data/toy/sheet.jsonl", "columns labeled pool sources"),
+    "data.answers": ("data/toy/none.jsonl", ""),  # No answer yet; tests/labelling has some.
     "data.label_column": ("other", "columns labeled test"),
     "data.multi_label": (True, "labeled layout test"),
     "data.missing": ("axe", ""),  # No row has it; test_labels.py has rows that do.
