@@ -58,16 +58,14 @@ def _extract(name: str, data: Path) -> dict[str, Floats | Ints]:
 def trial(
     inputs: Inputs, truth: Ints, design: str, seed: int
 ) -> tuple[Inputs, Inputs, Splits, Ints]:
-    """Draw examples. Return their inputs, the other rows' inputs, the splits and those rows' labels."""
+    """Draw examples. Return their inputs, the pool's inputs, the splits and the pool's labels."""
     kind, size = design.split(":")
-    order, targets = (
-        np.random.default_rng(seed).permutation(len(truth)),
-        np.eye(truth.max() + 1)[truth],
-    )
+    order = np.random.default_rng(seed).permutation(len(truth))
+    targets = np.eye(truth.max() + 1)[truth]
     each = [order[truth[order] == label] for label in np.unique(truth)]
     if (
         kind == "clear"
-    ):  # A text is clear if a head that learnt all the others is sure of its label.
+    ):  # A text is clear if a head that learnt all the others is sure of it.
         own = next(iter(inputs.values()))
         fit = LinearHead(own, targets.shape[1]).fit(own, targets, len(own))
         sureness = (fit.leave_one_out * targets).sum(axis=1)
