@@ -1,6 +1,6 @@
 """Answers for the labelled rows, each from a run of the recipe that never saw the row."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
@@ -21,7 +21,6 @@ TRAINING_POOL = 512
 """Each fold trains with this much of the pool, or with more if there are many labels."""
 ANSWERED_POOL = 2000
 """Each fold answers for at most this much of the pool."""
-_SAMPLES = ("data", "random")
 
 
 @dataclass(frozen=True)
@@ -65,7 +64,7 @@ def cross_validate(
     texts = splits.pool[: min(map(len, pool.values()))]
     size = max(TRAINING_POOL, 2 * MIN_ROWS_PER_LABEL * labels)
     recipe = LinearRecipe(rows_of(pool, slice(size)), labels, params, sizes)
-    scored = _scored(splits)
+    scored = _scored(splits, lambda: recipe.fit(labeled, splits).random_sample)
     folds, teachers, left_out, probed = _folds(targets, scored), [], [], []
     for fold in folds:
         kept = np.setdiff1d(np.arange(len(targets)), fold)
@@ -94,11 +93,16 @@ def cross_validate(
     )
 
 
-def _scored(splits: Splits) -> Ints:
-    """Return the rows that can stand for the pool. One that was picked for its text only trains."""
+def _scored(splits: Splits, judge: Callable[[], float | None]) -> Ints:
+    """Return the rows that can stand for the pool. One that was picked for its text only trains.
+
+    Once enough rows were drawn at random, the data's own rows count only if they look random too.
+    """
     origins = np.array(splits.origins, str)
-    drawn = np.flatnonzero(origins == "random")
-    return drawn if len(drawn) >= MIN_SCORED else np.flatnonzero(np.isin(origins, _SAMPLES))
+    drawn, given = (np.flatnonzero(origins == origin) for origin in ("random", "data"))
+    if len(drawn) >= MIN_SCORED and len(given) and _random_sample(splits, given, judge()) < 0.5:
+        return drawn
+    return np.union1d(drawn, given)
 
 
 def _folds(targets: Floats, rows: Ints) -> list[Ints]:
