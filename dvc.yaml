@@ -84,7 +84,8 @@ stages:
     deps:
       [stages/pipeline.py, pet/arrays.py, pet/errors.py, pet/example.py, pet/config, pet/data,
        pet/runtime, pet/text, pet/models, pet/training, pet/ensemble, pet/members, requirements.txt,
-       pet/steps/workspace.py, pet/steps/merge.py, pet/classifier.py, pet/reporting/card.py,
+       pet/steps/workspace.py, pet/steps/merge.py, pet/classifier.py, pet/inference,
+       pet/reporting/card.py,
        outputs/prepared/layout.json, outputs/prepared/labeled.json, outputs/prepared/pool.json,
        outputs/prepared/descriptions.json, outputs/prepared/question.json,
        outputs/schedule/members.json, outputs/choice/patterns.json, outputs/choice/alpha.json,
@@ -102,7 +103,8 @@ stages:
     deps:
       [stages/pipeline.py, pet/arrays.py, pet/errors.py, pet/example.py, pet/config, pet/data,
        pet/runtime, pet/text, pet/models, pet/training, pet/ensemble, pet/members, requirements.txt,
-       pet/steps/workspace.py, pet/steps/distill.py, pet/classifier.py, pet/reporting/card.py,
+       pet/steps/workspace.py, pet/steps/distill.py, pet/classifier.py, pet/inference,
+       pet/reporting/card.py,
        outputs/prepared/layout.json, outputs/prepared/labeled.json, outputs/prepared/pool.json,
        outputs/schedule/distill.json, outputs/pretrained, outputs/teacher.safetensors,
        outputs/ensemble]
@@ -142,11 +144,11 @@ stages:
       [stages/pipeline.py, pet/arrays.py, pet/errors.py, pet/example.py, pet/config, pet/data,
        pet/runtime, pet/text, pet/models, pet/training, pet/ensemble, pet/members, requirements.txt,
        pet/steps/workspace.py, pet/steps/evaluate.py, pet/steps/estimate.py, pet/classifier.py,
-       pet/estimation, pet/reporting,
+       pet/inference, pet/estimation, pet/reporting,
        outputs/prepared/layout.json, outputs/prepared/labeled.json, outputs/prepared/pool.json,
        outputs/prepared/monitor.json, outputs/prepared/test.json, outputs/prepared/scoring.json,
        outputs/choice/alpha.json, outputs/generations, outputs/combiners.json,
-       outputs/teacher.safetensors, outputs/baselines, outputs/classifier, outputs/students]
+       outputs/baselines, outputs/classifier, outputs/students]
     params: [seed, ipet.teacher_share, ipet.selection, ipet.cap_quotas, merge]
     outs:
       - outputs/answers.json

@@ -63,9 +63,7 @@ def trial(
     order = np.random.default_rng(seed).permutation(len(truth))
     targets = np.eye(truth.max() + 1)[truth]
     each = [order[truth[order] == label] for label in np.unique(truth)]
-    if (
-        kind == "clear"
-    ):  # A text is clear if a head that learnt all the others is sure of it.
+    if kind == "clear":  # A text is clear if a head that learnt all the others is sure of it.
         own = next(iter(inputs.values()))
         fit = LinearHead(own, targets.shape[1]).fit(own, targets, len(own))
         sureness = (fit.leave_one_out * targets).sum(axis=1)

@@ -87,7 +87,9 @@ class Terminal(Lines):
             if labels[1 + _MOST_LABELS_SHOWN :]:
                 print(f"These are the {_MOST_LABELS_SHOWN} commonest labels. The report has all.")
             print_prose(by_label_key(metrics))
-        print_prose(*confusions(result), *remarks(metrics), *classifier_facts(metrics))
+        speeds = (record.usage.get("predicted_texts_per_s") for record in result.trainings)
+        facts = classifier_facts(metrics, next(filter(None, speeds), None))
+        print_prose(*confusions(result), *remarks(metrics), *facts)
         print_verdict(metrics)
 
 

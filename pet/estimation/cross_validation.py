@@ -131,5 +131,7 @@ def _probe(inputs: Floats, targets: Floats, kept: Ints) -> Floats:
     inputs = np.pad(inputs[:, :-labels], [(0, 0), (0, labels)])
     scores = LinearHead(inputs[kept], labels).fit(inputs[kept], targets[kept], len(kept))
     logits = scores.logits(inputs)
-    shifted: Floats = logits + (targets[kept] - logits[kept]).mean(axis=0)
+    intercept = (targets[kept] - logits[kept]).mean(axis=0)
+    # A few rows overstate how uneven the labels are, and the probe is more accurate with half.
+    shifted: Floats = logits + (intercept + intercept.mean()) / 2
     return shifted

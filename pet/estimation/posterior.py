@@ -57,6 +57,9 @@ class Estimate:
     """The accuracy of always giving the commonest answer."""
     probe: float | None = None
     """The accuracy of the plain linear head."""
+    chosen: bool = False
+    """Whether the rows that it rests on were chosen, rather than drawn at random."""
+    multi_label: bool = False
 
 
 def estimate(found: Validation, splits: Splits, shipped: Bools | None = None) -> Estimate:
@@ -100,6 +103,8 @@ def estimate(found: Validation, splits: Splits, shipped: Bools | None = None) ->
         f1=[Interval.of(own) for own in f1.T],
         majority=float(majority),
         probe=probe,
+        chosen=found.random_sample < 0.5,
+        multi_label=not exclusive,
     )
 
 

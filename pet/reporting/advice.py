@@ -52,12 +52,16 @@ def scored_answers(result: Result) -> dict[str, Any]:
     return dict(result.answers.get("left_out", result.answers))
 
 
+def _times(count: int) -> str:
+    return {1: "once", 2: "twice"}.get(count, f"{count:,} times")
+
+
 def confusions(result: Result) -> list[str]:
     """Say in one sentence which labels are most often mistaken for which, if any are."""
     answers = scored_answers(result)
     if not (found := answers.get("confusions")):
         return []
-    pairs = [f"“{x['label']}” for “{x['predicted']}” ({x['count']})" for x in found]
+    pairs = [f"“{x['label']}” for “{x['predicted']}” ({_times(x['count'])})" for x in found]
     listed = " and ".join(filter(None, [", ".join(pairs[:-1]), pairs[-1]]))
     wrong = sum(not row["right"] for row in answers["rows"])
     rows = (
@@ -65,7 +69,7 @@ def confusions(result: Result) -> list[str]:
     )
     return [
         f"Of the {len(answers['rows']):,} {rows}, it gets {wrong:,} wrong. "
-        f"Most often it takes {listed}."
+        f"Most often it mistakes {listed}."
     ]
 
 
@@ -89,8 +93,12 @@ def remarks(metrics: dict[str, Any]) -> list[str]:
     return told
 
 
-def classifier_facts(metrics: dict[str, Any]) -> list[str]:
-    """Say how closely the classifier follows its teacher."""
-    if "teacher_agreement" not in metrics:
+def classifier_facts(metrics: dict[str, Any], speed: float | None = None) -> list[str]:
+    """Give its size, any `speed` in texts a second, and how closely it follows its teacher."""
+    if "size_mb" not in metrics:
         return []
-    return [f"It gives its teachers' answer for {metrics['teacher_agreement']:.0%} of the texts."]
+    rate = f" and labels about {speed:,.0f} texts a second here" if speed else ""
+    return [
+        f"The classifier takes {metrics['size_mb']:,.0f} MB{rate}. It gives the same answer as the "
+        f"models that taught it for {metrics['teacher_agreement']:.0%} of the texts."
+    ]

@@ -1,11 +1,10 @@
 """The folder into which `pet fit` copies a finished run's results."""
 
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from pet.errors import PetError
 from pet.reporting.pool_labels import keep_edited
 from pet.runtime.files import locked, read_json, require_writable_folder
 from pet.runtime.observer import Observer
@@ -21,19 +20,12 @@ class ResultsFolder:
     def __init__(self, path: Path, force: bool) -> None:
         self._path, self._force = path, force
 
-    def require_replaceable(self, inputs: Iterable[Path]) -> None:
+    def require_replaceable(self, inputs: Sequence[Path]) -> None:
         """Raise a `PetError` if publishing would replace one of `inputs`, or the user's work."""
         require_writable_folder(self._path)
-        outputs = [(self._path / name).resolve() for name in (_CLASSIFIER, _POOL_LABELS, *_REPORTS)]
-        for path in inputs:
-            if any(path.resolve().is_relative_to(output) for output in outputs):
-                raise PetError(
-                    f"{path} is an input of this run, and its results would replace it. Give "
-                    f"another --out, or move it out of {self._path}."
-                )
-        require_replaceable(self._path / _CLASSIFIER, self._force, "classifier")
+        require_replaceable(self._path / _CLASSIFIER, self._force, "classifier", inputs)
         for name in (_POOL_LABELS, *_REPORTS):
-            require_replaceable(self._path / name, self._forced(name))
+            require_replaceable(self._path / name, self._forced(name), inputs=inputs)
 
     def publish(self, results: Iterable[Path], observer: Observer) -> None:
         """Copy every result beside its place first, and only then move them all in."""

@@ -8,7 +8,8 @@ from pet.estimation.posterior import Estimate, Interval
 USABLE = 0.7
 """A usable classifier's accuracy is surely above this, and its macro-F1 probably is."""
 ROWS_PER_LABEL = 10
-"""With fewer examples than this for each label, more are always asked for."""
+"""Chosen examples tend to be clear ones, so fewer than this for each label prove nothing."""
+_ALL_LABELS = "A text counts as right only if all its labels are."
 
 
 def labels_to_add(labeled: int, labels: int) -> int:
@@ -28,7 +29,7 @@ def judge(found: Estimate, labeled: int) -> dict[str, Any]:
         grade, verdict, more = "unknown", "Add a test file to learn how good it is.", 0
     elif accuracy is None or majority is None:
         grade, verdict = "unknown", f"Label about {more} more texts to learn how good it is."
-    elif accuracy.low > max(USABLE, majority) and (macro_f1 or accuracy).value >= USABLE:
+    elif _is_usable(found, accuracy, majority, labeled):
         grade, verdict, more = "usable", "This classifier is usable.", 0
     elif accuracy.low <= majority and not _beats_chance(macro_f1, found.shares):
         grade = "guessing"
@@ -37,6 +38,15 @@ def judge(found: Estimate, labeled: int) -> dict[str, Any]:
         grade = "label_more"
         verdict = f"Label about {more} more texts before you rely on this classifier."
     return {"grade": grade, "verdict": verdict, "label_more": more}
+
+
+def _is_usable(found: Estimate, accuracy: Interval, majority: float, labeled: int) -> bool:
+    if found.chosen and labeled < ROWS_PER_LABEL * len(found.shares):
+        return False
+    macro_f1 = found.macro_f1 or accuracy
+    if found.multi_label:  # Its accuracy asks for every label at once, so it falls as they grow.
+        return macro_f1.low > USABLE and _beats_chance(macro_f1, found.shares)
+    return accuracy.low > max(USABLE, majority) and macro_f1.value >= USABLE
 
 
 def _beats_chance(macro_f1: Interval | None, shares: list[Interval]) -> bool:
@@ -57,7 +67,8 @@ def verdict_of(metrics: dict[str, Any]) -> dict[str, Any]:
     labels = max(len(metrics.get("f1", {})), 2)
     even = [Interval(1 / labels, 0, 1)] * labels
     majority = metrics["baselines"]["majority"]["accuracy"]
-    return judge(Estimate(even, accuracy, macro_f1, majority=majority), labeled)
+    found = Estimate(even, accuracy, macro_f1, majority=majority, multi_label="micro_f1" in metrics)
+    return judge(found, labeled)
 
 
 def span(low: float, high: float) -> str:
@@ -80,12 +91,14 @@ def evidence(metrics: dict[str, Any]) -> list[str]:
         baselines += f", and a simple classifier (an embedding probe) {found['probe']:.0%}"
     told = [
         f"The classifier is right on about {found['accuracy']:.0%} of the texts (probably "
-        f"{span(found['accuracy_low'], found['accuracy_high'])}), as estimated from your "
+        f"{span(found['accuracy_low'], found['accuracy_high'])}), as estimated from "
         f"{found['rows']:,} labelled rows.",
         f"Its macro-F1, which counts every label equally, is about {found['macro_f1']:.0%} "
         f"({span(found['macro_f1_low'], found['macro_f1_high'])}).",
         f"{baselines}.",
     ]
+    if found["multi_label"]:
+        told.insert(1, _ALL_LABELS)
     if found["chosen"]:
         told.append(
             "These rows look chosen rather than drawn at random. If they are clearer cases than "
@@ -101,6 +114,8 @@ def _measured(metrics: dict[str, Any]) -> list[str]:
         f"(probably {span(metrics['accuracy_low'], metrics['accuracy_high'])} of all texts), "
         f"after learning from {rows['labeled']:,} labelled ones."
     ]
+    if "micro_f1" in metrics:
+        told.append(_ALL_LABELS)
     if metrics["macro_f1"] is not None:
         told.append(
             f"Its macro-F1, which counts every label equally, is {metrics['macro_f1']:.1%}."

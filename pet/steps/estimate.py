@@ -41,7 +41,7 @@ def estimated(
     validation = cross_validate(labeled, pool, splits, params, sizes, probe)
     found = estimate(validation, splits, compared)
     entries = _entries(found, splits)
-    entries["estimate"] |= {"rows": len(validation.rows), "chosen": validation.random_sample < 0.5}
+    entries["estimate"]["rows"] = len(validation.rows)
     entries["shares"] = _by_label(found.shares, "share", splits)
     examples = [splits.labeled[row] for row in validation.rows]
     left_out = Predictions(splits.space, examples, validation.probabilities, validation.threshold)
@@ -53,6 +53,7 @@ def _entries(found: Estimate, splits: Splits) -> dict[str, Any]:
     for name, interval in (("accuracy", found.accuracy), ("macro_f1", found.macro_f1)):
         entry |= zip((name, f"{name}_low", f"{name}_high"), interval or [None] * 3, strict=True)
     entry |= {"majority": found.majority, "probe": found.probe}
+    entry |= {"chosen": found.chosen, "multi_label": found.multi_label}
     entry["f1"] = _by_label(found.f1 or [], "f1", splits)
     return {"estimate": entry | judge(found, len(splits.labeled))}
 

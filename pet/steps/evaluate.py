@@ -24,8 +24,6 @@ from pet.runtime.observer import Observer
 from pet.steps.estimate import estimated
 from pet.steps.workspace import Workspace
 
-_AGREEMENT_ROWS = 500
-
 
 def _on_test(classifier: Classifier, evaluator: Evaluator, observer: Observer) -> Predictions:
     logits, shortened = classifier.model.score(evaluator.test, len(classifier.labels))
@@ -72,7 +70,6 @@ def run(workspace: Workspace, params: Params, observer: Observer) -> None:
     teacher = Teacher(**read_json(workspace.combiners))
     classifier, answers = Classifier.load(workspace.classifier), {}
     metrics: dict[str, Any] = {"accuracy": None, "macro_f1": None}
-    on_pool, _ = classifier.model.score(splits.pool[:_AGREEMENT_ROWS], len(classifier.labels))
     if evaluator.test:
         predictions = _on_test(classifier, evaluator, observer)
         answers = answers_of(predictions) | {"examples": list(map(asdict, evaluator.test))}
@@ -88,9 +85,8 @@ def run(workspace: Workspace, params: Params, observer: Observer) -> None:
             models["classifier"] = seen, predictions.take(range(len(splits.monitor)))
             metrics["comparison"] = comparison(models)
             metrics["monitor_accuracy"] = metrics["comparison"]["classifier"]["accuracy"]
-    else:
-        theirs = workspace.teacher_logits()[0][:_AGREEMENT_ROWS]
-        metrics["teacher_agreement"] = float((on_pool.argmax(1) == theirs.argmax(1)).mean())
+    metrics |= read_json(workspace.students / "classifier.json")
+    on_pool = load_file(workspace.students / "pool.safetensors")["logits"]
     shipped = splits.space.decide(splits.space.probabilities(on_pool), classifier.threshold)
     sizes = list(map(examples_of, generations[1:]))
     found, left_out = estimated(workspace.head_inputs(), splits, params, sizes, shipped)

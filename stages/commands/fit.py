@@ -6,7 +6,6 @@ from typing import Annotated
 
 import typer
 
-from pet.api import fit_task
 from pet.config.task import Task
 from pet.reporting.advice import Places
 from pet.runtime.files import read_json
@@ -28,6 +27,8 @@ def fit(
     force: Force = False,
 ) -> None:
     """Train a classifier in one process, with no DVC or git."""
+    from pet.api import fit_task  # No other command should wait for the pipeline to import.
+
     params = params_for(task, overrides, preset)
     files = {"labeled": labeled, "unlabeled": unlabeled, "test": test}
     description = Task.load(task).with_files(files)

@@ -111,7 +111,7 @@ def test_the_tutorial(environment):
     *steps, command, request = blocks("docs/tutorial.md", "bash")
     printed = shell("".join(steps), work, variables)
     project = work / "tickets"
-    assert "as estimated from your" in printed
+    assert "as estimated from" in printed
     assert json.loads((project / "metrics.json").read_text())["rows"]["test"] == 150
     assert (project / "onnx/model.int8.onnx").exists()
     assert not (project / "pet").exists()

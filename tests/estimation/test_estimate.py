@@ -79,6 +79,8 @@ def test_evenly_chosen_examples_do_not_make_the_shares_even():
     splits = blank_splits(splits.targets[even], len(truth))
     validation = cross_validate(rows_of(labeled, even), pool, splits, PARAMS)
     assert validation.random_sample < 0.5
+    assert judge(estimate(validation, splits), 29)["grade"] == "label_more"
+    assert judge(estimate(validation, splits), 30)["grade"] == "usable"
     shares = [each.value for each in estimate(validation, splits).shares]
     assert shares == pytest.approx(np.bincount(truth) / len(truth), abs=0.05)
     known = estimate(validation, replace(splits, shares=[0.5, 0.25, 0.25])).shares
