@@ -17,15 +17,16 @@ from pet.estimation.cross_validation import MIN_SCORED, Validation
 
 LEVEL = 0.9
 DRAWS = 1000
-ROW_WEIGHT = 0.7
+ROW_WEIGHT = 0.6
 """A cross-validated row counts as this much of a test row. The folds share their examples, so their
 mistakes are correlated, and each fold's teacher differs from the one that is shipped."""
 PRIOR_ROWS = 0.7
 """For each answer, the model's own probabilities count as this many labelled rows."""
-FLAT_ROWS = 0.1
-"""For each answer, this many more are spread over all labels, in case the model is too sure."""
+DOUBT = 0.1
+"""This part of those probabilities is spread over all labels, in case the model is too sure."""
 SHARE_ROWS = 4.0
 """Where the examples were chosen, the model's class prior counts as this many rows a label."""
+_SURE_ROWS = 1  # This many right answers, and as many wrong ones, are taken to be as expected.
 
 
 class Interval(NamedTuple):
@@ -80,7 +81,8 @@ def estimate(found: Validation, splits: Splits, shipped: Bools | None = None) ->
         majority, row_weights = shares.mean(axis=0).max(), truth @ weights.mean(axis=0)
     else:
         shares, f1 = _each_label(truth, decisions, found.pool, answers, rng)
-        accuracy = rng.beta(*(ROW_WEIGHT * x.sum() + 1 / 2 for x in (right, ~right)), size=DRAWS)
+        hits, misses = ROW_WEIGHT * right.sum(), ROW_WEIGHT * (~right).sum()
+        accuracy = rng.beta(hits + 1 / 2, misses + 1 / 2, DRAWS)
         commonest = np.unique(truth, axis=0, return_counts=True)[1].max(initial=0)
         majority, row_weights = commonest / max(len(truth), 1), np.ones(len(truth))
     intervals = [Interval.of(own) for own in shares.T]
@@ -130,15 +132,36 @@ def _posterior(
     """
     labels, given = truth.shape[1], answers.sum(axis=0)
     believed = (answers.T @ pool + TINY) / (given[:, None] + labels * TINY)
-    table = (ROW_WEIGHT * decisions.T) @ truth + PRIOR_ROWS * believed + FLAT_ROWS / labels
+    table = (ROW_WEIGHT * decisions.T) @ truth
+    corrections = _odds_corrections(table, believed.diagonal(), rng)
     answered = rng.dirichlet(given + 1 / 2, DRAWS)
     shares, hits = np.zeros((DRAWS, labels)), np.zeros((DRAWS, labels))
     for answer, counts in enumerate(table):  # One answer at a time keeps the memory linear.
-        cells = rng.standard_gamma(counts, (DRAWS, labels)) * weights + TINY**2
+        prior = np.tile(believed[answer], (DRAWS, 1))
+        prior[:, answer] *= corrections[:, answer]
+        prior = (1 - DOUBT) * prior / prior.sum(axis=1, keepdims=True) + DOUBT / labels
+        cells = rng.standard_gamma(counts + PRIOR_ROWS * prior) * weights + TINY**2
         cells *= (answered[:, answer] / cells.sum(axis=1))[:, None]
         shares += cells
         hits[:, answer] = cells[:, answer]
     return shares, 2 * hits / (shares + answered), hits.sum(axis=1)
+
+
+def _odds_corrections(table: Floats, believed: Floats, rng: np.random.Generator) -> Floats:
+    """Draw [draws, labels] factors by which the model misjudges the odds that an answer is right.
+
+    With many labels, most answers have few rows of their own, so each learns this from the others.
+    `table` counts the rows by answer and label, and `believed` is each answer's expected precision.
+    """
+
+    def excess(seen: Floats, expected: Floats) -> Floats:
+        seen, expected = (x.sum() - x + _SURE_ROWS for x in (seen, expected))
+        # All answers share one normal draw, since they learn from nearly the same rows.
+        ratios: Floats = seen / expected * np.exp(rng.normal(size=(DRAWS, 1)) / np.sqrt(seen))
+        return ratios
+
+    rows, right = table.sum(axis=1), table.diagonal()
+    return excess(right, rows * believed) / excess(rows - right, rows * (1 - believed))
 
 
 def _each_label(

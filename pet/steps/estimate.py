@@ -9,7 +9,7 @@ import numpy as np
 from pet.arrays import Bools, Floats
 from pet.config.params import Params
 from pet.data.splits import Splits
-from pet.estimation.closed_form import rows_of
+from pet.estimation.closed_form import Inputs, rows_of
 from pet.estimation.cross_validation import cross_validate
 from pet.estimation.posterior import Estimate, Interval, estimate
 from pet.reporting.metrics import Predictions
@@ -30,7 +30,8 @@ def estimated(
     """
     if not inputs:
         return _entries(Estimate([]), splits) | {"shares": {}}, None
-    labeled, pool = ({name: x[role] for name, x in inputs.items()} for role in ("labeled", "pool"))
+    labeled = {name: own["labeled"] for name, own in inputs.items()}
+    pool: Inputs = {name: own["pool"] for name, own in inputs.items()}
     compared: Bools | None = shipped[: min(map(len, pool.values()))]
     if not splits.unlabeled and len(splits.labeled) > len(shipped):
         # The labelled texts are the pool, and their first rows are no random sample of them.

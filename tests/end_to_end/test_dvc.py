@@ -224,7 +224,7 @@ def test_mlflow_holds_the_run(project):
     assert "seed" in member.data.params
     assert "loss_kl" in children["student"].data.metrics
     assert parent.data.metrics["generation_1/low"] == metrics["comparison"]["generation_1"]["low"]
-    assert re.search(r"Generation 1 +60 ", parent.data.tags["mlflow.note.content"])
+    assert re.search(r"Members of generation 1 +60 ", parent.data.tags["mlflow.note.content"])
     assert parent.data.tags["mlflow.source.git.commit"] == project.start
     assert sha256(project.root / "data/toy/pool.jsonl") in parent.data.tags["pet.data"]
     assert "torch" in json.loads(parent.data.tags["pet.libraries"])
@@ -233,7 +233,10 @@ def test_mlflow_holds_the_run(project):
     files = {
         x.path for each in (None, "plots") for x in client.list_artifacts(parent.info.run_id, each)
     }
-    assert {"report.html", "plots/confusion.svg", "plots/reliability.svg", "plots/losses"} <= files
+    assert {
+        "report.html",
+        *(f"plots/{x}.svg" for x in ("confusion", "reliability", "losses")),
+    } <= files
 
 
 def test_dvc_draws_the_plots(project):

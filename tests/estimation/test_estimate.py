@@ -103,6 +103,13 @@ def test_with_only_picked_rows_there_are_shares_but_no_accuracy():
     assert (found.accuracy, len(found.shares)) == (None, 3)
 
 
+def test_a_model_that_is_sure_of_many_labels_is_judged_by_its_answers():
+    labeled, pool, splits, _ = problem(40, 0, [1 / 60] * 60)
+    validation = cross_validate(labeled, pool, splits, PARAMS, sizes=[])
+    too_sure = replace(validation, pool=validation.pool_decisions.mean(axis=0))
+    assert estimate(too_sure, splits).accuracy.value < 0.1
+
+
 def test_one_fold_is_enough_for_thousands_of_rows():
     labeled, pool, splits, _ = problem(5000, 2)
     assert len(cross_validate(labeled, pool, splits, PARAMS).pool_decisions) == 1
