@@ -7,6 +7,7 @@ reading can be abandoned when the labels change, and their memory is free once t
 import multiprocessing
 import os
 import signal
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -26,6 +27,7 @@ from pet.runtime.observer import Observer
 QUEUED = 12
 """The texts of each kind that a refit picks. They last a quick labeller until the next one."""
 _POLL_SECONDS = 0.05
+_GRACE_SECONDS = 3
 _MOST_UNMEASURED = 5  # After so many answers, the estimate is renewed even if another has come.
 
 
@@ -62,6 +64,7 @@ class _Reporter(Observer):
 def _read(pipe: Connection, data: Dataset, others: list[Example], params: Params) -> None:
     """Send each view, and then None, or else the message of what went wrong."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent ends this process.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # Libraries then release what they hold.
     os.nice(10)
     with suppress(BrokenPipeError):  # The parent was killed.
         try:
@@ -185,6 +188,8 @@ class Background:
         except EOFError:
             raise PetError("The process that reads the texts stopped early.") from None
         finally:
+            process.terminate()
+            process.join(_GRACE_SECONDS)
             process.kill()
             process.join()
             ours.close()

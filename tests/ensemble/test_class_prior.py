@@ -85,3 +85,14 @@ def test_the_fit_is_finite_at_any_size(rows, examples, labels, scale, sampling, 
     )
     assert np.isfinite(pool @ fit.mixing + fit.offsets).all()
     assert fit.class_prior.sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("sampling", ["auto", "random", "chosen"])
+def test_how_a_row_was_found_decides_what_it_says_of_the_shares(sampling):
+    """The scores are noise, so only the counts can tell that the first label has 80%."""
+    rng, gold = np.random.default_rng(0), np.repeat([0, 1, 1], [80, 20, 60])
+    pool, out_of_fold = rng.normal(size=(1000, 2)), rng.normal(size=(160, 2))
+    origins = ["random"] * 100 + ["searched"] * 60
+    fit = fit_class_prior(pool, out_of_fold, np.eye(2)[gold], sampling, None, origins)
+    assert fit.class_prior[0] == pytest.approx(0.8, abs=0.05)
+    assert fit.random_sample is None
