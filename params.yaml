@@ -41,9 +41,13 @@ ipet:
 # The final classifier is one model, the student, which learns the members' answers for the pool
 # (knowledge distillation).
 distill:
-  model: auto                   # The student starts from this hub name or folder. `auto` chooses
-                                # one for your texts, `same` takes `model` from above, and `none`
-                                # keeps the members as the classifier.
+  size: small                   # `base` is the whole model, and `small` is about as accurate and
+                                # faster. `tiny` reads each word by itself, which is far faster
+                                # still, and less accurate.
+  model: auto                   # The student starts from this hub name or folder, which `small`
+                                # does not shorten. `auto` chooses one for your texts, `same` takes
+                                # `model` from above, and `none` keeps the members as the
+                                # classifier.
 
 # ---------- Few people need to change the settings below this line. ----------
 
@@ -52,16 +56,17 @@ distill:
   temperature: 2.0              # A higher value softens the members' and the student's
                                 # probabilities during training.
   gold: true                    # If true, the student also learns the labelled rows.
-  depth: all                    # The student keeps this many of the model's lowest layers, or
-                                # `all`. Fewer predict faster.
+  depth: auto                   # The student keeps this many of the model's lowest layers, or
+                                # `all`. With `auto`, its size decides. A tiny student keeps none in
+                                # any case.
   layers: auto                  # This many top layers train, or `all`. With `auto`, a layer that
-                                # sums up the text is added, and it trains with as many layers under
-                                # it as a small model has weights.
-  steps: 150                    # The student trains for at least this many steps.
+                                # sums up the text is added, and it trains with up to three layers
+                                # under it.
+  steps: 100                    # The student trains for at least this many steps.
   epochs: 1.0                   # It also makes at least this many passes over the pool.
-  batch_size: 16                # Each step of training learns from this many texts.
-  learning_rate: 0.0001         # This is the optimizer's (AdamW's) peak rate, from which it falls
+  learning_rate: 0.0002         # This is the optimizer's (AdamW's) peak rate, from which it falls
                                 # linearly.
+  batch_size: 16                # Each step of training learns from this many texts.
   warmup: 0.1                   # The rate rises over this fraction of the steps.
   weight_decay: 0.01            # This shrinks weights, but not biases or layer norms.
   max_grad_norm: 1.0            # Gradients are clipped to this norm.
@@ -76,7 +81,7 @@ calibrate: true                 # If true, the classifier's probabilities are sc
 # Linear members classify a text by its sentence embedding or by its words, with no pattern.
 embedding:
   model: auto                   # Each of these sentence encoders makes a member. Give `auto`,
-                                # `small`, `none`, or one or several hub names or folders.
+                                # `small`, `large`, `none`, or one or several hub names or folders.
   words: 500                    # One more member reads this many of the commonest words. 0 leaves
                                 # it out.
 
@@ -146,8 +151,8 @@ zero_shot:
 # This baseline shows how well `model` does when it trains on the labelled rows alone.
 supervised:
   enabled: true                 # If true, it is trained and measured on the test rows.
-  layers: 4                     # This many top layers train. `all` trains the whole model.
-  steps: 40                     # The model trains for at least this many steps.
+  layers: 2                     # This many top layers train. `all` trains the whole model.
+  steps: 30                     # The model trains for at least this many steps.
   epochs: 3.0                   # It also makes at least this many passes over the rows.
   batch_size: 16                # Each step of training learns from this many texts.
   learning_rate: 0.0001         # This is the optimizer's (AdamW's) peak rate, from which it falls

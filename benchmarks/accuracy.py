@@ -28,32 +28,18 @@ from .scoring import keep, kept, scores, tables
 RESULTS = Path(__file__).with_name("results.jsonl")
 TIMED = "ag_news_32"
 """Here training is timed, with nothing cached. Elsewhere, draws share their passes."""
-_LINEAR: dict[str, Any] = {"patterns": "none"}
-ABLATIONS: dict[str, dict[str, Any]] = {
-    "whole": {},
-    "linear": _LINEAR,
-    "linear, no instruction": _LINEAR | {"instruction.model": "none"},
-    "linear, no words": _LINEAR | {"embedding.words": 0},
-    "linear, wmean": _LINEAR | {"merge.reduction": "wmean"},
-    "linear, no shares": _LINEAR | {"merge.debias": False},
-    "linear, no fallback": _LINEAR | {"merge.fallback": False},
-    "linear, drawn": _LINEAR | {"ipet.selection": "drawn"},
-    "linear, no iPET": _LINEAR | {"ipet.generations": 0},
-}
-"""Each is scored on the pool, without a student, so that no test row decides what is kept."""
+SIZES = ("tiny", "base")
 PLAN = {
-    "quick": [name for name in CASES if name != TIMED],
+    "quick": list(CASES),
     "fast": [TIMED],
-    "setfit": [*SIX, TIMED],
+    "setfit": [TIMED],
     "no question": list(REAL),
     "best": ["ade", "complaints"],
     "classic": ["ag_news_0", "ag_news_10"],
     "release": list(REAL),
     "probe": [*REAL, *SIX, "go_emotions"],
     "supervised": list(SIX),
-    "suggested": list(SIX),
-    "random": list(SIX),
-} | {name: [*SIX, "ag_news_10"] for name in ABLATIONS}
+} | {size: list(REAL) for size in SIZES}
 
 
 def _params(preset: str = "quick", changes: dict[str, Any] | None = None) -> Params:
@@ -71,18 +57,12 @@ def _measure(name: str, method: str, rows: Draw, number: int, other: Path | None
     if other and method == "release":
         job = {"texts": rows.gold, "unlabeled": ours.texts(rows.pool), "test": rows.test}
         return release.scores(other, job | {"classes": rows.labels})
-    if method in ABLATIONS:
-        return scores(
-            ours.teacher(case, rows, _params("quick", ABLATIONS[method])), rows.pool, rows
-        )
     if method == "supervised":
         return scores(ours.supervised(case, rows, _params()), rows.test, rows)
     if method in ("setfit", "probe"):
         predict = getattr(peers, method)(rows, number)
-    elif method in ("suggested", "random"):
-        params = _params("fast")
-        more = ours.with_more_labels(case, rows, params if method == "suggested" else None, number)
-        predict = ours.classifier(case, more, params)
+    elif method in SIZES:
+        predict = ours.classifier(case, rows, _params("quick", {"distill.size": method}))
     elif method == "no question":
         predict = ours.classifier(replace(case, question=None), rows, _params())
     else:
@@ -114,7 +94,7 @@ def main(
                 if not done and (name in PLAN[way] or (case and method)):
                     with _empty_cache() if name == TIMED else nullcontext():
                         keep(results, key | _measure(name, way, rows, number, other))
-    print(tables([each for each in kept(results) if each["held_out"] == held_out], ABLATIONS))
+    print(tables([each for each in kept(results) if each["held_out"] == held_out]))
 
 
 if __name__ == "__main__":

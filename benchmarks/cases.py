@@ -72,6 +72,9 @@ CASES = (
             question="How many stars does this review give?",
             shares=(0.05, 0.05, 0.1, 0.2, 0.6),
         ),
+        "tnews": Case("tnews", each=16, test=2010, pool=1000, task="tasks/tnews.yaml"),
+        "rte": Case("rte", total=32, pool=500, random=True, task="tasks/rte.yaml"),
+        "boolq": Case("boolq", total=32, pool=500, test=400, random=True, task="tasks/boolq.yaml"),
         "go_emotions": Case("go_emotions", metric="macro_f1"),
     }
 )

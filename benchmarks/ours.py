@@ -1,9 +1,8 @@
-"""Our classifier, its ablations and its supervised baseline, on a draw."""
+"""Our classifier and its supervised baseline, on a draw."""
 
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,24 +12,19 @@ from pet.arrays import Floats, softmax
 from pet.config.params import Params
 from pet.config.task import Task
 from pet.data.dataset import Dataset, Role, Source, load_dataset
-from pet.ensemble.teacher import Teacher
 from pet.example import Example
 from pet.members.base import Context
 from pet.members.runner import Fit, Runner
 from pet.members.supervised import Supervised
 from pet.models.defaults import cloze_model
-from pet.runtime.files import read_json
 from pet.runtime.observer import Observer
 from pet.steps import distill
 from pet.steps.pipeline import run_members
 from pet.steps.prepare import prepare
-from pet.steps.suggest import suggest
 from pet.steps.workspace import Workspace
 
 from .cases import Case, Draw, Row
 from .scoring import Answers, Predictor
-
-MORE_LABELS = 32
 
 
 def texts(rows: list[Row]) -> list[Row]:
@@ -47,7 +41,7 @@ def dataset(case: Case, rows: Draw, test: bool = False) -> Dataset:
 
     sources = {role: source(role) for role in given if given[role]}
     return load_dataset(
-        task.model_copy(update={"labels": rows.labels, "question": case.question}),
+        task.model_copy(update={"labels": rows.labels, "question": case.question or task.question}),
         Observer(),
         sources,
     )
@@ -76,14 +70,6 @@ def classifier(case: Case, rows: Draw, params: Params) -> Predictor:
     return lambda test: Answers(trained.predict_proba(texts(test)), trained.threshold, notes)
 
 
-def teacher(case: Case, rows: Draw, params: Params) -> Answers:
-    """What the ensemble makes of the pool, which is rows of the training file."""
-    with _members(case, rows, params) as workspace:
-        return Answers(
-            _by_line(workspace.teacher_logits()[0], workspace.examples("pool"), len(rows.pool))
-        )
-
-
 def supervised(case: Case, rows: Draw, params: Params) -> Answers:
     split = params.split.model_copy(update={"monitor": "all"})
     params = params.model_copy(update={"split": split})
@@ -92,16 +78,3 @@ def supervised(case: Case, rows: Draw, params: Params) -> Answers:
     runner = Runner(Supervised(context, params.seed), context)
     logits = runner.logits("monitor", Fit(runner, "supervised", params.seed, {}, {}))
     return Answers(_by_line(logits, splits.monitor, len(rows.test)))
-
-
-def with_more_labels(case: Case, rows: Draw, params: Params | None, seed: int) -> Draw:
-    """The draw after a person has labelled what a run with `params` suggests, or rows at random."""
-    lines = np.random.default_rng(seed).permutation(len(rows.pool))[:MORE_LABELS].tolist()
-    if params:
-        with _members(case, rows, params) as workspace:
-            known = {row.key: row.line for row in workspace.examples("pool")}
-            context = workspace.context(workspace.splits("labeled", "pool"), params, Observer())
-            merged = Teacher(**read_json(workspace.combiners))
-            sheet = suggest(MORE_LABELS, merged, workspace.generations(), context)
-        lines = [known[row["text_id"]] for _, row in sheet if row["text_id"] in known]
-    return replace(rows, gold=rows.gold + [rows.pool[line] for line in lines])

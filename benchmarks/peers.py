@@ -11,7 +11,6 @@ from pet.arrays import Floats
 from .cases import Draw, text_of
 from .scoring import Answers, Predictor
 
-SETFIT_STEPS = 20
 MAX_LENGTH = 128
 
 
@@ -46,10 +45,9 @@ def probe(rows: Draw, seed: int) -> Predictor:
 
 
 def setfit(rows: Draw, seed: int) -> Predictor:
-    """The library's defaults on paraphrase-mpnet-base-v2, for at most SETFIT_STEPS steps."""
+    """The library's defaults on paraphrase-mpnet-base-v2, which train for one whole epoch."""
     from datasets import Dataset
     from setfit import SetFitModel, Trainer, TrainingArguments
-    from setfit.sampler import ContrastiveDataset
 
     model = SetFitModel.from_pretrained("sentence-transformers/paraphrase-mpnet-base-v2")
     model.model_body.max_seq_length = MAX_LENGTH
@@ -59,8 +57,6 @@ def setfit(rows: Draw, seed: int) -> Predictor:
         arguments = TrainingArguments(
             scratch, seed=seed, report_to="none", save_strategy="no", show_progress_bar=False
         )
-        epoch = len(ContrastiveDataset(texts, truth, False)) / arguments.embedding_batch_size
-        arguments.max_steps = SETFIT_STEPS if epoch > SETFIT_STEPS else -1
         data = Dataset.from_dict({"text": texts, "label": truth})
         Trainer(model, arguments, train_dataset=data).train()
     return lambda test: Answers(model.predict_proba([*map(text_of, test)], as_numpy=True))

@@ -1,7 +1,7 @@
 """Scores by scikit-learn, the same for every method, and the file that keeps them."""
 
 import json
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -83,8 +83,5 @@ def _table(results: list[Result], metric: str | None) -> str:
     return "\n".join(lines)
 
 
-def tables(results: list[Result], ablations: Collection[str]) -> str:
-    final = [result for result in results if result["method"] not in ablations]
-    ablated = [result for result in results if result["method"] in ablations]
-    metrics = (None, "moved", "ece", "seconds")
-    return "\n\n".join([*(_table(final, metric) for metric in metrics), _table(ablated, None)])
+def tables(results: list[Result]) -> str:
+    return "\n\n".join(_table(results, metric) for metric in (None, "moved", "ece", "seconds"))

@@ -1,8 +1,10 @@
-# The default recipe with a larger instruction model, and with the whole ensemble as the classifier.
+# The default recipe with larger models, and with the whole ensemble as the classifier.
 # It takes up to half an hour on two cores, and predicts far more slowly than a student.
 split:
   unlabeled: 1000
 distill:
   model: none
+embedding:
+  model: large
 instruction:
   model: large

@@ -15,6 +15,7 @@ ipet:
   start: 10
   cap_quotas: false
 distill:
+  size: base
   model: same
   gold: false
   layers: all

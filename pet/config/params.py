@@ -59,7 +59,7 @@ Teachers = Annotated[Fraction | Literal["all"], _either("a number above 0 and up
 Model = Annotated[str, Field(min_length=1)]
 Models = Annotated[
     Model | Annotated[list[Model], Field(min_length=1)],
-    _either("auto, small, none, a model's name or folder, or a list of those"),
+    _either("auto, small, large, none, a model's name or folder, or a list of those"),
 ]
 Alphas = Annotated[
     Fraction | Annotated[list[Fraction], Field(min_length=1)],
@@ -160,32 +160,39 @@ class Distill(Optimization):
     pool (knowledge distillation).
     """
 
+    size: Literal["tiny", "small", "base"] = "small"
+    """`base` is the whole model, and `small` is about as accurate and faster. `tiny` reads each
+    word by itself, which is far faster still, and less accurate."""
     model: Model = "auto"
-    """The student starts from this hub name or folder. `auto` chooses one for your texts, `same`
-    takes `model` from above, and `none` keeps the members as the classifier."""
+    """The student starts from this hub name or folder, which `small` does not shorten. `auto`
+    chooses one for your texts, `same` takes `model` from above, and `none` keeps the members as
+    the classifier."""
     repetitions: Size = 1
     """This many students train, each with its own seed. The first is the classifier."""
     temperature: Positive = 2.0
     """A higher value softens the members' and the student's probabilities during training."""
     gold: bool = True
     """If true, the student also learns the labelled rows."""
-    depth: Layers = "all"
-    """The student keeps this many of the model's lowest layers, or `all`. Fewer predict faster."""
+    depth: StudentLayers = "auto"
+    """The student keeps this many of the model's lowest layers, or `all`. With `auto`, its size
+    decides. A tiny student keeps none in any case."""
     layers: StudentLayers = "auto"
     """This many top layers train, or `all`. With `auto`, a layer that sums up the text is added,
-    and it trains with as many layers under it as a small model has weights."""
-    steps: Count = 150
+    and it trains with up to three layers under it."""
+    steps: Count = 100
     """The student trains for at least this many steps."""
     epochs: NonNegative = 1
     """It also makes at least this many passes over the pool."""
+    learning_rate: Positive = 2e-4
+    """This is the optimizer's (AdamW's) peak rate, from which it falls linearly."""
 
 
 class Embedding(_Section):
     """Linear members classify a text by its sentence embedding or by its words, with no pattern."""
 
     model: Models = "auto"
-    """Each of these sentence encoders makes a member. Give `auto`, `small`, `none`, or one or
-    several hub names or folders."""
+    """Each of these sentence encoders makes a member. Give `auto`, `small`, `large`, `none`, or
+    one or several hub names or folders."""
     words: Count = 500
     """One more member reads this many of the commonest words. 0 leaves it out."""
 
@@ -282,9 +289,9 @@ class Supervised(Optimization):
 
     enabled: bool = True
     """If true, it is trained and measured on the test rows."""
-    layers: Layers = 4
+    layers: Layers = 2
     """This many top layers train. `all` trains the whole model."""
-    steps: Count = 40
+    steps: Count = 30
     """The model trains for at least this many steps."""
     epochs: NonNegative = 3
     """It also makes at least this many passes over the rows."""

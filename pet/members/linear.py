@@ -38,7 +38,10 @@ class LinearMember(Member[Any]):
     def standardize(self, context: Context, identity: object) -> None:
         """Read the pool, scale the head's inputs by it, and start from the zero-shot scores."""
         self._pool_rows = pool = context.splits.pool
-        self._pool = self.read(pool, context.observer, f"Reading the pool texts for {self.name}")
+        # The cache has the pool as it was before `pet label` took rows from it.
+        whole, places = context.splits.whole_pool
+        read = self.read(whole, context.observer, f"Reading the pool texts for {self.name}")
+        self._pool = read if len(whole) == len(pool) else read[places]
         self._head = LinearHead(self._pool, len(context.splits.space.labels))
         self.identity = [identity, fingerprint([row.fields for row in pool]), self.fields]
         self._keep(self._fit(TrainingSet([], context.splits.targets[:0], 0, [])))

@@ -6,8 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.preprocessing import normalize
 
-from pet.arrays import Floats, unit_rows
+from pet.arrays import Floats
 from pet.example import Example
 from pet.members.base import Context, SavedEnsemble
 from pet.members.linear import LinearMember
@@ -53,7 +54,9 @@ class WordsMember(LinearMember):
     ) -> Floats:
         """Return which words each text holds, scaled to length 1. Its zero-shot scores are 0."""
         present = self._vectorizer(self._vocabulary).transform(self.texts(rows))
-        return np.pad(unit_rows(present.astype(np.float32).toarray()), [(0, 0), (0, self._labels)])
+        present.resize(len(rows), len(self._vocabulary) + self._labels)
+        scaled = normalize(present.astype(np.float32)) if len(rows) else present
+        return np.asarray(scaled.toarray(), np.float32)
 
     def save(self, folder: Path) -> dict[str, Any]:
         """Describe it by its vocabulary."""

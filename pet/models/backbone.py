@@ -182,13 +182,15 @@ def sequence_classifier(
 
     def build(source: Checkpoint, runtime: Runtime) -> SequenceClassifier:
         model = source.classifier(outputs, multi_label, seed)
-        if kept < whole:
+        if pooled:
+            add_pooling_layer(model, kept)
+        elif kept < whole:
             keep_lowest_layers(model, kept)
-        return SequenceClassifier(add_pooling_layer(model) if pooled else model, layers, runtime)
+        return SequenceClassifier(model, layers, runtime)
 
     if kept < whole and not architecture_of(checkpoint.config):
         raise PetError(
-            f"distill.depth cannot shorten {checkpoint.name!r}. Set it to all, or choose a "
-            f"{supported_names()} model."
+            f"distill.depth and distill.size cannot shorten {checkpoint.name!r}. Choose a "
+            f"{supported_names()} model, or set distill.depth to all."
         )
     return Backbone(checkpoint, layers, precision, build, depth=kept + 1 if pooled else kept)

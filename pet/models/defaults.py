@@ -142,8 +142,8 @@ def embedding_models(splits: Splits, params: Params, model: str, asks: bool) -> 
     wanted = params.embedding.model
     if wanted == "none" or len(splits.segments) > 1:
         return []
-    if wanted in ("auto", "small"):
-        english = ENCODERS[:1] if wanted == "small" or asks else ENCODERS
+    if wanted in ("auto", "small", "large"):
+        english = ENCODERS[:1] if wanted == "small" or (asks and wanted == "auto") else ENCODERS
         return suited(english, "embedding.model", model, splits.pool)
     return [wanted] if isinstance(wanted, str) else list(dict.fromkeys(wanted))
 

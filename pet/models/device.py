@@ -24,7 +24,7 @@ from pet.runtime.observer import Metrics, Observer
 _ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 HALF = {"bf16": torch.bfloat16, "fp16": torch.float16}
 CPU = torch.device("cpu")
-CPU_BF16 = any(torch.cpu.get_capabilities().get(x) for x in ("avx512_bf16", "amx_bf16"))
+_CPU_BF16 = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 _DEVICES = ("auto", "cpu", "cuda", "mps")
 
 
@@ -125,7 +125,7 @@ class Runtime:
 
     device: torch.device
     precision: Precision
-    """Never `auto`. Under `int8`, only frozen layers are quantized, and the rest is fp32."""
+    """Never `auto`. Under `int8`, frozen layers are quantized. The rest is bf16 or else fp32."""
     gpu_problem: str = field(default="", compare=False)
     """Why this machine's GPU is not used, if it has one that does not work."""
 
@@ -142,7 +142,7 @@ class Runtime:
             fastest = "bf16"
         elif device == "cuda" and torch.cuda.get_device_capability() >= (7, 0):
             fastest = "fp16"  # Older cards have no tensor cores.
-        elif has.get("avx512_bf16") or has.get("amx_bf16"):
+        elif has.get("amx_bf16"):  # Its products are so quick that quantizing would not pay.
             fastest = "bf16"
         precision = fastest if precision == "auto" else precision
         if precision == "int8" and not int8:
@@ -163,6 +163,11 @@ class Runtime:
         return f"{self.device.type}, {self.precision}"
 
     @property
+    def half(self) -> torch.dtype | None:
+        """The 16-bit type in which whatever is not quantized is computed, if there is one."""
+        return HALF.get("bf16" if self.precision == "int8" and _CPU_BF16 else self.precision)
+
+    @property
     def token_budget(self) -> int:
         """The most tokens in one forward pass: enough to fill a GPU, or to fit a CPU's cache."""
         if self.device.type == "cpu":
@@ -172,11 +177,14 @@ class Runtime:
         return 4096 if torch.is_grad_enabled() else 8192
 
     @contextmanager
-    def autocast(self) -> Iterator[None]:
-        """Run the block in this runtime's precision, with the attention kernels that suit it."""
-        half = HALF.get(self.precision)
+    def autocast(self, frozen: bool = False) -> Iterator[None]:
+        """Run the block in this runtime's precision, with the attention kernels that suit it.
+
+        `frozen` says that it runs frozen layers, which under `int8` take and give fp32.
+        """
+        half = None if frozen and self.precision == "int8" else self.half
         with (
-            torch.autocast(self.device.type, half) if half else nullcontext(),
+            torch.autocast(self.device.type, half, enabled=bool(half)),
             sdpa_kernel(_ATTENTION) if self.device.type == "cuda" else nullcontext(),
         ):
             yield

@@ -17,7 +17,7 @@ from pet.arrays import Floats, Ints
 from pet.errors import PetError
 from pet.models.batch import Ragged
 from pet.models.checkpoint import Checkpoint
-from pet.models.device import CPU_BF16, Runtime, put
+from pet.models.device import Runtime, put
 from pet.models.network import Advance, Network
 from pet.models.packed.encoder import calibration_input
 from pet.models.packed.t5 import PackedT5, has_packed_path
@@ -120,9 +120,8 @@ class InstructionModel(Network):
         if runtime.precision == "fp16":  # T5 overflows in it.
             runtime = replace(runtime, precision="fp32")
         packed = has_packed_path(model.config)
-        has_bf16 = runtime.precision == "bf16" or (runtime.precision == "int8" and CPU_BF16)
-        if has_bf16 and not packed:  # The stock path has no int8.
-            model = model.to(torch.bfloat16)
+        if runtime.half and not packed:  # The stock path has no int8.
+            model = model.to(runtime.half)
         super().__init__(model.requires_grad_(False), "all", runtime)
         self._t5 = PackedT5(self.model, runtime) if packed else None
         if self._t5 and runtime.precision == "int8":
@@ -164,7 +163,7 @@ class InstructionModel(Network):
         def packed_rows(group: list[int]) -> Tensor:
             assert self._t5
             tree = _prefix_tree(self.model.config.decoder_start_token_id, list(prompt.forks))
-            with self.runtime.autocast():
+            with self.runtime.autocast(frozen=True):
                 mean, states = self._t5([_as_tokens(inputs[index]) for index in group], tree)
             return torch.cat([states[:, 0], mean, self._scores(prompt, states.unbind(1))], dim=1)
 

@@ -23,8 +23,10 @@ def keep_lowest_layers(model: Any, depth: int) -> None:
 
 
 @torch.no_grad()
-def add_pooling_layer(model: Any) -> Any:
+def add_pooling_layer(model: Any, depth: int | None = None) -> Any:
     """Add a layer that does mean pooling to a model that has an adapter, and return the model.
+
+    With `depth`, only that many of the lowest layers stay under it, which may be none.
 
     Its queries are zero, so it attends to all tokens alike. Its values are its inputs, and its
     feed-forward block adds nothing.
@@ -32,7 +34,9 @@ def add_pooling_layer(model: Any) -> Any:
     architecture = architecture_of(model.config)
     assert architecture
     layers = architecture.layers(model.base_model)
-    layers.append(layer := deepcopy(layers[-1]))
+    layer = deepcopy(layers[:depth][-1] if depth != 0 else layers[0])
+    keep_lowest_layers(model, len(layers[:depth]))
+    layers.append(layer)
     model.config.num_hidden_layers += 1
     attention = architecture.attention(layer)
     query, _, value = attention.projections

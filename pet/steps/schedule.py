@@ -37,6 +37,8 @@ class Plan:
     instruction_model: str | None
     student: str | None
     """The student's model, unless the ensemble is the classifier."""
+    ships_teacher: bool | None
+    """Whether the ensemble is the classifier. With None, it is if no student could learn it."""
     precision: Precision
     """That of the members."""
 
@@ -89,7 +91,11 @@ def plan(splits: Splits, patterns: list[Pattern], params: Params) -> Plan:
         # The members are then the classifier, so they learn in the precision that it predicts in.
         precision = "fp32" if precision in ("auto", "int8") else precision
     student = student_model(splits, params, model, encoders)
-    return Plan(sizes, candidates, kept, model, encoders, asked, student, precision)
+    # Only the instruction model can reason about how two texts relate.
+    relates = asked and not weak and sum(map(len, splits.segments)) > 1
+    chooses = params.distill.model == "auto" and params.distill.size != "tiny"
+    ships = None if relates and chooses and params.distill.repetitions == 1 else not student
+    return Plan(sizes, candidates, kept, model, encoders, asked, student, ships, precision)
 
 
 def _revisions(names: Iterable[str], setting: str = "model") -> dict[str, str]:
@@ -107,7 +113,7 @@ def run(workspace: Workspace, params: Params, observer: Observer) -> None:
     names = ("model", "encoders", "instruction_model", "precision")
     files: dict[str, object] = {
         "members": {name: getattr(found, name) for name in names} | {"revisions": members},
-        "ensemble": not found.student,
+        "ensemble": found.ships_teacher,
         "distill": _revisions(filter(None, [found.student]), "distill.model"),
     }
     for name, models in (("zero_shot", cloze), ("supervised", [found.model])):

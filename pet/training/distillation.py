@@ -7,12 +7,12 @@ import numpy as np
 import torch
 
 from pet.arrays import Floats, answered, sigmoid
-from pet.config.params import Params
+from pet.config.params import Distill, Params
 from pet.data.splits import Splits
 from pet.ensemble.calibration import inverse_temperature_for, shift_for, threshold_for
 from pet.errors import PetError
 from pet.models.architectures import architecture_of
-from pet.models.backbone import sequence_classifier
+from pet.models.backbone import Layers, sequence_classifier
 from pet.models.checkpoint import Checkpoint
 from pet.models.frozen import with_frozen
 from pet.models.scorers.base import Head
@@ -23,17 +23,33 @@ from pet.runtime.observer import Observer, Training
 from pet.text.tokens import fingerprint_views, flat, shortened
 from pet.training.head_initialization import initialize_head
 from pet.training.loop import train
-from pet.training.objectives import Term, distillation, label_loss, target_loss
+from pet.training.objectives import Term, distillation, every, label_loss, target_loss
 from pet.training.resumption import CachedResumption
 
-_TRAINED_WEIGHTS = 11e6
-"""`distill.layers: auto` trains about this many weights: the top half of a small encoder."""
+_TRAINED_WEIGHTS = 5.5e6
+"""`distill.layers: auto` trains about this many weights: three layers of a small encoder."""
+_SMALL_DEPTH = 8
+_WORD_RATE = 15
+"""A tiny student's learning rate is this much higher, since each word is seldom seen."""
+_LABELED_PERIOD = 4
+"""The smaller set of rows joins one step in this many, since a pass has a high fixed cost."""
 _CALIBRATION_ROWS = 1000
 
 
-def _trained_layers(config: Any) -> int:
-    """Return how many layers fit the budget. One has twelve times its width squared in weights."""
-    return int(min(_TRAINED_WEIGHTS // (12 * config.hidden_size**2), config.num_hidden_layers))
+def _shape(config: Any, settings: Distill, one_text: bool) -> tuple[Layers, Layers, bool]:
+    """Return how many layers are kept, how many train, and whether a pooling layer is added."""
+    if settings.size == "tiny":
+        return 0, "all", True
+    shortens = architecture_of(config) is not None
+    depth, layers = settings.depth, settings.layers
+    if depth == "auto":
+        small = settings.size == "small" and settings.model == "auto"
+        depth = _SMALL_DEPTH if small and shortens else "all"
+    if layers != "auto":
+        return depth, layers, False
+    pooled = one_text and shortens
+    fitting = _TRAINED_WEIGHTS // (12 * config.hidden_size**2)  # What one layer has.
+    return depth, int(np.clip(fitting, 1, config.num_hidden_layers)) + pooled, pooled
 
 
 @dataclass(frozen=True)
@@ -97,13 +113,10 @@ class Distillation:
         self._observer = observer
         self._name = f"student {repetition}" if repetition else "student"
         self._seed = derive_seed(params.seed, "student", *filter(None, [repetition]))
-        splits, layers = data.splits, params.distill.layers
-        one_text = len(splits.segments) == 1
-        pooled = layers == "auto" and one_text and architecture_of(checkpoint.config) is not None
-        if layers == "auto":
-            layers = _trained_layers(checkpoint.config) + int(pooled)
+        splits = data.splits
+        depth, layers, pooled = _shape(checkpoint.config, params.distill, len(splits.segments) == 1)
         self._backbone = sequence_classifier(
-            checkpoint, splits, layers, params.precision, self._seed, pooled, params.distill.depth
+            checkpoint, splits, layers, params.precision, self._seed, pooled, depth
         )
         self._encoder = checkpoint.encoder(params.max_length)
         title = f"Reading the texts with {checkpoint.public_name}"
@@ -113,7 +126,7 @@ class Distillation:
             )
             for rows in (splits.unlabeled, splits.labeled)
         )
-        if pooled and self._pool:
+        if pooled and self._pool and len(splits.schema.outputs(splits.space.labels)) > 1:
             network = self._backbone.network
             states = network.pooled_states(flat(self._pool + self._labeled))
             initialize_head(network, states, data.regression_targets())
@@ -129,11 +142,15 @@ class Distillation:
         """Train and calibrate it, and return the student, its record and its threshold."""
         settings, splits = self._params.distill, self._data.splits
         network = self._backbone.network
+        if settings.size == "tiny":
+            network.train_only(network.model.get_input_embeddings(), network.output_layer)
+            rate = _WORD_RATE * settings.learning_rate
+            settings = settings.model_copy(update={"learning_rate": rate})
         head = Head(network, len(splits.space.labels))
         truth, on_labeled = target_loss(splits.targets, splits.space.exclusive)
         on_pool = distillation(settings.temperature, not splits.space.exclusive)
-        # The larger set fills a batch. The other joins in proportion, with a row a step at least,
-        # and every row of a step counts the same.
+        # The larger set fills a batch. The other joins in proportion, with a row a step at least
+        # on average, and every row counts the same.
         terms, largest = [], max(len(self._pool), len(self._labeled))
         for name, rows, targets, loss in (
             ("kl", self._pool, torch.tensor(self._data.logits), on_pool),
@@ -141,9 +158,10 @@ class Distillation:
         ):
             if rows:
                 rate = max(1, round(settings.batch_size * len(rows) / largest))
+                period = _LABELED_PERIOD if _LABELED_PERIOD * rate <= settings.batch_size else 1
                 rng = np.random.default_rng(derive_seed(self._seed, name))
-                steps = label_loss(head, rows, targets, loss, rate, rng)
-                terms.append(Term(name, rate / settings.batch_size, steps))
+                steps = label_loss(head, rows, targets, loss, period * rate, rng)
+                terms.append(Term(name, period * rate / settings.batch_size, every(period, steps)))
         record = self._record()
         length, resumption = settings.length(largest), CachedResumption(record)
         train(network, terms, settings, length, self._seed, record, self._observer, resumption)

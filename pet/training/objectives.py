@@ -78,6 +78,13 @@ def _batches(size: int, rate: float, rng: np.random.Generator) -> Iterator[list[
         yield list(islice(stream, math.ceil((step + 1) * rate) - math.ceil(step * rate)))
 
 
+def every(period: int, steps: Steps) -> Steps:
+    """Yield the steps with empty ones between them, so that one in `period` has a loss."""
+    for step in steps:
+        yield step
+        yield from [partial(iter, ())] * (period - 1)
+
+
 def label_loss(
     scorer: Scorer,
     examples: Sequence[Views],

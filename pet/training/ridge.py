@@ -65,7 +65,9 @@ class LinearHead:
         self._score_mean = standardizer.mean
         self._score_map = (np.eye(labels) - 1 / labels) / standardizer.deviation / np.sqrt(labels)
         self._feature_mean = features.sum(axis=0, dtype=float) / max(len(features), 1)
-        variances = np.square(features - self._feature_mean).sum(axis=0) / max(len(features), 1)
+        parts = np.array_split(features, 1 + len(features) // 1000)  # To keep the copies small.
+        squares = np.sum([np.square(x - self._feature_mean).sum(axis=0) for x in parts], axis=0)
+        variances = squares / max(len(features), 1)
         # A few dimensions of a language model dwarf the rest, so each is scaled by its deviation.
         # Adding the mean variance keeps rare words and dead dimensions from being magnified.
         damped = variances + variances.mean() + TINY

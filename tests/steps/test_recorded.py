@@ -59,7 +59,7 @@ def run(case, model):
     fit_task(Task.parse(task | {"data": FILES}, case), params, Path("out"), seen := Recorder())
     with open("out/pool_labels.csv") as file:
         pool = list(csv.DictReader(file))[:12]
-    metrics, classifier = seen.result.metrics, Classifier.load("out/classifier")
+    metrics, classifier = seen.result.metrics, Classifier.load("out/classifier", "fp32")
     return {
         **{
             f"loss of {each.name.replace(Path(model).name, 'tiny')}": [

@@ -19,7 +19,8 @@ from support.toy import (
     write_rows,
 )
 
-from pet import Classifier
+from pet import Classifier, PetError
+from pet.training.learnability import is_learnable
 
 pytestmark = pytest.mark.filterwarnings("ignore:Shortened 1 text")
 LINEAR = NO_PATTERNS | PLAIN_PET
@@ -96,3 +97,34 @@ def test_predict_abstains_under_the_threshold(fit, pet):
     classifier = Classifier.load("out/classifier")
     assert classifier.predict(read_rows(TEST), threshold=0.9) == [line["label"] for line in lines]
     assert "from 0 to 1" in pet("predict", "out/classifier", TEST, "--threshold=80", status=2).err
+
+
+def test_each_size_is_a_stock_model_with_its_own_depth(fit, monkeypatch):
+    monkeypatch.setattr("pet.training.distillation._SMALL_DEPTH", 2)
+    texts = [row["text"] for row in read_rows(TEST)]
+    for size, layers in (("base", 4), ("small", 3), ("tiny", 1)):
+        assert fit(LINEAR | {"distill.size": size}).result.metrics["accuracy"] > 0.6
+        stock = transformers.pipeline("text-classification", "out/classifier")
+        assert stock.model.config.num_hidden_layers == layers
+        ours = Classifier.load("out/classifier", "fp32").predict_proba(texts)
+        assert ours.max(axis=1) == pytest.approx([x["score"] for x in stock(texts)], abs=1e-4)
+
+
+def test_a_model_that_the_user_names_is_not_shortened(fit, monkeypatch, tiny_model):
+    monkeypatch.setattr("pet.training.distillation._SMALL_DEPTH", 2)
+    fit(LINEAR | {"distill.model": tiny_model})
+    assert json.loads(Path("out/classifier/config.json").read_text())["num_hidden_layers"] == 4
+
+
+def test_a_tiny_student_needs_a_model_that_can_be_shortened(fit):
+    with pytest.raises(PetError, match=r"distill\.size cannot shorten"):
+        fit(LINEAR | {"distill.size": "tiny", "distill.model": other_model("distilbert")})
+
+
+def test_a_teacher_is_learnable_only_from_embeddings_that_predict_it():
+    rng = np.random.default_rng(0)
+    inputs, other = rng.normal(size=(2, 300, 12))
+    teacher = inputs[:, :10] @ rng.normal(size=(10, 2))
+    assert is_learnable({"embedding a": {"pool": inputs}}, teacher)
+    assert not is_learnable({"embedding a": {"pool": other}, "asked": {"pool": inputs}}, teacher)
+    assert not is_learnable({}, teacher)

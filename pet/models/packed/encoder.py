@@ -70,8 +70,9 @@ class PackedEncoder:
 
     def lower(self, batch: Batch) -> Tensor:
         """Return the output of the embeddings and the frozen layers, [tokens, hidden]."""
-        self._prepare()
-        return self._run(self._frozen, self.architecture.embed(self._base, batch), batch)
+        with self._runtime.autocast(frozen=True):
+            self._prepare()
+            return self._run(self._frozen, self.architecture.embed(self._base, batch), batch)
 
     def __call__(self, batch: Batch) -> Tensor:
         """Return the last layer's output at the read positions, [reads, hidden]."""
