@@ -44,13 +44,13 @@ distill:
   size: small                   # `base` is the whole model, and `small` is about as accurate and
                                 # faster. `tiny` reads each word by itself, which is far faster
                                 # still, and less accurate.
+
+# ---------- Few people need to change the settings below this line. ----------
+
   model: auto                   # The student starts from this hub name or folder, which `small`
                                 # does not shorten. `auto` chooses one for your texts, `same` takes
                                 # `model` from above, and `none` keeps the members as the
                                 # classifier.
-
-# ---------- Few people need to change the settings below this line. ----------
-
   repetitions: 1                # This many students train, each with its own seed. The first is the
                                 # classifier.
   temperature: 2.0              # A higher value softens the members' and the student's

@@ -20,7 +20,7 @@ _HEAD = """\
 # The settings of this project. After a change, `dvc repro` reruns only the stages that it affects.
 # `pet use TASK --preset NAME` sets a preset's values, and keeps these comments.
 """
-_LAST_COMMON_KEY = "distill.model"
+_LAST_COMMON_KEY = "distill.size"
 _DIVIDER = "# ---------- Few people need to change the settings below this line. ----------"
 
 

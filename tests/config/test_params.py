@@ -32,7 +32,7 @@ def test_the_keys_that_people_change_come_first():
     top, _ = params_text(Params()).split("Few people need to change")
     keys = list(flatten(YAML(typ="safe").load(top)))
     assert keys[:5] == ["task", "seed", "model", "max_length", "patterns"]
-    assert {"split.labeled", "ipet.generations", "distill.model"} < set(keys)
+    assert {"split.labeled", "ipet.generations", "distill.size"} < set(keys)
     assert len(keys) <= 16
 
 

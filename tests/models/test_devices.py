@@ -176,7 +176,9 @@ def test_in_fp16_every_step_updates_the_weights(toy, tiny_model, old_card, monke
     # This scale overflows on a tiny model as the default one does on a real model.
     monkeypatch.setattr(torch.amp, "GradScaler", partial(torch.amp.GradScaler, "cpu", 2.0**22))
     with StandIn("cuda"):
-        monkeypatch.setattr(torch, "autocast", lambda _, *a, real=torch.autocast: real("cpu", *a))
+        monkeypatch.setattr(
+            torch, "autocast", lambda _, *a, real=torch.autocast, **k: real("cpu", *a, **k)
+        )
         fitted(tiny_model, **{"ipet.generations": 0, "supervised.steps": 4})
     assert "on cuda, fp16" in capsys.readouterr().err
     assert any(overflows)
