@@ -3,8 +3,8 @@
     python -m benchmarks.estimate coverage STORE/*.npz [--design random:40] [--draws 20]
     python -m benchmarks.estimate seconds
 
-The files and the designs are those of `benchmarks.offline`. The truth is the score, on all the
-other rows, of a teacher that learnt every example and the whole pool.
+The files are those that `benchmarks.offline` stores. The truth is the score, on all the other rows,
+of a teacher that learnt every example and the whole pool.
 """
 
 from collections import Counter
@@ -23,7 +23,7 @@ from pet.estimation.cross_validation import TRAINING_POOL, cross_validate
 from pet.estimation.posterior import Interval, estimate
 from pet.reporting.verdict import judge
 
-from .offline import trial
+from .designs import trial
 
 app = typer.Typer()
 PARAMS = Params.from_preset("quick")

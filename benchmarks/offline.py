@@ -4,9 +4,7 @@
 
 The first run keeps in STORE what each member's model makes of a case's pool, which is rows of the
 training file. A draw labels some of those rows, and the teacher is scored on the others. A linear
-head on the blank stands in for the cloze member. A design is `random:N`, with N examples drawn at
-random, `even:N`, with N examples of each label, or `clear:N`, which takes those from the clearer
-half of the label's texts.
+head on the blank stands in for the cloze member. `benchmarks.designs` explains the designs.
 """
 
 import tempfile
@@ -19,18 +17,17 @@ import typer
 
 from pet.arrays import Floats, Ints, softmax
 from pet.config.params import Params
-from pet.data.splits import Splits
-from pet.estimation.closed_form import Inputs, LinearRecipe, blank_splits, rows_of
+from pet.estimation.closed_form import Inputs, LinearRecipe
 from pet.members.cloze import ClozeMember
 from pet.members.generation import linear_members
 from pet.runtime.observer import Observer
 from pet.steps import prepare, schedule
 from pet.steps.workspace import Workspace
-from pet.training.ridge import LinearHead
 from stages.options import parse_overrides
 
 from . import ours
 from .cases import CASES, REAL, SIX, Draw, draw
+from .designs import trial
 from .scoring import Answers, scores
 
 METRICS = ("macro_f1", "accuracy", "moved", "ece")
@@ -53,26 +50,6 @@ def _extract(name: str, data: Path) -> dict[str, Floats | Ints]:
     return found | {
         "truth": np.array([rows.labels.index(rows.pool[x.line]["label"]) for x in pool])
     }
-
-
-def trial(
-    inputs: Inputs, truth: Ints, design: str, seed: int
-) -> tuple[Inputs, Inputs, Splits, Ints]:
-    """Draw examples. Return their inputs, the pool's inputs, the splits and the pool's labels."""
-    kind, size = design.split(":")
-    order = np.random.default_rng(seed).permutation(len(truth))
-    targets = np.eye(truth.max() + 1)[truth]
-    each = [order[truth[order] == label] for label in np.unique(truth)]
-    if kind == "clear":  # A text is clear if a head that learnt all the others is sure of it.
-        own = next(iter(inputs.values()))
-        fit = LinearHead(own, targets.shape[1]).fit(own, targets, len(own))
-        sureness = (fit.leave_one_out * targets).sum(axis=1)
-        each = [rows[sureness[rows] >= np.median(sureness[rows])] for rows in each]
-    known = np.concatenate([rows[: min(int(size), len(rows) // 2)] for rows in each])
-    known = order[: int(size)] if kind == "random" else known
-    rest = order[~np.isin(order, known)]
-    splits = blank_splits(targets[known], len(rest))
-    return rows_of(inputs, known), rows_of(inputs, rest), splits, truth[rest]
 
 
 def _score(inputs: Inputs, truth: Ints, design: str, seed: int, params: Params) -> list[float]:

@@ -20,10 +20,10 @@ DRAWS = 1000
 ROW_WEIGHT = 0.6
 """A cross-validated row counts as this much of a test row. The folds share their examples, so their
 mistakes are correlated, and each fold's teacher differs from the one that is shipped."""
-PRIOR_ROWS = 0.7
+PRIOR_ROWS = 0.6
 """For each answer, the model's own probabilities count as this many labelled rows."""
-DOUBT = 0.1
-"""This part of those probabilities is spread over all labels, in case the model is too sure."""
+FLAT_ROWS = 0.6
+"""This many more are spread over the whole confusion matrix, in case the model is too sure."""
 SHARE_ROWS = 4.0
 """Where the examples were chosen, the model's class prior counts as this many rows a label."""
 _SURE_ROWS = 1  # This many right answers, and as many wrong ones, are taken to be as expected.
@@ -139,8 +139,8 @@ def _posterior(
     for answer, counts in enumerate(table):  # One answer at a time keeps the memory linear.
         prior = np.tile(believed[answer], (DRAWS, 1))
         prior[:, answer] *= corrections[:, answer]
-        prior = (1 - DOUBT) * prior / prior.sum(axis=1, keepdims=True) + DOUBT / labels
-        cells = rng.standard_gamma(counts + PRIOR_ROWS * prior) * weights + TINY**2
+        prior = PRIOR_ROWS * prior / prior.sum(axis=1, keepdims=True) + FLAT_ROWS / labels**2
+        cells = rng.standard_gamma(counts + prior) * weights + TINY**2
         cells *= (answered[:, answer] / cells.sum(axis=1))[:, None]
         shares += cells
         hits[:, answer] = cells[:, answer]

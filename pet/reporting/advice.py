@@ -97,8 +97,9 @@ def classifier_facts(metrics: dict[str, Any], speed: float | None = None) -> lis
     """Give its size, any `speed` in texts a second, and how closely it follows its teacher."""
     if "size_mb" not in metrics:
         return []
+    size = max(metrics["size_mb"], 1)
     rate = f" and labels about {speed:,.0f} texts a second here" if speed else ""
     return [
-        f"The classifier takes {metrics['size_mb']:,.0f} MB{rate}. It gives the same answer as the "
+        f"The classifier takes {size:,.0f} MB{rate}. It gives the same answer as the "
         f"models that taught it for {metrics['teacher_agreement']:.0%} of the texts."
     ]

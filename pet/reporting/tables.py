@@ -25,7 +25,7 @@ _MEMBERS = {
 
 def model_name(key: str) -> str:
     """Return the name that users see for a key of `comparison` in the metrics."""
-    return _MODELS.get(key, f"Members of {key.replace('_', ' ')}")
+    return _MODELS.get(key, key.replace("_", " ").capitalize())
 
 
 def member_titles(result: Result) -> dict[str, str]:
@@ -101,14 +101,14 @@ def by_label_key(metrics: dict[str, Any]) -> str:
 def points(entry: dict[str, float], sign: int = 1) -> str:
     """Format a gain in accuracy and its interval in percentage points, or with -1 the reverse."""
     low, high = sorted(100 * sign * entry[key] for key in ("gain_low", "gain_high"))
-    return f"{100 * sign * entry['gain']:+z.1f} ({low:+.1f} to {high:+.1f})"
+    return f"{100 * sign * entry['gain']:+z.1f} ({low:+z.0f} to {high:+z.0f})"
 
 
 def comparison(metrics: dict[str, Any]) -> Table:
     """Tabulate the classifier against its baselines. Without test rows, the table is empty."""
     if not (compared := metrics.get("comparison")):
         return []
-    header = ["Model", "Texts learnt", "Accuracy (95% interval)", "Points from the classifier"]
+    header = ["Model", "Examples", "Accuracy (95% range)", "Difference in points"]
     return [header] + [
         [
             model_name(key),

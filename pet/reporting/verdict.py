@@ -26,9 +26,10 @@ def judge(found: Estimate, labeled: int) -> dict[str, Any]:
     accuracy, macro_f1, majority = found.accuracy, found.macro_f1, found.majority
     more = labels_to_add(labeled, len(found.shares))
     if not found.shares:
-        grade, verdict, more = "unknown", "Add a test file to learn how good it is.", 0
+        grade, verdict, more = "unknown", "Add a test file to learn how good this classifier is.", 0
     elif accuracy is None or majority is None:
-        grade, verdict = "unknown", f"Label about {more} more texts to learn how good it is."
+        grade = "unknown"
+        verdict = f"Label about {more} more texts to learn how good this classifier is."
     elif _is_usable(found, accuracy, majority, labeled):
         grade, verdict, more = "usable", "This classifier is usable.", 0
     elif accuracy.low <= majority and not _beats_chance(macro_f1, found.shares):

@@ -224,7 +224,7 @@ def test_mlflow_holds_the_run(project):
     assert "seed" in member.data.params
     assert "loss_kl" in children["student"].data.metrics
     assert parent.data.metrics["generation_1/low"] == metrics["comparison"]["generation_1"]["low"]
-    assert re.search(r"Members of generation 1 +60 ", parent.data.tags["mlflow.note.content"])
+    assert re.search(r"Generation 1 +60 ", parent.data.tags["mlflow.note.content"])
     assert parent.data.tags["mlflow.source.git.commit"] == project.start
     assert sha256(project.root / "data/toy/pool.jsonl") in parent.data.tags["pet.data"]
     assert "torch" in json.loads(parent.data.tags["pet.libraries"])
