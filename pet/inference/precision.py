@@ -10,10 +10,14 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import BaseModel
 
-from pet.arrays import Bools, Floats
+from pet.arrays import Floats
+from pet.data.label_space import LabelSpace
 from pet.errors import PetError
 
 _POINTS = 100
+_TEMPERATURE = 1.2
+"""The teacher's probabilities are softened by this. Its calibration rests on a few examples, and
+being too sure by some amount costs more precision than being too unsure by as much gains."""
 
 
 class Point(BaseModel):
@@ -23,16 +27,22 @@ class Point(BaseModel):
     precision: float
 
 
-def precision_curve(probabilities: Floats, given: Bools, teacher: Floats) -> list[Point]:
-    """Return points from the strictest threshold down to 0. The arguments are [rows, labels].
+def precision_curve(
+    logits: Floats, teacher: Floats, space: LabelSpace, threshold: float
+) -> list[Point]:
+    """Return points from the strictest threshold down to 0.
 
-    `given` is true at the labels that the classifier gives by default.
+    `logits` and `teacher` are the classifier's and the teacher's for the same rows, and
+    `threshold` is the classifier's own.
     """
+    probabilities = space.probabilities(logits)
+    given = space.decide(probabilities, threshold)
+    chances = space.probabilities(teacher / _TEMPERATURE)[given]
     order = np.argsort(-probabilities[given], kind="stable")
     if not len(order):
         return []
     thresholds = np.append(probabilities[given][order][:-1], 0)
-    precisions = teacher[given][order].cumsum() / np.arange(1, len(order) + 1)
+    precisions = chances[order].cumsum() / np.arange(1, len(order) + 1)
     places = np.unique(np.ceil(np.linspace(0, len(order), _POINTS + 1)[1:]).astype(int)) - 1
     return [
         Point(threshold=round(thresholds[place], 6), precision=round(precisions[place], 6))

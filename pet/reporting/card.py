@@ -26,8 +26,12 @@ Trained by pet-fewshot on {labeled} labelled and {unlabeled} unlabelled texts: {
 ## Limits
 
 It has no answer for a text that fits no label. It carries the biases of its base model and its
-teachers, and the base model's licence applies. Its accuracy, if the run had test rows, is in that
-run's `metrics.json`, and holds only for texts like those.
+teachers, and the base model's licence applies. Its accuracy is in its run's `metrics.json`, and
+holds only for texts like those of the run.
+
+`inference.json` lets `pet predict` and `pet.Classifier.load` predict faster, and give no label to
+gibberish. It holds hashes of the words that occur in at least two of the training texts, from
+which those words can be guessed. The classifier works without that file.
 """
 _STUDENT = """\
 ```python

@@ -27,10 +27,8 @@ def _profile(
     splits: Splits, logits: Floats, threshold: float, teacher: Floats, encoder: Encoder | None
 ) -> Profile:
     """Return what the pool says of a classifier that has these logits for its first rows."""
-    space = splits.space
-    ours, theirs = space.probabilities(logits), space.probabilities(teacher[: len(logits)])
     return Profile(
-        precisions=precision_curve(ours, space.decide(ours, threshold), theirs),
+        precisions=precision_curve(logits, teacher[: len(logits)], splits.space, threshold),
         familiarity=Familiarity.of(splits.pool, encoder),
     )
 

@@ -13,6 +13,8 @@ import pytest
 from support.toy import TOPICS, toy_rows, write_rows
 from transformers import AutoTokenizer
 
+from pet import Classifier
+
 UNTAUGHT = {"ipet.generations": 0, "train.steps": 1, "distill.steps": 1}
 PATTERN = 'patterns: {first: "{mask} : {text}"}\n'
 KINDS = {
@@ -40,6 +42,17 @@ def test_each_kind_of_student_is_exported_without_data(pet, fit, kind):
     assert "the same label for 100.0%" in printed.out.splitlines()[1]
     assert not printed.err
     onnx.checker.check_model("onnx/model.int8.onnx")
+    assert (
+        pet("predict", "onnx", "rows.jsonl").out
+        == pet("predict", "out/classifier", "rows.jsonl").out
+    )
+    exact = Classifier.load("out/classifier", "fp32").predict_proba(rows)
+    for name in ("weights.safetensors", "inference.json"):
+        Path("onnx", name).unlink()
+    assert Classifier.load("onnx").predict_proba(rows) == pytest.approx(exact, abs=1e-4)
+    Path("onnx/model.onnx").unlink()
+    assert np.abs(Classifier.load("onnx").predict_proba(rows) - exact).mean() < 0.05
+    assert "an export already" in pet("export", "onnx", "-o", "again", status=2).err
 
 
 def test_int8_is_small_and_answers_each_row_by_itself(pet, fit):

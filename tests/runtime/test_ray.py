@@ -4,6 +4,8 @@ import ipaddress
 import os
 import shutil
 import sys
+import time
+from itertools import islice
 from pathlib import Path
 
 import psutil
@@ -94,6 +96,23 @@ def test_a_killed_worker_loses_only_its_member(watchdog, fit):
 def test_a_mistake_on_a_worker_is_one_message(watchdog, fit):
     with pytest.raises(PetError, match=r"^The loss of generation 0, \w+-0 stopped being a number"):
         fit(PLAIN_PET | RAY | {"train.learning_rate": 1e30})
+
+
+def test_predictions_come_back_in_order_as_from_one_process(watchdog, pet, finished, monkeypatch):
+    monkeypatch.setattr("pet.stages.commands.predict._ROWS_AT_ONCE", 7)
+    texts = [row["text"] for row in toy_rows(60)]
+    write_rows(Path("a.jsonl"), [{"text": text} for text in [*texts, "", "asdf qwer", *texts]])
+    command = ("predict", finished / "out/classifier", "a.jsonl")
+    there = pet(*command, "--ray=local")
+    assert there.out == pet(*command).out
+    assert "1 text(s) are unlike" in there.err
+
+
+def test_a_stream_takes_few_items_ahead_and_keeps_their_order(watchdog):
+    items = iter(range(100))
+    results = executor_for(True, "local", 1).stream(lambda x: time.sleep(x == 0) or -x, items)
+    assert list(islice(results, 3)) == [0, -1, -2]
+    assert next(items) <= 2 + 2 * os.cpu_count()
 
 
 def test_the_instance_listens_on_loopback_and_asks_no_other_host(watchdog):
