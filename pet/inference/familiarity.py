@@ -60,7 +60,8 @@ def _scores(texts: list[set[str]], in_pool: frozenset[int], encoder: Encoder | N
     ]
     known = _in_vocabulary(list(set(chain(*new))), encoder) if encoder else set()
     lost = [len(words) - len(known.intersection(words)) / 2 for words in new]
-    return 1 - np.array(lost) / [len(words) for words in texts]
+    scores: Floats = 1 - np.array(lost) / [len(words) for words in texts]
+    return scores
 
 
 class Familiarity(BaseModel):

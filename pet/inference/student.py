@@ -86,7 +86,8 @@ class OnnxStudent(BaseStudent):
                 self._files[network.name] = network.read_bytes()
                 self._sessions[False] = Session(self._files[network.name])
                 typed = "token_type_ids" in self._sessions[False].inputs
-            tokenizer = SavedTokenizer(*(self._files[name] for name in names[1:]), typed)
+            definition, config = self._files[saved.TOKENIZER], self._files[saved.TOKENIZER_CONFIG]
+            tokenizer = SavedTokenizer(definition, config, typed)
             super().__init__(Encoder(tokenizer, max_length), segments)
 
     @property
@@ -123,7 +124,7 @@ class OnnxStudent(BaseStudent):
 
     def decide_close_calls(self, logits: Floats, examples: Sequence[Views]) -> None:
         """Replace the logits of each close call in int8 by those in fp32."""
-        if self._close_calls and len(close := np.flatnonzero(self._close_calls(logits))):
+        if self._close_calls and (close := np.flatnonzero(self._close_calls(logits)).tolist()):
             logits[close] = self.logits([examples[row] for row in close], logits.shape[1])
 
     def score(self, rows: Sequence[Example], labels: int) -> tuple[Floats, int]:

@@ -7,7 +7,6 @@ from itertools import chain, groupby, islice
 from typing import Any, NamedTuple
 
 import numpy as np
-from tokenizers import Encoding
 
 from pet.arrays import Ints
 from pet.config.patterns import Field, Marker, Template, Text, joined
@@ -114,7 +113,7 @@ class Encoder:
             backend.encode_special_tokens = True
         return backend
 
-    def _spell(self, texts: list[str]) -> list[Encoding]:
+    def _spell(self, texts: list[str]) -> list[Any]:
         return list(self._backend.encode_batch(texts, add_special_tokens=False))
 
     def ids(self, texts: list[str]) -> list[list[int]]:
