@@ -6,11 +6,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import mlflow
 import numpy as np
 import pandas
 import pytest
 import torch
 import transformers
+from pet.stages.tracking.logged_model import log_classifier
 from safetensors.numpy import load_file
 from support.toy import TEST, change_weights, contents, read_rows, toy_rows, write_rows
 
@@ -96,13 +98,14 @@ def test_a_wrong_blueprint_is_one_message(folder, pet, change):
     assert "is damaged" in pet("predict", folder, TEST, status=2).err
 
 
-def test_abstaining_is_the_same_in_python_the_command_and_the_server(folder, pet):
-    from pet.stages.tracking.served import Served
-
+def test_abstaining_is_the_same_in_python_the_command_and_the_server(folder, pet, store):
     texts = [*TEXTS, *MIXED, "asdf qwer"]
     write_rows(Path("a.jsonl"), [{"text": text} for text in texts])
-    served, classifier = Served(), Classifier.load(folder)
-    served._classifier = classifier
+    uri = f"sqlite:///{Path('mlflow.db').absolute()}"
+    client = mlflow.MlflowClient(uri)
+    run = client.create_run(client.create_experiment("served", str(Path("artifacts").absolute())))
+    served = mlflow.pyfunc.load_model(log_classifier(folder, run.info.run_id, uri))
+    classifier = Classifier.load(folder)
     target = classifier.profile.precisions[50].precision
     refused = []
     for options, flags in (
@@ -112,7 +115,7 @@ def test_abstaining_is_the_same_in_python_the_command_and_the_server(folder, pet
     ):
         expected = classifier.predict(texts, **options)
         assert labels(pet("predict", folder, "a.jsonl", *flags)) == expected
-        answers = served.predict(None, pandas.DataFrame({"text": texts}), options)
+        answers = served.predict(pandas.DataFrame({"text": texts}), options)
         assert answers["label"].tolist() == expected
         refused.append([text for text, x in zip(texts, expected, strict=True) if x is None])
     assert refused[:2] == [[], ["asdf qwer"]]
