@@ -79,7 +79,8 @@ def test_a_logged_model_is_complete_and_holds_nothing_local(fit, toy, store, tin
     listed = {line.partition("==")[0] for line in (folder / "requirements.txt").read_text().split()}
     seen, providers = set(), packages_distributions()
     needed = imported_libraries("pet.stages.tracking.served", seen)
-    needed |= imported_libraries(Classifier.__module__, seen)
+    for module in (Classifier.__module__, "pet.models.student", "pet.members.ensemble"):
+        needed |= imported_libraries(module, seen)
     assert "torch" in needed
     for library in needed - sys.stdlib_module_names:
         offered = set(map(canonicalize_name, providers[library]))
