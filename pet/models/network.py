@@ -101,13 +101,6 @@ class Network:
         assert self.packed
         return self.packed.architecture
 
-    def train_only(self, *modules: nn.Module) -> None:
-        """Of the weights that train, freeze all but those of these modules."""
-        kept = {weight for module in modules for weight in module.parameters()}
-        for weight in self.weights.values():
-            weight.requires_grad_(weight in kept)
-        self.weights = {name: weight for name, weight in self.weights.items() if weight in kept}
-
     def set_dropout(self, on: bool) -> None:
         """Turn dropout on or off. Frozen layers never use it, so their output can be cached."""
         self.model.train(on)
@@ -257,15 +250,10 @@ class MaskedLm(Network):
 class SequenceClassifier(Network):
     """A network with a classification head on its first token."""
 
-    @property
-    def output_layer(self) -> nn.Linear:
-        """The linear map that gives the logits."""
-        return [each for each in self.model.modules() if isinstance(each, nn.Linear)][-1]
-
     @torch.no_grad()
     def rescale(self, factor: float, shift: float) -> None:
         """Change the logits to `factor * logits + shift`."""
-        last = self.output_layer
+        *_, last = (each for each in self.model.modules() if isinstance(each, nn.Linear))
         last.weight *= factor
         if last.bias is not None:
             last.bias.mul_(factor).add_(shift)

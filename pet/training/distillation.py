@@ -29,8 +29,6 @@ from pet.training.resumption import CachedResumption
 _TRAINED_WEIGHTS = 5.5e6
 """`distill.layers: auto` trains about this many weights: three layers of a small encoder."""
 _SMALL_DEPTH = 8
-_WORD_RATE = 15
-"""A tiny student's learning rate is this much higher, since each word is seldom seen."""
 _LABELED_PERIOD = 4
 """The smaller set of rows joins one step in this many, since a pass has a high fixed cost."""
 _CALIBRATION_ROWS = 1000
@@ -142,10 +140,6 @@ class Distillation:
         """Train and calibrate it, and return the student, its record and its threshold."""
         settings, splits = self._params.distill, self._data.splits
         network = self._backbone.network
-        if settings.size == "tiny":
-            network.train_only(network.model.get_input_embeddings(), network.output_layer)
-            rate = _WORD_RATE * settings.learning_rate
-            settings = settings.model_copy(update={"learning_rate": rate})
         head = Head(network, len(splits.space.labels))
         truth, on_labeled = target_loss(splits.targets, splits.space.exclusive)
         on_pool = distillation(settings.temperature, not splits.space.exclusive)

@@ -56,7 +56,7 @@ def stacked(linears: Sequence[nn.Linear]) -> tuple[Tensor, Tensor]:
     biases = [x.weight.new_zeros(len(x.weight)) if x.bias is None else x.bias for x in linears]
     if len(linears) == 1:
         return linears[0].weight, biases[0]
-    return torch.cat([x.weight for x in linears]), torch.cat(biases)
+    return torch.cat([x.weight for x in linears]), torch.cat([*biases])
 
 
 def trained_dense(linears: Sequence[nn.Linear]) -> Dense:
