@@ -215,7 +215,7 @@ def compare(load: Workload, precisions: list[Precision], depth: int) -> None:
     print(f"| {original.mlm:.3g} | | {original.memory_mib:.0f} | |")
     # int8 applies only to frozen layers.
     setups: list[tuple[Precision, Layers]] = [(x, depth) for x in precisions if x != "int8"]
-    setups += [("fp32", 1), (Runtime.choose().precision, 1)]
+    setups += [(Runtime.choose().precision, 1)]
     for precision, layers in dict.fromkeys(setups):
         found = apart(partial(_steps, load, precision, layers))
         print(

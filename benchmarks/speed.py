@@ -1,15 +1,15 @@
-"""Every speed ratio from one run: against the original recipe, `pet fit`, and SetFit.
+"""Every speed ratio from one run: against the original recipe, an earlier release, and SetFit.
 
-    python -m benchmarks.speed tasks/ag_news.yaml
+    python -m benchmarks.speed DATA [--release PYTHON] [--part cloze|runs|predictions]...
 
-The task's first pattern is used, and its words must be single tokens. SetFit needs the optional
-extra `benchmarks`.
+DATA is as for benchmarks.accuracy, and needs ag_news and yelp_full. SetFit needs the optional extra
+`benchmarks`.
 """
 
-import shutil
+import json
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from statistics import median
 from typing import Annotated
@@ -19,111 +19,128 @@ import typer
 
 from pet import Classifier
 from pet.config.choices import Precision
-from pet.config.params import Params
-from pet.config.task import Task
-from pet.data.dataset import load_dataset
 from pet.errors import PetError
-from pet.example import Example
 from pet.models.checkpoint import Checkpoint
+from pet.models.defaults import ENGLISH_CLOZE
 from pet.models.device import Runtime
-from pet.runtime.files import read_json
-from pet.runtime.observer import Observer
+from pet.runtime.files import read_json, write_json
 
-from . import peers
-from .cases import Draw, Row
+from . import ours, peers
+from .cases import CASES, Case, Draw, Row, draw
 from .cloze import Workload, compare, seconds
-from .commands import forget, options, project, timed
+from .commands import forget, project, timed
 
-_RUN = {"split.labeled": 10}
-_SHALLOW = 1
-_PREDICTED = 400
+_NEWS = replace(CASES["ag_news_32"], pool=500)
+_LONG = Case("yelp_full", total=40, pool=500, test=150, random=True)
+_FEW, _MANY = 300, 10_000
 
 
 def _precisions() -> list[Precision]:
-    """fp32 is also the line of a processor without bf16."""
-    found: list[Precision] = ["fp32", Runtime.choose().precision]
+    found: list[Precision] = ["fp32"]
     try:
         found.append(Runtime.choose("int8").precision)
     except PetError:
         print("This machine has no int8 path.")
-    return list(dict.fromkeys(found))
+    found += ["bf16"] * (Runtime.choose().half == torch.bfloat16)
+    return found
+
+
+def _cloze(data: Path) -> None:
+    rows = draw(_NEWS, data, 0, held_out=True)
+    dataset = ours.dataset(_NEWS, replace(rows, gold=rows.pool, pool=[]))
+    checkpoint, pattern = (
+        Checkpoint(ENGLISH_CLOZE, "model"),
+        dataset.task.resolve(rows.labels, "auto"),
+    )
+    load = Workload(checkpoint.masked_lm, checkpoint.tokenizer, pattern[0], dataset.labeled)
+    compare(load, _precisions(), checkpoint.config.num_hidden_layers)
+
+
+def _write_rows(path: Path, rows: list[Row]) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
+    return path
+
+
+def _write_task(name: str, rows: Draw) -> str:
+    """Write a task with no patterns and no question, which every release can read."""
+    sets = {"labeled": rows.gold, "unlabeled": ours.texts(rows.pool), "test": rows.test}
+    files = {role: _write_rows(Path(f"data/{name}/{role}.jsonl"), x) for role, x in sets.items()}
+    write_json(task := Path(f"tasks/{name}.yaml"), {"data": {k: str(v) for k, v in files.items()}})
+    return str(task)
+
+
+def _runs(data: Path, release: Path | None) -> None:
+    short = replace(CASES["complaints"], test=_LONG.test)
+    print("\n| Run | Through | Cost | Accuracy | Earlier release | Accuracy | Ratio |")
+    print("|---" * 7 + "|")
+    for name, case in (("short", short), ("long", _LONG)):
+        with project():
+            task = _write_task(name, draw(case, data, 0, held_out=True))
+            cells, costs = [name, "`pet fit`"], []
+            for program in ["pet", *([str(release.with_name("pet"))] if release else [])]:
+                forget()
+                costs.append(timed(program, "fit", task, f"--out={len(costs)}"))
+                accuracy = read_json(Path(f"{len(costs) - 1}/metrics.json"))["accuracy"]
+                cells += [str(costs[-1]), f"{accuracy:.1%}"]
+            print(
+                f"| {' | '.join(cells)} | {costs[0].seconds / costs[-1].seconds:.2f} |", flush=True
+            )
+            if case is short:
+                forget()
+                timed("pet", "use", task)
+                staged, again = timed("dvc", "repro"), timed("dvc", "repro")
+                print(f"| {name} | `dvc repro` | {staged}; unchanged, {again.seconds:.1f} s |")
 
 
 def _rates(predict: Callable[[list[Row]], object], rows: list[Row]) -> tuple[float, float]:
-    """Texts a second, and the median milliseconds of one text alone."""
+    """Return texts a second, and the median milliseconds of one text alone."""
     predict(rows[:32])
     alone = median(seconds(partial(predict, [row])) for row in rows[:50])
     return len(rows) / seconds(partial(predict, rows)), 1000 * alone
 
 
-def _predictions(folders: dict[str, Path], examples: list[Example], labels: list[str]) -> None:
-    rows: list[Row] = [dict(row.fields) for row in examples]
-    print("\n| Predictions | Texts/s | Ratio | One text, ms | Accuracy |\n" + "|---" * 5 + "|")
-    peer = None
-    if find_spec("setfit"):
-        gold = {row.label: row.fields | {"label": row.label} for row in examples}
-        peer, alone = _rates(peers.setfit(Draw(labels, [*gold.values()], [], []), 0), rows)
-        print(f"| SetFit | {peer:.1f} | | {alone:.1f} | |")
-    for name, folder in folders.items():
-        for precision in dict.fromkeys(("fp32", Runtime.choose().precision)):
-            classifier = Classifier.load(folder, precision)
-            rate, alone = _rates(classifier.predict, rows)
-            right = [
-                a == row.label for a, row in zip(classifier.predict(rows), examples, strict=True)
-            ]
-            ratio = f"{rate / peer:.1f}x" if peer else "no SetFit"
-            print(
-                f"| {name}, {precision} | {rate:.1f} | {ratio} | {alone:.1f} "
-                f"| {sum(right) / len(right):.1%} |",
-                flush=True,
-            )
-
-
-def _pipeline(task_file: Path, examples: list[Example], labels: list[str]) -> None:
-    source, paths = task_file.absolute(), Task.load(task_file).data.paths
-    files = {path: path.absolute() for path in paths}
+def _predictions(data: Path) -> None:
+    rows = draw(_NEWS, data, 0, held_out=True)
+    texts = ours.texts(rows.test)
+    one_each = replace(rows, gold=list({row["label"]: row for row in rows.gold}.values()))
+    peer, alone = _rates(peers.setfit(one_each, 0), texts[:_FEW])
+    print("\n| Classifier | Through | Texts/s | Ratio | One text | MB |\n" + "|---" * 6 + "|")
+    print(f"| SetFit | Python | {peer:.1f} | | {alone:.0f} ms | |")
     with project():
-        for path, original in files.items():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(original, path)
-        task = shutil.copy(source, "tasks")
-        timed("pet", "use", task, "--preset=quick", *options(_RUN))
-        fit = timed("pet", "fit", task, "--out=default", *options(_RUN))
-        shallow = _RUN | {"distill.depth": _SHALLOW}
-        timed("pet", "fit", task, "--out=shallow", *options(shallow))
-        forget()
-        staged, again = timed("dvc", "repro"), timed("dvc", "repro")
-        accuracy = read_json(Path("metrics.json"))["accuracy"]
-        print(f"\n`pet fit`: {fit}. Accuracy {accuracy:.1%}.")
-        print(f"`dvc repro`: {staged}, which is {staged.seconds / fit.seconds - 1:.0%} more time.")
-        print(f"`dvc repro` with nothing changed: {again.seconds:.1f} s.", flush=True)
-        folders = {"Default": "default", f"`distill.depth: {_SHALLOW}`": "shallow"}
-        _predictions({k: Path(v, "classifier") for k, v in folders.items()}, examples, labels)
+        task = _write_task("news", replace(rows, test=rows.test[:10]))
+        one = _write_rows(Path("one.jsonl"), texts[:1])
+        for size, count in (("base", 1000), ("small", _MANY // 2), ("tiny", 5 * _MANY)):
+            timed(
+                "pet", "fit", task, "--preset=fast", f"--set=distill.size={size}", f"--out={size}"
+            )
+            folder = Path(size, "classifier")
+            megabytes = sum(path.stat().st_size for path in folder.iterdir()) / 1e6
+            precisions: dict[str, Precision | None] = {"Python": None, "Python, fp32": "fp32"}
+            for way, precision in precisions.items():
+                rate, alone = _rates(Classifier.load(folder, precision).predict, texts)
+                cells = f"{rate:.0f} | {rate / peer:.1f}x | {alone:.1f} ms | {megabytes:.0f}"
+                print(f"| `{size}` | {way} | {cells} |")
+            many = _write_rows(Path("many.jsonl"), texts * (count // len(texts)))
+            start, whole = (
+                timed("pet", "predict", str(folder), str(path), "-o", f"{size}-{path}").seconds
+                for path in (one, many)
+            )
+            cells = f"{count / whole:.0f} | {count / whole / peer:.1f}x | {start:.2f} s | "
+            print(f"| `{size}` | `pet predict`, {count:,} rows | {cells}|", flush=True)
 
 
 def main(
-    task_file: Path,
-    texts: Annotated[int, typer.Option(help="How many to score.")] = 1000,
-    cloze: Annotated[bool, typer.Option(help="Time scoring and training steps.")] = True,
-    pipeline: Annotated[bool, typer.Option(help="Time whole runs and predictions.")] = True,
-    classifier: Annotated[
-        list[Path] | None, typer.Option(help="Time this one's predictions, in place of whole runs.")
-    ] = None,
+    data: Path,
+    release: Annotated[Path | None, typer.Option(help="A Python with an earlier release.")] = None,
+    part: Annotated[list[str] | None, typer.Option(help="By default, all.")] = None,
 ) -> None:
-    data = load_dataset(Task.load(task_file), Observer())
-    checkpoint = Checkpoint(Params.from_preset("quick").model, "model")
-    print(
-        f"{checkpoint.name} on {torch.cpu.get_capabilities().get('cpu_name')}, {Runtime.choose()}"
-    )
-    if cloze:
-        pattern = data.task.resolve(data.labels, "auto")[0]
-        load = Workload(checkpoint.masked_lm, checkpoint.tokenizer, pattern, data.labeled[:texts])
-        compare(load, _precisions(), checkpoint.config.num_hidden_layers)
-    examples = (data.test or data.labeled)[:_PREDICTED]
-    if classifier:
-        _predictions({str(folder): folder for folder in classifier}, examples, data.labels)
-    elif pipeline:
-        _pipeline(task_file, examples, data.labels)
+    data, release = data.absolute(), release and release.absolute()
+    parts: dict[str, Callable[[Path], None]]
+    parts = {"cloze": _cloze, "runs": partial(_runs, release=release), "predictions": _predictions}
+    print(f"{torch.cpu.get_capabilities().get('cpu_name')}, {Runtime.choose()}")
+    for name in part or parts:
+        parts[name](data)
 
 
 if __name__ == "__main__":

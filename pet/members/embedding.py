@@ -16,14 +16,13 @@ from pet.members.linear import LinearMember
 from pet.members.stored import open_base, save_base
 from pet.models.backbone import Backbone, frozen_encoder, map_rows
 from pet.models.checkpoint import Checkpoint
-from pet.models.frozen import with_frozen
 from pet.models.network import Advance, Network
 from pet.models.sentence import SentenceModules
 from pet.runtime.cache import Cache
 from pet.runtime.code import fingerprint_code
 from pet.runtime.hashing import fingerprint
 from pet.runtime.observer import Observer
-from pet.text.tokens import Tokens, flat, token_count
+from pet.text.tokens import Tokens
 
 
 def _pooled(
@@ -98,15 +97,11 @@ class EmbeddingMember(LinearMember):
         backbone, modules = self._backbone, self._modules
 
         def compute() -> Floats:
-            examples = [(tokens,) for tokens in modules.encode(texts, self._encoder)]
-            # The frozen layers' output is kept too, since the student may be this encoder.
-            inputs = with_frozen(examples, backbone, observer, title) if observer else examples
-            with (observer or Observer()).progress(title, token_count(examples)) as advance:
+            inputs = modules.encode(texts, self._encoder)
+            with (observer or Observer()).progress(title, sum(map(len, inputs))) as advance:
                 width = backbone.checkpoint.config.hidden_size * len(modules.poolings)
                 work = partial(_pooled, backbone, modules.poolings)
-                return modules.finish(
-                    map_rows(backbone.executor, work, flat(inputs), width, advance)
-                )
+                return modules.finish(map_rows(backbone.executor, work, inputs, width, advance))
 
         key = fingerprint(fingerprint_code(__name__), self._key, texts) if observer else ""
         return Cache().array("embeddings", key, compute) if observer else compute()

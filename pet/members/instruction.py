@@ -68,7 +68,7 @@ class InstructionMember(LinearMember):
         checkpoint = backbone.checkpoint
         super().__init__(f"instruction {checkpoint.public_name.rpartition('/')[2]} {view}", fields)
         self.checkpoints = [checkpoint]
-        self._view = view
+        self.view = view
         self._backbone = backbone
         self._question = question
         self._prompt = Prompt(checkpoint, question.instruction, question.answers, max_length)
@@ -102,7 +102,7 @@ class InstructionMember(LinearMember):
             _last_read[self._backbone] = key, self._outputs(fields, observer, title)
         hidden = self._backbone.checkpoint.config.hidden_size
         *states, scores = np.hsplit(_last_read[self._backbone][1], [hidden, 2 * hidden])
-        return np.hstack([states[self.VIEWS.index(self._view)], scores])
+        return np.hstack([states[self.VIEWS.index(self.view)], scores])
 
     def _outputs(self, rows: list[dict[str, str]], observer: Observer | None, title: str) -> Floats:
         """Run the model on each block that is not in the cache, which only a run uses."""
@@ -128,7 +128,7 @@ class InstructionMember(LinearMember):
     def save(self, folder: Path) -> dict[str, Any]:
         """Write the model, and describe the question."""
         asked = {"question": asdict(self._question), "max_length": self._prompt.max_length}
-        return {"base": save_base(self._backbone, folder), "view": self._view, **asked}
+        return {"base": save_base(self._backbone, folder), "view": self.view, **asked}
 
     @classmethod
     def load(cls, name: str, description: dict[str, Any], saved: SavedEnsemble) -> Self:

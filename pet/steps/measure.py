@@ -12,6 +12,7 @@ from pet.ensemble.outputs import MemberOutput
 from pet.members.base import Context
 from pet.members.cloze import ClozeMember
 from pet.members.generation import build_members, zero_shot_outputs
+from pet.members.instruction import InstructionMember
 from pet.models.defaults import cloze_model
 from pet.models.device import Runtime
 from pet.runtime.observer import Observer
@@ -20,7 +21,7 @@ from pet.steps.schedule import plan
 
 _SCORED_ROWS, _TIMED_ROWS = 200, 32
 _BACKWARD = 3  # A training step costs about three forward passes.
-_AFTER_MEMBERS = 1.5  # The student, the baselines and the evaluation add about half again.
+_AFTER_MEMBERS = 1.6  # Loading, the student, the baselines and the evaluation add the rest.
 
 
 def zero_shot_accuracy(
@@ -63,6 +64,8 @@ def rough_cost(prepared: Prepared, params: Params) -> dict[str, Any]:
     )
     seconds = 0.0
     for member in build_members(context):
+        if isinstance(member, InstructionMember) and member.view != member.VIEWS[0]:
+            continue  # Both members come from one reading.
         member.logits(member.encode(sample[:1]))  # The first pass loads the weights.
         start = perf_counter()
         member.logits(member.encode(sample))
