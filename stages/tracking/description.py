@@ -3,8 +3,9 @@
 import re
 from typing import Any
 
-from pet.reporting.lines import headline, printable
+from pet.reporting.lines import printable
 from pet.reporting.tables import Table, comparison, verdict
+from pet.reporting.verdict import evidence, verdict_of
 
 
 def _paragraph(text: str) -> str:
@@ -22,7 +23,8 @@ def _aligned(table: Table) -> str:
 
 def description(metrics: dict[str, Any]) -> str:
     """Say how good the classifier is, and how it compares with its baselines."""
-    parts = [_paragraph(headline(metrics))]
+    parts = [f"**{_paragraph(verdict_of(metrics)['verdict'])}**"]
+    parts.append(_paragraph(" ".join(evidence(metrics))))
     if table := comparison(metrics):
         parts += [_paragraph(verdict(metrics)), _aligned(table)]
     parts.append("The tab **Artifacts** has `report.html`, which explains these figures.")

@@ -1,5 +1,6 @@
 """What the stages print and log."""
 
+import json
 import socket
 import subprocess
 import urllib.request
@@ -13,7 +14,7 @@ from pet.stages.terminal import Terminal
 from pet.stages.tracking.store import tracking_uri
 from pet.stages.tracking.tracker import Tracker
 from support.pipeline import run_stages
-from support.toy import PLAIN_PET, ROOT, edit, toy_settings
+from support.toy import PLAIN_PET, ROOT, TOPICS, edit, toy_settings
 from support.tracking import running_ui
 
 from pet.config.params import Params
@@ -28,16 +29,12 @@ def test_params_edited_during_a_stage_fail_it(toy):
         edit("params.yaml", "seed: ", "seed: 1")
 
 
-def result(recall):
-    metrics = {"accuracy": 0.5, "macro_f1": 0.5, "recall": recall, "generations": {}}
-    metrics["rows"] = {"test": 2, "labeled": 2}
-    student = Training("student", "f", {"examples": 2}, [{"loss": 1.0}])
-    return Result(Params.from_preset("quick").model_dump(), metrics, [student])
-
-
-def test_labels_stay_text_in_the_terminal_and_in_mlflow(store, capsys):
-    labels = ["[red]a[/red]", "\x1b[2Jb", "../c?", "../c!", ":smile:"]
-    RunObserver("demo").finished(result(dict.fromkeys(labels, 0.5)))
+def test_labels_stay_text_in_the_terminal_and_in_mlflow(finished, store, capsys):
+    labels = ["[red]a[/red]", "\x1b[2Jb", ":smile:"]
+    report = (finished / "out/report.json").read_text()
+    for old, new in zip(TOPICS, labels, strict=True):
+        report = report.replace(f'"{old}"', json.dumps(new))
+    RunObserver("demo").finished(Result.of(json.loads(report)))
     printed = capsys.readouterr()
     assert all(text in printed.out for text in ("[red]a[/red]", r"\x1b[2Jb", ":smile:"))
     assert "not recording" not in printed.err

@@ -1,5 +1,6 @@
 """What MLflow shows of whole runs of each kind."""
 
+import html
 import json
 import time
 from dataclasses import replace
@@ -173,10 +174,12 @@ def test_each_of_many_labels_has_its_scores_although_their_names_collide(track):
         assert sorted(found) == sorted(metrics[group].values())
 
 
-def test_a_label_in_the_description_stays_text(monkeypatch):
+def test_a_label_in_the_description_stays_text(finished):
     label = "<img src=x> ![a](http://b) `c`"
-    monkeypatch.setattr("pet.stages.tracking.description.headline", lambda _: label)
-    assert not set("<>[]`:") & set(description({}).splitlines()[0])
+    metrics = read_json(finished / "out/metrics.json") | {"task_metrics": {f"f1.{label}": 0.5}}
+    [line] = [line for line in description(metrics).splitlines() if "img" in line]
+    assert not set("<>[]`:") & set(line)
+    assert label in html.unescape(line)
 
 
 def settings(changes=None, preset="quick"):
