@@ -23,7 +23,7 @@ from pet.models.checkpoint import Checkpoint
 from pet.models.defaults import CHINESE_CLOZE, ENCODERS, MULTILINGUAL
 
 from .cases import Case, draw
-from .offline import trial
+from .designs import trial
 
 _TARGETS = (0.9, 0.95)
 _TRIED_ROWS = 500
