@@ -2,8 +2,8 @@
 
     python -m benchmarks.wide [--feature NAME]... [--interface NAME]... [--rows N]...
 
-The model is two narrow layers with random weights and a small vocabulary, so that what shows is
-this project's own work around the network, whose cost benchmarks/speed.py gives.
+The first feature has the default models. For the others, the model is two narrow layers with random
+weights and a small vocabulary, so that what shows is this project's own work around the network.
 """
 
 import json
@@ -34,8 +34,7 @@ from .commands import forget, options, project, timed
 from .synthetic import ONE_TOKEN, demo_tokenizer, demo_words
 
 _TASK, _DATA = "tasks/wide.yaml", Path("data/wide")
-_SETTINGS = {"model": "tiny", "embedding.model": "tiny", "split.unlabeled": "all"}
-_SETTINGS |= {"distill.model": "tiny"}
+_TINY = dict.fromkeys(("model", "embedding.model", "distill.model"), "tiny")
 _BLANKS = {"first": "{mask}: {text}", "last": "{text} It is about {mask}."}
 _UNEVEN = {"order": "late order", "card": "lost credit card"}
 _PYTHON = """\
@@ -53,9 +52,12 @@ class Feature:
     settings: dict[str, object] = field(default_factory=dict)
     labels: int = 4
     words: int = 40
+    real: bool = False
+    """Whether the run takes the default models, and not the tiny one."""
 
 
 FEATURES = {
+    "default models": Feature({}, words=15, real=True),
     "one mask": Feature(),
     "several masks": Feature(verbalizer=_UNEVEN),
     "max_first": Feature(verbalizer=_UNEVEN, settings={"train.decoding": "max_first"}),
@@ -86,7 +88,7 @@ def _write(feature: Feature, pool: int) -> list[dict[str, str]]:
     names = list(dict.fromkeys([*ONE_TOKEN, *short]))
     rng = np.random.default_rng(0)
     made: dict[str, list[dict[str, str]]] = {}
-    for role, count in (("labeled", 8 * feature.labels), ("unlabeled", pool), ("test", 1000)):
+    for role, count in (("labeled", 8 * feature.labels), ("unlabeled", pool), ("test", 200)):
         rows = made[role] = []
         for number in range(count):
             label = names[number % feature.labels]
@@ -147,7 +149,8 @@ def _commands(pool: list[dict[str, str]]) -> dict[str, object]:
 def _measure(feature: Feature, rows: int, interfaces: list[str]) -> dict[str, object]:
     found: dict[str, object] = {}
     with project():
-        pool, settings = _write(feature, rows), _SETTINGS | feature.settings
+        pool = _write(feature, rows)
+        settings = {"split.unlabeled": "all"} | ({} if feature.real else _TINY) | feature.settings
         if "python" in interfaces:
             found["python"] = timed("python", "-P", "-c", _PYTHON, _TASK, json.dumps(settings))
         if "cli" in interfaces:
