@@ -24,6 +24,11 @@ PRIOR_ROWS = 0.6
 """For each answer, the model's own probabilities count as this many labelled rows."""
 FLAT_ROWS = 0.6
 """This many more are spread over the whole confusion matrix, in case the model is too sure."""
+SELECTED_WEIGHT = 0.15
+"""A row that the model selected is never scored, but it helps to calibrate the probabilities. So
+these count as this many more labelled rows for each such row."""
+MOST_TRUST = 10
+"""No number of selected rows makes the probabilities count as more rows than this."""
 SHARE_ROWS = 4.0
 """Where the examples were chosen, the model's class prior counts as this many rows a label."""
 _SURE_ROWS = 1  # This many right answers, and as many wrong ones, are taken to be as expected.
@@ -75,7 +80,10 @@ def estimate(found: Validation, splits: Splits, shipped: Bools | None = None) ->
     right = (truth == decisions).all(axis=1)
     if exclusive:
         weights = _weights(found, splits.shares, rng)
-        shares, f1, accuracy = _posterior(truth, decisions, found.pool, answers, weights, rng)
+        trust = min(SELECTED_WEIGHT * splits.origins.count("selected"), MOST_TRUST)
+        shares, f1, accuracy = _posterior(
+            truth, decisions, found.pool, answers, weights, rng, trust
+        )
         if splits.shares:
             shares = np.tile(splits.shares, (DRAWS, 1))
         majority, row_weights = shares.mean(axis=0).max(), truth @ weights.mean(axis=0)
@@ -125,10 +133,12 @@ def _posterior(
     answers: Floats,
     weights: Floats,
     rng: np.random.Generator,
+    trust: float = 0,
 ) -> tuple[Floats, Floats, Floats]:
     """Draw the [draws, labels] shares and F1, and the [draws] accuracy, for exclusive labels.
 
-    `answers` is [texts, labels]: how often each text of the pool gets each answer.
+    `answers` is [texts, labels]: how often each text of the pool gets each answer. The model's
+    own probabilities count as `trust` more rows.
     """
     labels, given = truth.shape[1], answers.sum(axis=0)
     believed = (answers.T @ pool + TINY) / (given[:, None] + labels * TINY)
@@ -140,6 +150,7 @@ def _posterior(
         prior = np.tile(believed[answer], (DRAWS, 1))
         prior[:, answer] *= corrections[:, answer]
         prior = PRIOR_ROWS * prior / prior.sum(axis=1, keepdims=True) + FLAT_ROWS / labels**2
+        prior += trust * given[answer] / given.sum() * believed[answer]
         cells = rng.standard_gamma(counts + prior) * weights + TINY**2
         cells *= (answered[:, answer] / cells.sum(axis=1))[:, None]
         shares += cells

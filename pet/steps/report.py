@@ -89,7 +89,7 @@ def run(workspace: Workspace, params: Params, observer: Observer, places: Places
             (folder / f"{name}.svg").write_text(svg, encoding="utf-8")
     with atomic_write(workspace.page) as draft:
         draft.write_text(report_page(result, drawn, places), encoding="utf-8")
-    observer.finished(result)
+    observer.finished(load_result(workspace))  # It now lists the page and the plots too.
 
 
 def load_result(workspace: Workspace) -> Result:
