@@ -14,7 +14,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -32,7 +32,7 @@ from pet.config.task import Task
 from pet.data.answers import Answer
 from pet.data.dataset import Dataset
 from pet.estimation.closed_form import LinearRecipe, blank_splits, rows_of
-from pet.example import Example
+from pet.example import Example, Origin
 from pet.labelling.advice import Fit
 from pet.labelling.background import QUEUED, Background
 from pet.labelling.corpus import Corpus, Labelled
@@ -83,16 +83,13 @@ class Simulation:
                 label = str(self.truth[corpus.rows[asked.key].line])
                 answers.append(corpus.answer(now, asked.key, [label], asked.origin))
 
-    def decisions(self, rows: Ints, origins: list[Any]) -> Ints:
+    def decisions(self, rows: Ints, origins: list[Origin]) -> Ints:
         """Return the whole recipe's answers for the held-out rows."""
-        inputs = self.inputs
         rest, labels = self.pool[~np.isin(self.pool, rows)], self.truth.max() + 1
-        splits = blank_splits(np.eye(labels)[self.truth[rows]], len(rest))
-        labeled = [replace(x, origin=y) for x, y in zip(splits.labeled, origins, strict=True)]
-        params = Params.from_preset("quick")
-        recipe = LinearRecipe(rows_of(inputs, rest), labels, params)
-        teacher = recipe.fit(rows_of(inputs, rows), replace(splits, labeled=labeled))
-        return np.asarray(teacher.logits(rows_of(inputs, self.held_out)).argmax(axis=1))
+        splits = blank_splits(np.eye(labels)[self.truth[rows]], len(rest), origins=origins)
+        recipe = LinearRecipe(rows_of(self.inputs, rest), labels, Params.from_preset("quick"))
+        teacher = recipe.fit(rows_of(self.inputs, rows), splits)
+        return np.asarray(teacher.logits(rows_of(self.inputs, self.held_out)).argmax(axis=1))
 
     def figures(self, seed: int, named: bool) -> dict[str, float]:
         now, fit = self.loop(seed, named)
