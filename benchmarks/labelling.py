@@ -45,8 +45,8 @@ app = typer.Typer(add_completion=False)
 LABELS = 60
 REFIT_EVERY = 4
 """The page refits after every answer. This does so less often, to save time."""
-FIRST_SEED = 100
-"""The selection rule was chosen on draws with lower seeds."""
+FIRST_SEED = 200
+"""The selection rule and the estimate's weights were chosen on draws with lower seeds."""
 
 
 def _corpus(rows: Ints, labels: list[str], seed: int) -> Corpus:
@@ -83,13 +83,15 @@ class Simulation:
                 label = str(self.truth[corpus.rows[asked.key].line])
                 answers.append(corpus.answer(now, asked.key, [label], asked.origin))
 
-    def decisions(self, rows: Ints, origins: list[Origin]) -> Ints:
-        """Return the whole recipe's answers for the held-out rows."""
+    def decisions(self, rows: Ints, origins: list[Origin], quick: bool = False) -> Ints:
+        """Return the held-out rows' answers by the whole recipe, or by the page's `quick` part."""
+        inputs = {name: x for name, x in self.inputs.items() if not (quick and name == "cloze")}
         rest, labels = self.pool[~np.isin(self.pool, rows)], self.truth.max() + 1
         splits = blank_splits(np.eye(labels)[self.truth[rows]], len(rest), origins=origins)
-        recipe = LinearRecipe(rows_of(self.inputs, rest), labels, Params.from_preset("quick"))
-        teacher = recipe.fit(rows_of(self.inputs, rows), splits)
-        return np.asarray(teacher.logits(rows_of(self.inputs, self.held_out)).argmax(axis=1))
+        params = Params.from_preset("quick", {"ipet.generations": 0} if quick else {})
+        recipe = LinearRecipe(rows_of(inputs, rest), labels, params)
+        teacher = recipe.fit(rows_of(inputs, rows), splits)
+        return np.asarray(teacher.logits(rows_of(inputs, self.held_out)).argmax(axis=1))
 
     def figures(self, seed: int, named: bool) -> dict[str, float]:
         now, fit = self.loop(seed, named)
@@ -104,21 +106,25 @@ class Simulation:
             f"{size} random": self.decisions(self.pool[:size], ["data"] * size)
             for size in (LABELS, 2 * LABELS)
         }
-        decided["Loop"] = self.decisions(rows, [row.origin for row in now.rows.values()])
+        origins = [row.origin for row in now.rows.values()]
+        decided["Loop"] = self.decisions(rows, origins)
         scores = {name: f1_score(truth, x, average="macro") for name, x in decided.items()}
         progress = fit.progress()
         assert progress
         assert progress.estimate.accuracy
         value, low, high = progress.estimate.accuracy
         accuracy = float((decided["Loop"] == truth).mean())
+        own = float((self.decisions(rows, origins, quick=True) == truth).mean())
         shares = np.bincount(self.truth) / len(self.truth)
         held = [x.low <= y <= x.high for x, y in zip(progress.estimate.shares, shares, strict=True)]
         scores |= {
             "Loop's lead": scores["Loop"] - scores[f"{2 * LABELS} random"],
-            "Interval holds": low <= accuracy <= high,
+            "Holds the quick model": low <= own <= high,
+            "Holds the recipe": low <= accuracy <= high,
+            "Overstates the recipe": accuracy < low,
             "Its width": high - low,
             "Its bias": value - accuracy,
-            "Shares' hold": np.mean(held),
+            "Shares held": np.mean(held),
         }
         return {name: 100 * float(score) for name, score in scores.items()}
 
