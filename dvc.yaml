@@ -26,7 +26,8 @@ stages:
     params:
       [model, precision, repetitions, patterns, embedding, instruction, choose.patterns,
        pretrain.enabled, ipet.generations, ipet.growth, ipet.start, ipet.teacher_share,
-       distill.model, distill.layers, distill.repetitions, zero_shot, supervised.enabled]
+       distill.model, distill.size, distill.layers, distill.repetitions, zero_shot,
+       supervised.enabled]
     outs:
       - outputs/schedule
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pet.arrays import MIN_ROWS_PER_LABEL
+from pet.arrays import MIN_ROWS_PER_LABEL, Floats
 from pet.config.params import Params
 from pet.data.splits import Splits
 from pet.ensemble.teacher import Generations, Teacher
@@ -14,6 +14,7 @@ from pet.members.base import Context
 from pet.runtime.files import atomic_write, write_json
 from pet.runtime.observer import Observer
 from pet.steps.workspace import Workspace, origin, save_arrays
+from pet.training.learnability import is_learnable
 
 if TYPE_CHECKING:
     from pet.classifier import Classifier
@@ -80,6 +81,19 @@ def _explain(
     observer.note(f"Merged the members of generation {teacher.generation}. Their weights: {told}.")
 
 
+def _ships_teacher(workspace: Workspace, logits: Floats, observer: Observer) -> bool:
+    """Tell whether the members are the classifier: as planned, or as no student could learn."""
+    if (planned := workspace.planned("ensemble")) is not None:
+        return bool(planned)
+    if is_learnable(workspace.head_inputs(), logits):
+        return False
+    observer.note(
+        "A small model could not learn how these texts relate, so the members are the classifier. "
+        "It is larger and slower. To have a student anyway, set distill.model to a model's name."
+    )
+    return True
+
+
 def run(workspace: Workspace, params: Params, observer: Observer) -> None:
     """Write each generation's combiner, the teacher's logits on the pool, and any ensemble."""
     splits, generations = workspace.splits("labeled", "pool"), workspace.generations()
@@ -91,7 +105,7 @@ def run(workspace: Workspace, params: Params, observer: Observer) -> None:
     )
     write_json(workspace.combiners, teacher.model_dump())
     with atomic_write(workspace.ensemble) as folder:
-        if workspace.planned("ensemble"):
+        if _ships_teacher(workspace, logits, observer):
             added = workspace.pseudo_labels(teacher.generation)
             context = workspace.context(splits, params, observer)
             ensemble_classifier(teacher, added, context).write(folder)

@@ -186,6 +186,10 @@ class Workspace:
         """Return what a generation hands on to the next."""
         return SelfTraining(**read_json(self.generation(generation) / "self_training.json"))
 
+    def has_ensemble(self) -> bool:
+        """Tell whether `merge` wrote the members as the classifier."""
+        return read_json(self.ensemble / "config.json")["pet"] is not None
+
     def teacher_logits(self) -> tuple[Floats, float]:
         """Return the teacher's [pool, labels] logits, and its threshold in a multi-label task."""
         stored = load_file(self.teacher)
