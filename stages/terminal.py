@@ -111,6 +111,7 @@ def print_next_steps(metrics: dict[str, Any], places: Places, report: Path) -> N
     print_lines("", f"The report is {report}.", "", "Next:")
     scripts = Path(sys.executable).parent
     if shutil.which("pet") != str(scripts / "pet") and (scripts / "activate").exists():
-        print_lines(f"  source {shlex.quote(os.path.relpath(scripts / 'activate'))}")
+        path = min(os.path.relpath(scripts / "activate"), str(scripts / "activate"), key=len)
+        print_lines(f"  source {shlex.quote(path)}")
     for step in next_steps(metrics, places):
         print_lines(f"  # {step.purpose}", f"  {step.command}")
