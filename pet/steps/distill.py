@@ -70,7 +70,7 @@ def run(workspace: Workspace, params: Params, observer: Observer) -> None:
     splits, models, records = workspace.splits("labeled", "pool"), workspace.planned("distill"), []
     teacher, teacher_threshold = workspace.teacher_logits()
     with atomic_write(workspace.students) as students:
-        if not models:
+        if workspace.has_ensemble():
             with atomic_write(workspace.classifier) as draft:
                 shutil.copytree(workspace.ensemble, draft)
                 _profile(splits, teacher, teacher_threshold, teacher, None).save(draft)
