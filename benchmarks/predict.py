@@ -3,7 +3,8 @@
     python -m benchmarks.predict TEXTS FOLDER [FOLDER ...] [--rows 2000]
 
 TEXTS is a JSON Lines file with the classifiers' columns, and is repeated to give enough rows. A
-FOLDER is a classifier's, or an export. The command's rate includes starting, and writing CSV.
+FOLDER is a classifier's, or an export. The command's rate includes starting, and writing CSV. With
+`--peer`, each rate is also given as a multiple of that many texts a second.
 """
 
 import json
@@ -38,7 +39,10 @@ def _command(folder: Path, lines: list[str], count: int) -> tuple[float, float]:
     return cost.seconds, cost.memory_mib
 
 
-def _measure(folder: Path, lines: list[str], count: int) -> list[str]:
+def _measure(folder: Path, lines: list[str], count: int, peer: float | None) -> list[str]:
+    def shown(rate: float) -> str:
+        return f"{rate:.0f}" + (f" ({rate / peer:.0f}x)" if peer else "")
+
     rows = [json.loads(line) for line in islice(cycle(lines), count)]
     fast, exact, few = Classifier.load(folder), Classifier.load(folder, "fp32"), rows[:_EXACT_ROWS]
     same = [a == b for a, b in zip(fast.predict(few), exact.predict(few), strict=True)]
@@ -50,18 +54,18 @@ def _measure(folder: Path, lines: list[str], count: int) -> list[str]:
     first = median(_command(folder, lines, 1)[0] for _ in range(3))
     size = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
     return [
-        *(str(folder), f"{size / 1e6:.0f}", f"{rate:.0f}", f"{exact_rate:.0f}"),
+        *(str(folder), f"{size / 1e6:.0f}", shown(rate), shown(exact_rate)),
         *(f"{sum(same) / len(same):.1%}", f"{1000 * alone:.1f}"),
-        *(f"{many / seconds:.0f}", f"{memory:.0f}", f"{first:.2f}"),
+        *(shown(many / seconds), f"{memory:.0f}", f"{first:.2f}"),
     ]
 
 
-def main(texts: Path, folders: list[Path], rows: int = 2000) -> None:
+def main(texts: Path, folders: list[Path], rows: int = 2000, peer: float | None = None) -> None:
     warnings.filterwarnings("ignore", "Shortened")
     lines = [line for line in texts.read_text(encoding="utf-8").split("\n") if line]
     print(f"| {' | '.join(_COLUMNS)} |\n" + "|---" * len(_COLUMNS) + "|")
     for folder in folders:
-        print(f"| {' | '.join(_measure(folder, lines, rows))} |", flush=True)
+        print(f"| {' | '.join(_measure(folder, lines, rows, peer))} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,6 @@ from typing import Annotated
 import torch
 import typer
 
-from pet import Classifier
 from pet.config.choices import Precision
 from pet.errors import PetError
 from pet.models.checkpoint import Checkpoint
@@ -25,14 +24,14 @@ from pet.models.defaults import ENGLISH_CLOZE
 from pet.models.device import Runtime
 from pet.runtime.files import read_json, write_json
 
-from . import ours, peers
+from . import ours, peers, predict
 from .cases import CASES, Case, Draw, Row, draw
 from .cloze import Workload, compare, seconds
-from .commands import forget, project, timed
+from .commands import Cost, forget, options, project, timed
 
 _NEWS = replace(CASES["ag_news_32"], pool=500)
 _LONG = Case("yelp_full", total=40, pool=500, test=150, random=True)
-_FEW, _MANY = 300, 10_000
+_SETFIT_ROWS, _SIZES = 300, ("base", "small", "tiny")
 
 
 def _precisions() -> list[Precision]:
@@ -77,11 +76,12 @@ def _runs(data: Path, release: Path | None) -> None:
     for name, case in (("short", short), ("long", _LONG)):
         with project():
             task = _write_task(name, draw(case, data, 0, held_out=True))
-            cells, costs = [name, "`pet fit`"], []
+            cells, costs = [name, "`pet fit`"], list[Cost]()
             for program in ["pet", *([str(release.with_name("pet"))] if release else [])]:
                 forget()
-                costs.append(timed(program, "fit", task, f"--out={len(costs)}"))
-                accuracy = read_json(Path(f"{len(costs) - 1}/metrics.json"))["accuracy"]
+                out = Path(str(len(costs)))
+                costs.append(timed(program, "fit", task, f"--out={out}"))
+                accuracy = read_json(out / "metrics.json")["accuracy"]
                 cells += [str(costs[-1]), f"{accuracy:.1%}"]
             print(
                 f"| {' | '.join(cells)} | {costs[0].seconds / costs[-1].seconds:.2f} |", flush=True
@@ -93,41 +93,27 @@ def _runs(data: Path, release: Path | None) -> None:
                 print(f"| {name} | `dvc repro` | {staged}; unchanged, {again.seconds:.1f} s |")
 
 
-def _rates(predict: Callable[[list[Row]], object], rows: list[Row]) -> tuple[float, float]:
-    """Return texts a second, and the median milliseconds of one text alone."""
-    predict(rows[:32])
-    alone = median(seconds(partial(predict, [row])) for row in rows[:50])
-    return len(rows) / seconds(partial(predict, rows)), 1000 * alone
-
-
 def _predictions(data: Path) -> None:
     rows = draw(_NEWS, data, 0, held_out=True)
     texts = ours.texts(rows.test)
     one_each = replace(rows, gold=list({row["label"]: row for row in rows.gold}.values()))
-    peer, alone = _rates(peers.setfit(one_each, 0), texts[:_FEW])
-    print("\n| Classifier | Through | Texts/s | Ratio | One text | MB |\n" + "|---" * 6 + "|")
-    print(f"| SetFit | Python | {peer:.1f} | | {alone:.0f} ms | |")
+    setfit = peers.setfit(one_each, 0)
+    alone = median(seconds(partial(setfit, [row])) for row in texts[:50])
+    peer = _SETFIT_ROWS / seconds(partial(setfit, texts[:_SETFIT_ROWS]))
+    print(f"\nSetFit labels {peer:.1f} texts a second, and one in {1000 * alone:.0f} ms.\n")
     with project():
         task = _write_task("news", replace(rows, test=rows.test[:10]))
-        one = _write_rows(Path("one.jsonl"), texts[:1])
-        for size, count in (("base", 1000), ("small", _MANY // 2), ("tiny", 5 * _MANY)):
+        for size in _SIZES:
             timed(
-                "pet", "fit", task, "--preset=fast", f"--set=distill.size={size}", f"--out={size}"
+                "pet",
+                "fit",
+                task,
+                "--preset=fast",
+                *options({"distill.size": size}),
+                f"--out={size}",
             )
-            folder = Path(size, "classifier")
-            megabytes = sum(path.stat().st_size for path in folder.iterdir()) / 1e6
-            precisions: dict[str, Precision | None] = {"Python": None, "Python, fp32": "fp32"}
-            for way, precision in precisions.items():
-                rate, alone = _rates(Classifier.load(folder, precision).predict, texts)
-                cells = f"{rate:.0f} | {rate / peer:.1f}x | {alone:.1f} ms | {megabytes:.0f}"
-                print(f"| `{size}` | {way} | {cells} |")
-            many = _write_rows(Path("many.jsonl"), texts * (count // len(texts)))
-            start, whole = (
-                timed("pet", "predict", str(folder), str(path), "-o", f"{size}-{path}").seconds
-                for path in (one, many)
-            )
-            cells = f"{count / whole:.0f} | {count / whole / peer:.1f}x | {start:.2f} s | "
-            print(f"| `{size}` | `pet predict`, {count:,} rows | {cells}|", flush=True)
+        folders = [Path(size, "classifier") for size in _SIZES]
+        predict.main(_write_rows(Path("texts.jsonl"), texts), folders, peer=peer)
 
 
 def main(

@@ -1,8 +1,11 @@
 """Whether a text is enough like those of the pool to be given a label.
 
-A word counts fully if the pool has it, and half if only the model's tokenizer knows it. A text's
-familiarity is the mean over its words. The tokenizer vouches for the real words that a small pool
-lacks, so that only gibberish and foreign languages fall far below the pool's own texts.
+A word counts fully if it is common in the pool, and half if only the model's tokenizer knows it. A
+text's familiarity is the mean over its words. The tokenizer vouches for the other real words, so
+that only gibberish and foreign languages fall far below the pool's own texts.
+
+The common words are stored with the classifier, so they must give nothing away. A word is kept only
+if many texts have it, and if it is one token of the model's public vocabulary.
 """
 
 import re
@@ -24,8 +27,8 @@ from pet.text.encoding import Encoder
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _WORD = re.compile(rf"[^\W\d_{_UNSPACED}]+|[{_UNSPACED}]")
 _CHARACTERS = 1000
-_POOL_ROWS, _MOST_WORDS = 5000, 10_000
-_FEWEST_TEXTS = 2  # A word of one text alone may be a name, and is not kept.
+_POOL_ROWS = 5000
+_FEWEST_TEXTS, _LEAST_SHARE = 2, 0.01
 _LETTERS_PER_TOKEN = 3  # A tokenizer cuts a word that it does not know into smaller pieces.
 _LOW_QUANTILE = 0.01
 
@@ -75,9 +78,13 @@ class Familiarity(BaseModel):
         """Accept a text that is half as familiar as the strangest hundredth of the pool."""
         texts = [_words(row) for row in pool[:_POOL_ROWS]]
         counts = Counter(word for words in texts for word in sorted(words))
-        common = {x: n for x, n in counts.most_common(_MOST_WORDS) if n >= _FEWEST_TEXTS}
+        fewest = max(_FEWEST_TEXTS, _LEAST_SHARE * len(texts))
+        common = {word: count for word, count in counts.items() if count >= fewest}
+        if encoder and common:
+            spelt = zip(common, encoder.ids([f" {word}" for word in common]), strict=True)
+            common = {x: common[x] for x, ids in spelt if len(ids) == 1 or len(x) == 1}
         # Each text is scored as if it were new, without its own part in the counts.
-        in_others = frozenset(_hashed(x for x, n in common.items() if n > _FEWEST_TEXTS))
+        in_others = frozenset(_hashed(x for x, n in common.items() if n - 1 >= fewest))
         scores = _scores(texts, in_others, encoder)
         least = round(float(np.quantile(scores, _LOW_QUANTILE)) / 2, 4) if texts else 0
         return cls(least=least, words=sorted(_hashed(common)))

@@ -30,8 +30,8 @@ teachers, and the base model's licence applies. Its accuracy is in its run's `me
 holds only for texts like those of the run.
 
 `inference.json` lets `pet predict` and `pet.Classifier.load` predict faster, and give no label to
-gibberish. It holds hashes of the words that occur in at least two of the training texts, from
-which those words can be guessed. The classifier works without that file.
+gibberish. It holds hashes of those words of the base model's vocabulary that occur in at least
+one in a hundred training texts. The classifier works without that file.
 """
 _STUDENT = """\
 ```python

@@ -14,6 +14,7 @@ from typing import Any
 import psutil
 
 from pet.config.params import flatten
+from pet.runtime.files import read_json, write_json
 from pet.runtime.hashing import fingerprint
 from pet.runtime.observer import Metrics, Result, Training
 
@@ -181,4 +182,8 @@ class Tracker:
             for name, path in result.artifacts.items():
                 Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(path, Path(folder, name))
+            if (report := Path(folder, "report.json")).exists():  # Test data stays with the user.
+                stored = read_json(report)
+                stored["answers"].pop("examples", None)
+                write_json(report, stored)
             self._client.log_artifacts(run, folder)

@@ -1,6 +1,7 @@
 """What a run chooses on the pool: the close calls, the thresholds and the familiar words."""
 
 import csv
+import zlib
 
 import numpy as np
 import pytest
@@ -87,3 +88,9 @@ def test_a_pool_of_codes_refuses_no_code_and_keeps_no_word_of_one_text():
     found = Familiarity.of(rows(codes[:30]), encoder(BERT))
     assert found.accepts(rows(codes[30:]), encoder(BERT)).all()
     assert found.words == []
+
+
+def test_no_name_and_no_rare_word_of_the_pool_is_stored():
+    pool = rows(["the parcel for Wrzesniewski"] * 300 + ["the tumour"] * 2 + ["the end"] * 100)
+    stored = set(Familiarity.of(pool, encoder(BERT)).words)
+    assert stored == {zlib.crc32(word) for word in (b"the", b"parcel", b"for", b"end")}
