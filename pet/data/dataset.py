@@ -240,6 +240,7 @@ def load_dataset(
         )
     spelling = Spelling(task, labels)
     wider = [role for role in tables if set(map(fold, tables[role].columns)) - _read_columns(task)]
+    labeled = [spelling.respelt(row, sources["labeled"][0]) for row in labeled]
     test = [
         row.unlabeled() if labelling else spelling.respelt(row, sources["test"][0])
         for row in rows.get("test", [])
@@ -247,7 +248,7 @@ def load_dataset(
     data = Dataset(
         task,
         labels,
-        [spelling.respelt(row, sources["labeled"][0]) for row in labeled],
+        labeled,
         unlabeled or None,
         test or None,
         new_labels=new,

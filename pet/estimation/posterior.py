@@ -150,7 +150,7 @@ def _posterior(
         prior = np.tile(believed[answer], (DRAWS, 1))
         prior[:, answer] *= corrections[:, answer]
         prior = PRIOR_ROWS * prior / prior.sum(axis=1, keepdims=True) + FLAT_ROWS / labels**2
-        prior += trust * given[answer] / given.sum() * believed[answer]
+        prior += trust * given[answer] / (given.sum() + TINY) * believed[answer]
         cells = rng.standard_gamma(counts + prior) * weights + TINY**2
         cells *= (answered[:, answer] / cells.sum(axis=1))[:, None]
         shares += cells

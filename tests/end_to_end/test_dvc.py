@@ -306,7 +306,7 @@ def test_a_sweep_runs_the_code_that_dvc_hashed_and_can_be_compared(project, pet,
     assert f"{100 * point['accuracy']:.1f}" in swept.stdout
     name = point["experiment"]
     [run] = [x for x in project.runs()[1] if x.data.tags.get("pet.experiment") == name]
-    assert run.info.run_name.startswith("temperature=4.0 ")
+    assert run.info.run_name.startswith("temperature=4.0, ")
     monkeypatch.chdir(project.root)
     for other in (name, run.info.run_id):
         compared = json.loads(pet("compare", ".", other, "--json").out)

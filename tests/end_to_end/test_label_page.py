@@ -23,7 +23,7 @@ def answer(page, *keys):
     before = page.inner_text("#text")
     for key in keys:
         (page.keyboard.press if key[0].isupper() else page.keyboard.type)(key)
-    expect(page.locator("#text")).not_to_have_text(before)
+    expect(page.locator("#text")).not_to_have_text(before, use_inner_text=True)
     return before
 
 

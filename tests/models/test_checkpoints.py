@@ -73,7 +73,7 @@ def test_mpnet_s_shared_position_bias_is_frozen_with_its_lower_layers(fit):
     fit({"embedding.model": saved("mpnet")} | PLAIN_PET | {"distill.learning_rate": 1e-2})
     before, after = (load_file(f"{x}/model.safetensors") for x in ("mpnet", "out/classifier"))
     bias = "mpnet.encoder.relative_attention_bias.weight"
-    assert torch.equal(before[bias], after[bias])
+    assert torch.equal(before[bias].half(), after[bias])
 
 
 @pytest.fixture

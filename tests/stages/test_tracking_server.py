@@ -17,6 +17,8 @@ from support.pipeline import closed_port
 from support.runs import ONE_GENERATION
 from support.tracking import PARENT, logged, server_environment
 
+from pet.runtime.files import read_json
+
 
 @pytest.fixture
 def server(toy, empty_store, monkeypatch):
@@ -76,7 +78,9 @@ def test_members_stream_to_a_server_and_the_result_adopts_them(server, fit, pet,
         assert sorted(steps) == list(range(1, len(seen) + 1))
 
     assert not {"mlflow.db", "mlruns"} & {path.name for path in Path().iterdir()}
-    [page] = Path("server").rglob("report.html")
+    [page] = Path("server").rglob("artifacts/report.html")
+    uploaded, own = (read_json(x / "report.json") for x in (page.parent, Path("out")))
+    assert set(own["answers"]) - set(uploaded["answers"]) == {"examples"}
     assert page.read_bytes() == Path("out/report.html").read_bytes()
     model = mlflow.pyfunc.load_model(result.data.tags["pet.model"])
     assert len(model.predict({"text": ["a cat"]})) == 1

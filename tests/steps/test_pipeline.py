@@ -89,14 +89,16 @@ def test_with_only_labelled_rows_all_train_and_nothing_is_claimed(fit):
     assert run.said("iPET is skipped")
     assert run.said("labelled texts serve as one")
     assert run.result.metrics["accuracy"] is None
-    assert run.result.metrics["generations"] == {"0": {"examples": 610}}
+    assert [x["examples"] for x in run.result.metrics["generations"].values()] == [610]
+    assert "accuracy" not in run.result.metrics["generations"]["0"]
     assert len(record_of(run, "generation 0, first-0").history) * 16 >= 610
 
 
 def test_with_no_monitor_rows_only_the_classifier_is_scored(fit):
     metrics = fit(ONE_PATTERN | BASELINES | {"split.monitor": 0}).result.metrics
     assert metrics["accuracy"] > 0.8
-    assert metrics["generations"] == {"0": {"examples": 30}, "1": {"examples": 60}}
+    found = [(x["examples"], "accuracy" in x) for x in metrics["generations"].values()]
+    assert found == [(30, False), (60, False)]
     assert list(metrics["baselines"]) == ["majority"]
 
 

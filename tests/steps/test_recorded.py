@@ -83,7 +83,10 @@ def run(case, model):
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_a_seeded_run_gives_its_recorded_results(case, toy, tiny_model, request):
+def test_a_seeded_run_gives_its_recorded_results(case, toy, tiny_model, request, monkeypatch):
+    # Rounding to fp16 or int8 would magnify the last digits, which differ between processors.
+    monkeypatch.setattr("pet.models.student.Student.round_weights", lambda self: None)
+    monkeypatch.setattr("pet.training.trial.measure_fast_path", lambda *arguments: None)
     found = run(case, tiny_model)
     if request.config.getoption("--record"):
         rounded = {name: np.round(values, 5).tolist() for name, values in found.items()}
