@@ -14,4 +14,4 @@ verbalizer: {true: Yes, false: No}
 patterns:
   is_it: "{passage} Question: {question} Is it {answer}? {mask}."
   correct: '{passage} Question: {question} Is the correct answer "{answer}"? {mask}.'
-metrics: [f1.true, exact_match]  # F1a and EM
+metrics: [f1.true, exact_match]  # the papers call these F1a and EM

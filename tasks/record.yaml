@@ -14,4 +14,4 @@ data:
 candidates: entities
 patterns:
   cloze: "{story}{sep}{start}{mask}{end}"
-metrics: [token_f1]  # its exact match is our accuracy
+metrics: [token_f1]  # what the papers call exact match is `accuracy` here

@@ -1,5 +1,4 @@
 # TNEWS headlines, from FewCLUE (Xu et al., 2021). docs/datasets.md says where to get the data.
-# Run it with a Chinese model, such as google-bert/bert-base-chinese.
 data:
   labeled: data/tnews/train_0.jsonl
   unlabeled: data/tnews/unlabeled.jsonl

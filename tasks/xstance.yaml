@@ -1,5 +1,4 @@
 # x-stance (Vamvas and Sennrich, 2020). docs/datasets.md says where to get the data.
-# Run it with a multilingual model, such as FacebookAI/xlm-roberta-base.
 data:
   labeled: data/xstance/train.jsonl
   test: data/xstance/test.jsonl

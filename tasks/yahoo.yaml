@@ -14,7 +14,7 @@ data:
     8: Entertainment
     9: Relationship
     10: Politics
-# The six patterns of Schick and Schütze (2021); the counterparts of AG News's three run by default.
+# The six patterns of Schick and Schütze (2021). The first three run by default.
 patterns:
   question: "{mask} Question: {title} {question} {answer}"
   category: "[ Category: {mask} ] {title} {question} {answer}"
