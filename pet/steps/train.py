@@ -1,34 +1,62 @@
 """Train one generation of members: on the labelled rows, or on those and what teachers label."""
 
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
+import numpy as np
+
+from pet.arrays import Floats
 from pet.config.params import Params
 from pet.data.splits import ROLES
 from pet.ensemble.outputs import MemberOutput
 from pet.ensemble.pseudo_labels import PseudoLabeler, SelfTraining
 from pet.members.base import Context
+from pet.runtime.cache import Cache
 from pet.runtime.files import atomic_write, write_json
+from pet.runtime.hashing import fingerprint
 from pet.runtime.observer import Observer
 from pet.steps.workspace import Workspace
+from pet.text.tokens import shortened
+
+if TYPE_CHECKING:
+    from pet.members.runner import Fit, Runner
 
 
 def _announce(generation: int, size: int, context: Context) -> None:
-    from pet.members.cloze import ClozeMember
     from pet.models.device import Runtime
 
-    splits, executor, note = context.splits, context.executor, context.observer.note
+    executor, note = context.executor, context.observer.note
     if generation:
         note(f"Generation {generation} trains on up to {size} examples.")
         return
     runtime = executor.call(Runtime.choose, context.precision)
     where = f"Ray: {runtime}" if executor.remote else runtime
     note(f"Generation 0 trains on the {size} labelled examples ({where}).")
-    for member in ClozeMember.untrained(replace(context, pretrained={})):
-        if count := sum(member.shortened([*splits.labeled, *splits.pool, *splits.monitor])):
-            note(
+
+
+def _noting_shortened(fits: Iterable["Fit"], observer: Observer) -> Iterator["Fit"]:
+    """Pass the fits on, and say how many texts each pattern shortens."""
+    from pet.members.cloze import ClozeMember
+
+    for fit in fits:
+        member = fit.runner.member
+        first = not fit.described["repetition"]
+        if first and isinstance(member, ClozeMember) and (count := _count_shortened(fit.runner)):
+            observer.note(
                 f"The pattern {member.name} shortens {count} text(s) to "
                 f"{member.encoder.encoder.max_length} tokens (max_length)."
             )
+        yield fit
+
+
+def _count_shortened(runner: "Runner") -> int:
+    """Count on the inputs that training needs anyway. A rerun that needs none finds it cached."""
+
+    def count() -> Floats:
+        return np.array([sum(shortened(x) for role in ROLES for x in runner.inputs(role))], float)
+
+    key = fingerprint(runner.fingerprint, "shortened", runner.digests)
+    return int(Cache().array("logits", key, count)[0])
 
 
 def run(generation: int, workspace: Workspace, params: Params, observer: Observer) -> None:
@@ -63,6 +91,8 @@ def _train(
             return [], [], state
     _announce(generation, size, context)
     fits = fits_of(build_members(context), context, generation, labeler, params.repetitions)
+    if not generation:
+        fits = _noting_shortened(fits, observer)
     networks = len(context.patterns) * params.repetitions
     with observer.progress(f"Generation {generation}", networks) as advance:
         taught = train_members(fits, advance)
