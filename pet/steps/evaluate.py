@@ -10,6 +10,7 @@ from safetensors.numpy import load_file
 
 from pet.classifier import Classifier
 from pet.config.params import MAX_GENERATIONS, Params
+from pet.data.dataset import places
 from pet.data.splits import ROLES
 from pet.ensemble.calibration import threshold_for
 from pet.ensemble.combiner import Combiner, labels_per_text
@@ -129,6 +130,7 @@ def answer_anew(
     probabilities = space.probabilities(classifier.score(rows)[0])
     # A label that the classifier does not know gets a column, so that its rows count as mistakes.
     unknown = sorted({label for row in rows for label in row.own_labels} - set(space.labels))
-    space = replace(space, labels=[*space.labels, *unknown])
+    labels = [*space.labels, *unknown] if space.has_classes else places(space.width(rows))
+    space = replace(space, labels=labels)
     probabilities = np.pad(probabilities, [(0, 0), (0, len(space.labels) - probabilities.shape[1])])
     return list(answers_of(Predictions(space, rows, probabilities, classifier.threshold))["rows"])

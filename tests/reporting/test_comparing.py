@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import asdict
 from pathlib import Path
 from statistics import fmean
 
@@ -10,8 +11,10 @@ from support.runs import NO_PATTERNS
 from support.toy import PATTERNS_ALONE, PLAIN_PET, ROOT, edit, read_rows, write_rows
 
 from pet import Classifier
+from pet.example import Example
 from pet.reporting.comparing import learning_curve, summary
 from pet.runtime.observer import Result
+from pet.steps.evaluate import answer_anew
 
 
 def test_compare_names_what_differs_and_pairs_the_rows(fit, pet):
@@ -52,6 +55,19 @@ def test_runs_with_no_common_test_row_are_both_scored_on_the_newer_rows(fit, pet
     assert "scored on those of A" in pet("compare", "b", "a").out
     shutil.rmtree("a/classifier")
     assert "A cannot answer B's test texts" in pet("compare", "a", "b").err
+
+
+def test_a_classifier_answers_test_rows_that_list_more_candidates_than_it_knew(fit):
+    edit("tasks/toy.yaml", "labels: [fruit, animal, tool]", "candidates: options")
+    for path in Path("data/toy").iterdir():
+        rows = read_rows(path)
+        write_rows(path, [x | {"options": [x.get("label", "tool"), "old"]} for x in rows])
+    fit(PLAIN_PET | {"patterns": ["first"], "distill.model": "same"})
+    row = Example("test:1", {"text": "my cat"}, "1", "", ["animal", "a", "my", "old"], ["animal"])
+    [found] = answer_anew(Path("out/classifier"), [asdict(row)], [])
+    assert [found["predicted"]] == Classifier.load("out/classifier").predict(
+        [row.fields | {"options": row.candidates}]
+    )
 
 
 def test_a_sweep_is_summarised_over_its_seeds():
