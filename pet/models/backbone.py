@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from pet.arrays import Floats
 from pet.config.choices import Precision
+from pet.config.params import Distill
 from pet.data.splits import Splits
 from pet.errors import PetError
 from pet.models.architectures import architecture_of, supported_names
@@ -162,6 +163,19 @@ def frozen_encoder(
     return Backbone(checkpoint, 0, precision, build, executor)
 
 
+def require_shortenable(checkpoint: Checkpoint, settings: Distill) -> None:
+    """Refuse a student whose settings drop layers from a model that has no adapter for that."""
+    depth, config = settings.depth, checkpoint.config
+    tiny = settings.size == "tiny"
+    shallow = isinstance(depth, int) and depth < config.num_hidden_layers
+    if (tiny or shallow) and not architecture_of(config):
+        setting, whole = ("distill.size", "base") if tiny else ("distill.depth", "all")
+        raise PetError(
+            f"{setting} cannot shorten {checkpoint.name!r}. Set distill.model to a "
+            f"{supported_names()} model, or {setting} to {whole}."
+        )
+
+
 def sequence_classifier(
     checkpoint: Checkpoint,
     splits: Splits,
@@ -188,9 +202,4 @@ def sequence_classifier(
             keep_lowest_layers(model, kept)
         return SequenceClassifier(model, layers, runtime)
 
-    if kept < whole and not architecture_of(checkpoint.config):
-        raise PetError(
-            f"distill.depth and distill.size cannot shorten {checkpoint.name!r}. Choose a "
-            f"{supported_names()} model, or set distill.depth to all."
-        )
     return Backbone(checkpoint, layers, precision, build, depth=kept + 1 if pooled else kept)

@@ -11,6 +11,7 @@ from pet.members.cloze import by_model
 from pet.members.selection import halves
 from pet.members.specs import alphas
 from pet.models.architectures import architecture_of, supported_names
+from pet.models.backbone import require_shortenable
 from pet.models.checkpoint import Checkpoint
 from pet.models.defaults import ENGLISH_CLOZE, MULTILINGUAL, open_encoder, require_readable
 from pet.models.device import Runtime
@@ -61,6 +62,7 @@ def preflight(
         open_encoder(found.model, "model", splits.pool)
     if found.student:
         student = open_encoder(found.student, "distill.model", splits.pool)
+        require_shortenable(student, params.distill)
         if found.student not in (found.model, *found.encoders):
             student.bare()  # No member loads these weights, so nothing else refuses them in time.
     if found.student == MULTILINGUAL and found.model == ENGLISH_CLOZE and not own_models:

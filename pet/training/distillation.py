@@ -12,7 +12,7 @@ from pet.data.splits import Splits
 from pet.ensemble.calibration import inverse_temperature_for, shift_for, threshold_for
 from pet.errors import PetError
 from pet.models.architectures import architecture_of
-from pet.models.backbone import Layers, sequence_classifier
+from pet.models.backbone import Layers, require_shortenable, sequence_classifier
 from pet.models.checkpoint import Checkpoint
 from pet.models.frozen import with_frozen
 from pet.models.scorers.base import Head
@@ -112,6 +112,7 @@ class Distillation:
         self._name = f"student {repetition}" if repetition else "student"
         self._seed = derive_seed(params.seed, "student", *filter(None, [repetition]))
         splits = data.splits
+        require_shortenable(checkpoint, params.distill)
         depth, layers, pooled = _shape(checkpoint.config, params.distill, len(splits.segments) == 1)
         self._backbone = sequence_classifier(
             checkpoint, splits, layers, params.precision, self._seed, pooled, depth
