@@ -22,7 +22,8 @@ from pet.data.writing import checked_threshold
 from pet.errors import PetError, listing
 from pet.example import Example
 from pet.inference import folder as saved
-from pet.inference.precision import threshold_for_target
+from pet.inference.familiarity import Familiarity
+from pet.inference.precision import precision_curve, threshold_for_target
 from pet.inference.profile import Profile
 from pet.inference.student import BaseStudent, OnnxStudent
 from pet.reporting.card import model_card
@@ -263,8 +264,17 @@ class Classifier:
         """Return whether each row is enough like the texts of the pool to be given a label."""
         if not (familiarity := self.profile.familiarity):
             return np.ones(len(rows), bool)
-        encoder = self.model.encoder if isinstance(self.model, BaseStudent) else None
-        return familiarity.accepts(rows, encoder)
+        return familiarity.accepts(rows, self.model.encoder)
+
+    def study(self, pool: Sequence[Example], logits: Floats, teacher: Floats) -> None:
+        """Learn when to give no label, from its own and its teacher's logits for the pool.
+
+        Its own `logits` may be those of the first rows only.
+        """
+        self.profile.familiarity = Familiarity.of(pool, self.model.encoder)
+        self.profile.precisions = precision_curve(
+            logits, teacher[: len(logits)], self.space, self.threshold
+        )
 
     def threshold_for(self, threshold: float | None, precision_target: float | None) -> float:
         """Return the probability that a label needs. If both are given, the stricter one holds."""

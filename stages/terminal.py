@@ -88,7 +88,7 @@ class Terminal(Lines):
                 print(f"These are the {_MOST_LABELS_SHOWN} commonest labels. The report has all.")
             print_prose(by_label_key(metrics))
         speeds = (record.usage.get("predicted_texts_per_s") for record in result.trainings)
-        facts = classifier_facts(metrics, next(filter(None, speeds), None))
+        facts = classifier_facts(result, next(filter(None, speeds), None))
         print_prose(*confusions(result), *remarks(metrics), *facts)
         print_verdict(metrics)
 

@@ -82,7 +82,9 @@ class Familiarity(BaseModel):
         common = {word: count for word, count in counts.items() if count >= fewest}
         if encoder and common:
             spelt = zip(common, encoder.ids([f" {word}" for word in common]), strict=True)
-            common = {x: common[x] for x, ids in spelt if len(ids) == 1 or len(x) == 1}
+            unknown = [encoder.tokenizer.unk_token_id]  # A whole name may become this one token.
+            whole = (x for x, ids in spelt if (len(ids) == 1 and ids != unknown) or len(x) == 1)
+            common = {word: common[word] for word in whole}
         # Each text is scored as if it were new, without its own part in the counts.
         in_others = frozenset(_hashed(x for x, n in common.items() if n - 1 >= fewest))
         scores = _scores(texts, in_others, encoder)

@@ -53,6 +53,9 @@ class Ensemble:
         self.fields = fields
         self.max_length = max_length
         self._groups = [list(group) for _, group in groupby(members, lambda member: member.name)]
+        models = (checkpoint for member in members for checkpoint in member.checkpoints)
+        self.encoder = next((model.encoder(max_length) for model in models), None)
+        """The tokenizer of its first model, which tells real words from names and gibberish."""
         self._lock = Lock()  # Members take turns in one network, and a server has threads.
 
     def score(self, rows: Sequence[Example], labels: int) -> tuple[Floats, int]:

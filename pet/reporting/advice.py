@@ -43,6 +43,8 @@ def next_steps(metrics: dict[str, Any], places: Places) -> list[Step]:
     use = Step("Give every text in a file a label.", shlex.join(predict))
     asked = f"Label about {more} more texts" if more else "To improve it, label more texts"
     improve = [Step(f"{asked} in your browser.", label), Step("Then train again.", places.retrain)]
+    if metrics.get("shares") == {}:  # Each row lists its own answers, which `pet label` refuses.
+        improve = [Step(f"{asked} in your data, and train again.", places.retrain)]
     steps = [*improve, use] if more else [use, *improve]
     return steps if places.task else [*steps, Step("Compare your runs in MLflow.", "pet ui")]
 
@@ -93,11 +95,18 @@ def remarks(metrics: dict[str, Any]) -> list[str]:
     return told
 
 
-def classifier_facts(metrics: dict[str, Any], speed: float | None = None) -> list[str]:
+def has_student(result: Result) -> bool:
+    """Return whether the classifier is a student, rather than the members themselves."""
+    return any(record.name == "student" for record in result.trainings)
+
+
+def classifier_facts(result: Result, speed: float | None = None) -> list[str]:
     """Give its size, any `speed` in texts a second, and how closely it follows its teacher."""
-    if "size_mb" not in metrics:
+    if "size_mb" not in (metrics := result.metrics):
         return []
     size = max(metrics["size_mb"], 1)
+    if not has_student(result):
+        return [f"The classifier takes {size:,.0f} MB, and is several models that vote."]
     rate = f" and labels about {speed:,.0f} texts a second here" if speed else ""
     return [
         f"The classifier takes {size:,.0f} MB{rate}. It gives the same answer as the "

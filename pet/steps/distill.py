@@ -7,8 +7,6 @@ from pet.arrays import Floats
 from pet.classifier import Classifier
 from pet.config.params import Params
 from pet.data.splits import Splits
-from pet.inference.familiarity import Familiarity
-from pet.inference.precision import precision_curve
 from pet.inference.profile import Profile
 from pet.models.defaults import open_encoder
 from pet.models.student import Student
@@ -16,21 +14,10 @@ from pet.runtime.files import atomic_write, write_json
 from pet.runtime.observer import Observer
 from pet.runtime.ownership import require_replaceable
 from pet.steps.workspace import Workspace, origin, save_arrays
-from pet.text.encoding import Encoder
 from pet.training.distillation import Distillation, DistillationData
 from pet.training.trial import Trial, try_student
 
 _TRIED_ROWS = 500
-
-
-def _profile(
-    splits: Splits, logits: Floats, threshold: float, teacher: Floats, encoder: Encoder | None
-) -> Profile:
-    """Return what the pool says of a classifier that has these logits for its first rows."""
-    return Profile(
-        precisions=precision_curve(logits, teacher[: len(logits)], splits.space, threshold),
-        familiarity=Familiarity.of(splits.pool, encoder),
-    )
 
 
 def _write_student(classifier: Classifier, folder: Path, splits: Splits, teacher: Floats) -> Trial:
@@ -40,7 +27,8 @@ def _write_student(classifier: Classifier, folder: Path, splits: Splits, teacher
     student.round_weights()
     classifier.write(folder)
     trial = try_student(student, folder, splits.pool[:_TRIED_ROWS], splits.space, threshold)
-    profile = _profile(splits, trial.logits, threshold, teacher, student.encoder)
+    classifier.study(splits.pool, trial.logits, teacher)
+    profile = classifier.profile
     profile.blueprint, profile.fast_path = trial.blueprint, trial.fast_path
     profile.save(folder)
     return trial
@@ -73,7 +61,6 @@ def run(workspace: Workspace, params: Params, observer: Observer) -> None:
         if workspace.has_ensemble():
             with atomic_write(workspace.classifier) as draft:
                 shutil.copytree(workspace.ensemble, draft)
-                _profile(splits, teacher, teacher_threshold, teacher, None).save(draft)
             _describe(workspace, students, splits, teacher[:_TRIED_ROWS], teacher_threshold)
         else:
             data = DistillationData.of(splits, teacher, teacher_threshold, params.distill.gold)

@@ -11,6 +11,7 @@ from pet.config.params import Params
 from pet.data.splits import Splits
 from pet.ensemble.teacher import Generations, Teacher
 from pet.members.base import Context
+from pet.models.defaults import ENGLISH
 from pet.runtime.files import atomic_write, write_json
 from pet.runtime.observer import Observer
 from pet.steps.workspace import Workspace, origin, save_arrays
@@ -89,7 +90,8 @@ def _ships_teacher(workspace: Workspace, logits: Floats, observer: Observer) -> 
         return False
     observer.note(
         "A small model could not learn how these texts relate, so the members are the classifier. "
-        "It is larger and slower. To have a student anyway, set distill.model to a model's name."
+        "It is larger and slower. To have one small model anyway, set distill.model to "
+        f"{ENGLISH} or to another model's name."
     )
     return True
 
@@ -108,6 +110,8 @@ def run(workspace: Workspace, params: Params, observer: Observer) -> None:
         if _ships_teacher(workspace, logits, observer):
             added = workspace.pseudo_labels(teacher.generation)
             context = workspace.context(splits, params, observer)
-            ensemble_classifier(teacher, added, context).write(folder)
+            classifier = ensemble_classifier(teacher, added, context)
+            classifier.study(splits.pool, logits, logits)
+            classifier.write(folder)
         else:
             write_json(folder / "config.json", {"pet": None})

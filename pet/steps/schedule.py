@@ -36,7 +36,7 @@ class Plan:
     encoders: list[str]
     instruction_model: str | None
     student: str | None
-    """The student's model, unless the ensemble is the classifier."""
+    """The model for a student, unless the settings ask for none."""
     ships_teacher: bool | None
     """Whether the ensemble is the classifier. With None, it is if no student could learn it."""
     precision: Precision

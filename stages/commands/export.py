@@ -48,6 +48,7 @@ def export(
     from pet import Classifier
     from pet.inference.student import BaseStudent
     from pet.models import export as onnx
+    from pet.models.defaults import ENGLISH
     from pet.models.student import Student
 
     # The exporter warns of much that does not concern a user, such as a missing torchvision.
@@ -57,7 +58,7 @@ def export(
     if not isinstance(student, BaseStudent):
         raise PetError(
             f"{model} is an ensemble, and only one network can be exported. Train again with "
-            "distill.model set to auto."
+            f"distill.model set to a model's name, such as {ENGLISH} for English."
         )
     if not isinstance(student, Student):
         student = Student.load(model, student.segments, student.max_length)

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,8 @@ from support.toy import (
     PATTERNS_ALONE,
     PLAIN_PET,
     TEST,
+    TOPICS,
+    Recorder,
     contents,
     edit,
     other_model,
@@ -116,9 +119,14 @@ def test_a_model_that_the_user_names_is_not_shortened(fit, monkeypatch, tiny_mod
     assert json.loads(Path("out/classifier/config.json").read_text())["num_hidden_layers"] == 4
 
 
-def test_a_tiny_student_needs_a_model_that_can_be_shortened(fit):
-    with pytest.raises(PetError, match=r"distill\.size cannot shorten"):
-        fit(LINEAR | {"distill.size": "tiny", "distill.model": other_model("distilbert")})
+@pytest.mark.parametrize(
+    ("key", "value", "cure"), [("distill.size", "tiny", "base"), ("distill.depth", 1, "all")]
+)
+def test_a_model_that_cannot_be_shortened_is_refused_before_training(fit, key, value, cure):
+    settings, run = {key: value, "distill.model": other_model("distilbert")}, Recorder()
+    with pytest.raises(PetError, match=f"{key} cannot shorten .* {key} to {cure}"):
+        fit(LINEAR | settings, observer=run)
+    assert not run.trained
 
 
 def test_a_teacher_is_learnable_only_from_embeddings_that_predict_it():
@@ -128,3 +136,61 @@ def test_a_teacher_is_learnable_only_from_embeddings_that_predict_it():
     assert is_learnable({"embedding a": {"pool": inputs}}, teacher)
     assert not is_learnable({"embedding a": {"pool": other}, "asked": {"pool": inputs}}, teacher)
     assert not is_learnable({}, teacher)
+
+
+def with_title(title, template):
+    for path in Path("data/toy").iterdir():
+        write_rows(path, [row | {"title": title} for row in read_rows(path)])
+    task = TASK_FILE.read_text().partition("patterns:")[0]
+    TASK_FILE.write_text(f'{task}patterns:\n  both: "{template}"\n')
+
+
+def test_pairs_that_only_an_instruction_model_relates_ship_the_members(
+    fit, pet, generators, tiny_model, monkeypatch
+):
+    monkeypatch.setattr("pet.models.defaults.ENGLISH", tiny_model)
+    with_title("the old Wrzesniewski", "{title} {sep} {mask} {text}")
+    run = fit(PLAIN_PET | {"instruction.model": generators["t5"]})
+    assert run.said("the members are the classifier")
+    assert "student" not in run.trained
+    assert run.result.metrics["estimate"]["accuracy"] is not None
+    assert "several models that vote" in Path("out/report.html").read_text()
+
+    rows = read_rows(TEST)
+    said = [json.loads(x)["label"] for x in pet("predict", "out/classifier", TEST).out.splitlines()]
+    right = [label == row["label"] for label, row in zip(said, rows, strict=True)]
+    assert np.mean(right) == run.result.metrics["accuracy"] > 0.45
+    classifier = Classifier.load("out/classifier")
+    assert classifier.predict([{"title": "asdf", "text": "qwer"}]) == [None]
+    assert zlib.crc32(b"old") in classifier.profile.familiarity.words
+    assert zlib.crc32(b"wrzesniewski") not in classifier.profile.familiarity.words
+
+    assert "set to a model's name" in pet("export", "out/classifier", status=2).err
+    cured = fit(PLAIN_PET | {"instruction.model": generators["t5"], "distill.model": tiny_model})
+    assert cured.trained == ["student"]
+
+
+@pytest.mark.parametrize("learnable", [True, False])
+def test_two_columns_get_a_student_if_embeddings_follow_the_teacher(
+    fit, generators, monkeypatch, learnable
+):
+    if not learnable:
+        monkeypatch.setattr("pet.training.learnability._LEAST_CORRELATION", 1)
+    with_title("my topic", "{title} {text} {mask}")
+    run = fit(LINEAR | {"instruction.model": generators["t5"]})
+    assert ("student" in run.trained) == learnable != run.said("the members are the classifier")
+    assert Classifier.load("out/classifier").uses_torch != learnable
+
+
+@pytest.mark.parametrize("candidates", [False, True])
+def test_a_tiny_student_reads_pairs_and_candidates(fit, candidates):
+    with_title("my topic", "{title} {sep} {mask} {text}")
+    if candidates:
+        edit(TASK_FILE, "labels: [fruit, animal, tool]", "candidates: options")
+        for path in Path("data/toy").iterdir():
+            write_rows(path, [row | {"options": [*TOPICS]} for row in read_rows(path)])
+    fit(PLAIN_PET | {"distill.size": "tiny", "distill.model": "same"})
+    classifier = Classifier.load("out/classifier")
+    assert len(classifier.profile.blueprint.layers) == 1
+    assert set(classifier.predict(read_rows(TEST))) <= set(TOPICS)
+    assert ("pet label" in Path("out/report.html").read_text()) != candidates
