@@ -46,7 +46,7 @@ def _paired_anew(names: list[str], runs: list[Result]) -> dict[str, Any] | None:
     for owner, other in ((1, 0), (0, 1)):
         if not (examples := runs[owner].answers.get("examples")):
             continue
-        from pet.steps.evaluate import answer_anew  # This imports torch.
+        from pet.steps.evaluate import answer_anew  # This is slow to import.
 
         try:
             with tempfile.TemporaryDirectory() as scratch:
