@@ -31,6 +31,8 @@ UNEVEN_CHOICE = 0.1
 SINKHORN_TEMPERATURE = 0.5
 """How softly a sure model's answers are counted, in standard deviations of the logits."""
 SINKHORN_STEPS = 100
+_FEW_LABELS = 20  # With so few, a label that the pool seems to lack is more likely to be absent.
+_FEWEST_TEXTS = 0.05  # A label that has an example is expected to have more of the pool than this.
 _SUM_AND_SECOND = np.array([[1, 1], [0, 1]])  # The slopes' prior is on these two.
 FITTED_ROWS = 4000
 """More of the pool would cost time and change no share by as much as a point."""
@@ -142,6 +144,11 @@ def _average_fit(
         dirichlets = [FITTED_ROWS * shares + TINY]
     designs = [True, False] if sampling == "auto" else [sampling == "random"]
     fits = [_fit(pool, examples, a, random) for a in dirichlets for random in designs]
+    # If chosen examples score higher than all the pool, a fit gains without bound by giving their
+    # labels no texts. That is an artefact of a finite pool, which is likely with many labels.
+    seen = examples.targets.any(axis=0)
+    sound = [x for x in fits if (len(pool) * x.class_prior[seen] > _FEWEST_TEXTS).all()]
+    fits = sound if sound and pool.shape[1] > _FEW_LABELS else fits
     posterior = softmax([fit.log_evidence for fit in fits])
     return _Fit(
         mixing=np.tensordot(posterior, [fit.mixing for fit in fits], 1),

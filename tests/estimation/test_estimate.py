@@ -124,3 +124,14 @@ def test_any_small_task_gets_ordered_intervals(labeled, labels, pool, multi_labe
     for each in filter(None, [*found.shares, *(found.f1 or []), found.accuracy, found.macro_f1]):
         assert 0 <= each.low <= each.value <= each.high <= 1
     assert multi_label or sum(each.value for each in found.shares) == pytest.approx(1)
+
+
+def test_one_example_each_of_many_labels_starves_none():
+    rng, labels = np.random.default_rng(0), 150
+    truth = np.append(np.arange(labels), rng.integers(labels, size=1500))
+    centres = rng.normal(size=(labels, 64))
+    features = centres[truth] + 2 * rng.normal(size=(len(truth), 64))
+    inputs = {"a": np.c_[features, features @ (centres + rng.normal(size=centres.shape)).T]}
+    recipe = LinearRecipe(rows_of(inputs, slice(labels, None)), labels, PARAMS)
+    teacher = recipe.fit(rows_of(inputs, slice(labels)), blank_splits(np.eye(labels), 1500))
+    assert min(teacher.combiner.class_prior) > 0.1 / labels
