@@ -50,7 +50,7 @@ distill:
   model: auto                   # The student starts from this hub name or folder, which `small`
                                 # does not shorten. `auto` chooses one for your texts, `same` takes
                                 # `model` from above, and `none` keeps the members as the
-                                # classifier.
+                                # classifier. So does `auto`, where two texts must be compared.
   repetitions: 1                # This many students train, each with its own seed. The first is the
                                 # classifier.
   temperature: 2.0              # A higher value softens the members' and the student's

@@ -166,7 +166,7 @@ class Distill(Optimization):
     model: Model = "auto"
     """The student starts from this hub name or folder, which `small` does not shorten. `auto`
     chooses one for your texts, `same` takes `model` from above, and `none` keeps the members as
-    the classifier."""
+    the classifier. So does `auto`, where two texts must be compared."""
     repetitions: Size = 1
     """This many students train, each with its own seed. The first is the classifier."""
     temperature: Positive = 2.0
