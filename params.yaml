@@ -62,7 +62,8 @@ distill:
   layers: auto                  # This many top layers train, or `all`. With `auto`, a layer that
                                 # sums up the text is added, and it trains with up to three layers
                                 # under it.
-  steps: 100                    # The student trains for at least this many steps.
+  steps: 100                    # The student trains for at least this many steps, or this many for
+                                # every 20 labels.
   epochs: 1.0                   # It also makes at least this many passes over the pool.
   learning_rate: 0.0002         # This is the optimizer's (AdamW's) peak rate, from which it falls
                                 # linearly.

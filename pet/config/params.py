@@ -180,7 +180,7 @@ class Distill(Optimization):
     """This many top layers train, or `all`. With `auto`, a layer that sums up the text is added,
     and it trains with up to three layers under it."""
     steps: Count = 100
-    """The student trains for at least this many steps."""
+    """The student trains for at least this many steps, or this many for every 20 labels."""
     epochs: NonNegative = 1
     """It also makes at least this many passes over the pool."""
     learning_rate: Positive = 2e-4

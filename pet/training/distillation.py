@@ -14,6 +14,7 @@ from pet.errors import PetError
 from pet.models.architectures import architecture_of
 from pet.models.backbone import Layers, require_shortenable, sequence_classifier
 from pet.models.checkpoint import Checkpoint
+from pet.models.defaults import MANY_LABELS
 from pet.models.frozen import with_frozen
 from pet.models.scorers.base import Head
 from pet.models.student import Student
@@ -158,7 +159,8 @@ class Distillation:
                 steps = label_loss(head, rows, targets, loss, period * rate, rng)
                 terms.append(Term(name, period * rate / settings.batch_size, every(period, steps)))
         record = self._record()
-        length, resumption = settings.length(largest), CachedResumption(record)
+        for_labels = settings.steps * len(splits.space.labels) // MANY_LABELS
+        length, resumption = max(settings.length(largest), for_labels), CachedResumption(record)
         train(network, terms, settings, length, self._seed, record, self._observer, resumption)
         threshold = self._calibrate(head)
         resumption.discard()

@@ -194,3 +194,9 @@ def test_a_tiny_student_reads_pairs_and_candidates(fit, candidates):
     assert len(classifier.profile.blueprint.layers) == 1
     assert set(classifier.predict(read_rows(TEST))) <= set(TOPICS)
     assert ("pet label" in Path("out/report.html").read_text()) != candidates
+
+
+def test_many_labels_get_more_steps(fit, monkeypatch):
+    monkeypatch.setattr("pet.training.distillation.MANY_LABELS", 1)
+    run = fit(LINEAR | {"distill.steps": 4, "distill.epochs": 0})
+    assert len(run.result.trainings[-1].history) == 3 * 4
