@@ -7,7 +7,7 @@ data:
   derive:
     claim: {from: hypothesis, clause: true}
 labels: [entailment, not_entailment]
-question: Does the premise entail the hypothesis?
+question: Does the premise entail the claim?
 verbalizer: {entailment: Yes, not_entailment: No}
 patterns:
   quoted: '"{claim}"?{sep}{mask}, "{premise}"'

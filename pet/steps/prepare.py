@@ -97,7 +97,9 @@ def _question(
     ]
     fields = (task.whole(name) for pattern in patterns for name in pattern.template.fields)
     lines = [task.question or _GENERAL_QUESTION, "OPTIONS:", *options]
-    return Question(list(dict.fromkeys(fields)), "\n".join(lines), answers)
+    # Such models are taught with the passage first, and then what is asked about it.
+    ordered = sorted(dict.fromkeys(fields), key=lambda x: -sum(len(row.fields[x]) for row in rows))
+    return Question(ordered, "\n".join(lines), answers)
 
 
 def prepare(data: Dataset, params: Params, observer: Observer) -> Prepared:

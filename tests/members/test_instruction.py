@@ -130,7 +130,7 @@ def test_it_reads_both_texts_of_a_pair(fit, generators):
     settings = ALONE | NO_STUDENT | PLAIN_PET | {"instruction.model": generators["t5"]}
     assert fit(settings).result.metrics["accuracy"] > 0.45
     stored = json.loads(Path("out/classifier/config.json").read_text())["pet"]["ensemble"]
-    assert stored["groups"][0]["description"]["question"]["fields"] == ["first", "text"]
+    assert stored["groups"][0]["description"]["question"]["fields"] == ["text", "first"]
 
 
 def test_a_masked_model_is_refused_by_name(fit, tiny_model):
