@@ -131,6 +131,7 @@ class Network:
     ) -> tuple[list[int], Tensor]:
         """Call `work` on each micro-batch. Return the inputs' order, and the results end to end."""
 
+        @torch.no_grad()
         def attempt() -> tuple[list[int], Tensor]:
             groups, parts = list(self.groups(lengths)), []
             mapping = map_on_cores if self.is_reentrant and self.runtime.device == CPU else map
