@@ -22,12 +22,12 @@ stages:
        pet/runtime, pet/text, pet/models, pet/training, pet/ensemble, pet/members, requirements.txt,
        pet/steps/workspace.py, pet/steps/schedule.py,
        outputs/prepared/layout.json, outputs/prepared/labeled.json, outputs/prepared/pool.json,
-       outputs/prepared/patterns.json]
+       outputs/prepared/patterns.json, outputs/prepared/question.json]
     params:
       [model, precision, repetitions, patterns, embedding, instruction, choose.patterns,
        pretrain.enabled, ipet.generations, ipet.growth, ipet.start, ipet.teacher_share,
        distill.model, distill.size, distill.layers, distill.repetitions, zero_shot,
-       supervised.enabled]
+       supervised.enabled, supervised.layers]
     outs:
       - outputs/schedule
 

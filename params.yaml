@@ -95,8 +95,9 @@ instruction:
 
 # A run can choose patterns and label words where the task does not give them.
 choose:
-  patterns: 1                   # A task with no patterns keeps this many of the general ones, or
-                                # `all`.
+  patterns: auto                # A task with no patterns keeps this many of the general ones, or
+                                # `all`. `auto` is one, or none beside an encoder and an instruction
+                                # model, whose question is then the pattern.
   words: 10                     # Where labels are codes, such as 1 and 2, this many words are
                                 # searched for to stand for them. 0 turns the search off.
 
@@ -145,14 +146,16 @@ pretrain:
   max_grad_norm: 1.0            # Gradients are clipped to this norm.
   dropout: false                # If true, the layers that train use the model's dropout.
 
-# This baseline shows how well the patterns do with no training.
+# This baseline shows how well the patterns, or else the question, do with no training.
 zero_shot:
   enabled: true                 # If true, it is measured on the test rows.
 
-# This baseline shows how well `model` does when it trains on the labelled rows alone.
+# This baseline shows how well a model does when it trains on the labelled rows alone.
 supervised:
   enabled: true                 # If true, it is trained and measured on the test rows.
-  layers: 2                     # This many top layers train. `all` trains the whole model.
+  layers: auto                  # This many top layers of `model` train, or `all`. `auto` takes the
+                                # first sentence encoder if there is one, and trains a layer on top
+                                # that sums up the text.
   steps: 30                     # The model trains for at least this many steps.
   epochs: 3.0                   # It also makes at least this many passes over the rows.
   batch_size: 16                # Each step of training learns from this many texts.

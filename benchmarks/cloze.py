@@ -182,7 +182,7 @@ def matrix_limit(precision: Precision) -> float:
         linear = dense.linear if precision == "fp32" else torch.nn.functional.linear
         product = partial(linear, x, weight, bias)
         if precision == "int8":
-            prepared = dense.Int8Dense(weight, bias)
+            prepared = dense.Int8Dense([torch.nn.Linear(inner, outer)])
             prepared(x)
             product = partial(prepared.product, torch.randint(256, x.shape, dtype=torch.uint8))
         fastest = min(seconds(product) for _ in range(30))

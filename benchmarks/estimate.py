@@ -15,11 +15,11 @@ import numpy as np
 import typer
 from sklearn.metrics import f1_score
 
-from pet.arrays import Ints
+from pet.arrays import Ints, rows_to_fit
 from pet.config.params import Params
 from pet.ensemble.ipet import generation_sizes
 from pet.estimation.closed_form import Inputs, LinearRecipe, blank_splits, rows_of
-from pet.estimation.cross_validation import TRAINING_POOL, cross_validate
+from pet.estimation.cross_validation import cross_validate
 from pet.estimation.posterior import Interval, estimate
 from pet.reporting.verdict import judge
 
@@ -39,7 +39,7 @@ def _judged(interval: Interval | None, truth: float) -> list[float]:
 
 def _draw(inputs: Inputs, truth: Ints, design: str, seed: int) -> tuple[list[float], str]:
     labeled, pool, splits, truth = trial(inputs, truth, design, seed)
-    labels, seen = len(splits.space.labels), slice(TRAINING_POOL)
+    seen = slice(rows_to_fit(labels := len(splits.space.labels)))
     answers = LinearRecipe(pool, labels, PARAMS).fit(labeled, splits).logits(pool).argmax(axis=1)
     validation = cross_validate(labeled, rows_of(pool, seen), splits, PARAMS)
     found = estimate(validation, splits, np.eye(labels, dtype=bool)[answers[seen]])
@@ -75,7 +75,7 @@ def seconds() -> None:
     rng = np.random.default_rng(0)
     print("| Labelled rows | Labels | Seconds |\n|---|---|---|")
     for count, labels in ((10, 2), (40, 5), (200, 5), (1000, 5), (5000, 5), (1200, 150)):
-        pool = max(TRAINING_POOL, 10 * labels)
+        pool = rows_to_fit(labels)
         targets = np.eye(labels)[rng.integers(labels, size=count + pool)]
         inputs = {}
         for number, width in enumerate((384, 768, 768, 500, 768)):

@@ -41,8 +41,11 @@ def _extract(name: str, data: Path) -> dict[str, Floats | Ints]:
         workspace = Workspace(Path(scratch))
         prepare.run(ours.dataset(case, rows), workspace, params, quiet)
         schedule.run(workspace, params, quiet)
-        context = workspace.untrained_context(workspace.splits("pool"), params, quiet)
-        context = replace(context, patterns=workspace.patterns()[:1])
+        context = workspace.untrained_context(workspace.splits("labeled", "pool"), params, quiet)
+        context = replace(
+            context,
+            patterns=schedule.plan(context.splits, workspace.patterns(), params).patterns[:1],
+        )
     pool = context.splits.pool
     found = {x.name: np.asarray(x.encode_cached(pool, quiet, "")) for x in linear_members(context)}
     for member in ClozeMember.untrained(context):

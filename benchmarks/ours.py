@@ -16,11 +16,11 @@ from pet.example import Example
 from pet.members.base import Context
 from pet.members.runner import Fit, Runner
 from pet.members.supervised import Supervised
-from pet.models.defaults import cloze_model
 from pet.runtime.observer import Observer
 from pet.steps import distill
 from pet.steps.pipeline import run_members
 from pet.steps.prepare import prepare
+from pet.steps.schedule import plan
 from pet.steps.workspace import Workspace
 
 from .cases import Case, Draw, Row
@@ -73,8 +73,9 @@ def classifier(case: Case, rows: Draw, params: Params) -> Predictor:
 def supervised(case: Case, rows: Draw, params: Params) -> Answers:
     split = params.split.model_copy(update={"monitor": "all"})
     params = params.model_copy(update={"split": split})
-    splits = prepare(dataset(case, rows, test=True), params, Observer()).splits
-    context = Context(splits, params, precision=params.precision, model=cloze_model(splits, params))
+    prepared = prepare(dataset(case, rows, test=True), params, Observer())
+    splits, model = prepared.splits, plan(prepared.splits, prepared.patterns, params).supervised
+    context = Context(splits, params, precision=params.precision, model=model)
     runner = Runner(Supervised(context, params.seed), context)
     logits = runner.logits("monitor", Fit(runner, "supervised", params.seed, {}, {}))
     return Answers(_by_line(logits, splits.monitor, len(rows.test)))

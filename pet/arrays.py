@@ -16,6 +16,11 @@ MIN_ROWS_PER_LABEL = 5
 TINY = 1e-9
 
 
+def rows_to_fit(labels: int) -> int:
+    """Return how many rows of the pool a head that stands in for a member is fitted with."""
+    return max(512, 2 * MIN_ROWS_PER_LABEL * labels)
+
+
 def softmax(logits: Floats) -> Floats:
     """Return probabilities along the last axis, in double precision."""
     powers = np.exp(logits.astype(np.float64) - logits.max(axis=-1, keepdims=True))

@@ -2,6 +2,8 @@
 # It takes up to half an hour on two cores, and predicts far more slowly than a student.
 split:
   unlabeled: 1000
+choose:
+  patterns: 1
 distill:
   model: none
 embedding:

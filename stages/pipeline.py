@@ -115,7 +115,7 @@ def distill() -> None:
 
 
 def zero_shot() -> None:
-    """Score the monitor texts with the untrained patterns, as a baseline."""
+    """Score the monitor texts with the untrained patterns or the question, as a baseline."""
     _run("baselines", function="zero_shot")
 
 

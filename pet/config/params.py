@@ -209,8 +209,11 @@ class Instruction(_Section):
 class Choose(_Section):
     """A run can choose patterns and label words where the task does not give them."""
 
-    patterns: Limit = 1
-    """A task with no patterns keeps this many of the general ones, or `all`."""
+    patterns: Annotated[
+        Count | Literal["all", "auto"], _either("a whole number, 0 or more, all or auto")
+    ] = "auto"
+    """A task with no patterns keeps this many of the general ones, or `all`. `auto` is one, or
+    none beside an encoder and an instruction model, whose question is then the pattern."""
     words: Count = 10
     """Where labels are codes, such as 1 and 2, this many words are searched for to stand for
     them. 0 turns the search off."""
@@ -278,19 +281,20 @@ class Pretrain(Optimization):
 
 
 class ZeroShot(_Section):
-    """This baseline shows how well the patterns do with no training."""
+    """This baseline shows how well the patterns, or else the question, do with no training."""
 
     enabled: bool = True
     """If true, it is measured on the test rows."""
 
 
 class Supervised(Optimization):
-    """This baseline shows how well `model` does when it trains on the labelled rows alone."""
+    """This baseline shows how well a model does when it trains on the labelled rows alone."""
 
     enabled: bool = True
     """If true, it is trained and measured on the test rows."""
-    layers: Layers = 2
-    """This many top layers train. `all` trains the whole model."""
+    layers: StudentLayers = "auto"
+    """This many top layers of `model` train, or `all`. `auto` takes the first sentence encoder if
+    there is one, and trains a layer on top that sums up the text."""
     steps: Count = 30
     """The model trains for at least this many steps."""
     epochs: NonNegative = 3

@@ -159,7 +159,7 @@ def _with_patterns(task: Task, sources: dict[Role, Source], observer: Observer) 
         fields = detection.text_columns(
             sample, [task.data.label_column, *task.data.weak_labels], name
         )
-        observer.note(f"The task has no patterns, so general ones read {listing(fields)}.")
+        observer.note(f"The task has no patterns, so the run reads {listing(fields)}.")
     return task.with_general_patterns(detection.general_patterns(fields or ["text"]))
 
 

@@ -6,7 +6,7 @@ from statistics import fmean
 
 import numpy as np
 
-from pet.arrays import MIN_ROWS_PER_LABEL, Bools, Floats, Ints
+from pet.arrays import MIN_ROWS_PER_LABEL, Bools, Floats, Ints, rows_to_fit
 from pet.config.params import Params
 from pet.data.splits import Splits
 from pet.estimation.closed_form import Inputs, LinearRecipe, rows_of
@@ -17,8 +17,6 @@ MIN_SCORED = 10
 """Fewer rows say nothing of the accuracy."""
 ENOUGH_SCORED = 600
 """No further fold is run once this many rows have an answer, and a few for each label."""
-TRAINING_POOL = 512
-"""Each fold trains with this much of the pool, or with more if there are many labels."""
 ANSWERED_POOL = 2000
 """Each fold answers for at most this much of the pool."""
 
@@ -62,7 +60,7 @@ def cross_validate(
     space, targets, labels = splits.space, splits.targets, len(splits.space.labels)
     pool = rows_of(pool, slice(min(ANSWERED_POOL, *map(len, pool.values()))))
     texts = splits.pool[: min(map(len, pool.values()))]
-    size = max(TRAINING_POOL, 2 * MIN_ROWS_PER_LABEL * labels)
+    size = rows_to_fit(labels)
     recipe = LinearRecipe(rows_of(pool, slice(size)), labels, params, sizes)
     scored = _scored(splits, lambda: recipe.fit(labeled, splits).random_sample)
     folds, teachers, left_out, probed = _folds(targets, scored), [], [], []

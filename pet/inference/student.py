@@ -122,17 +122,13 @@ class OnnxStudent(BaseStudent):
                 raise ValueError("its outputs are not numbers")
         return logits
 
-    def decide_close_calls(self, logits: Floats, examples: Sequence[Views]) -> None:
-        """Replace the logits of each close call in int8 by those in fp32."""
-        if self._close_calls and (close := np.flatnonzero(self._close_calls(logits)).tolist()):
-            logits[close] = self.logits([examples[row] for row in close], logits.shape[1])
-
     def score(self, rows: Sequence[Example], labels: int) -> tuple[Floats, int]:
         """Return the [rows, labels] logits, and how many rows were shortened."""
         parts, count = [np.empty((0, labels), np.float32)], 0
         for examples in map(self.encode, in_blocks(rows)):
-            parts.append(self.logits(examples, labels, int8=bool(self._close_calls)))
-            self.decide_close_calls(parts[-1], examples)
+            parts.append(logits := self.logits(examples, labels, int8=bool(self._close_calls)))
+            if self._close_calls and (close := np.flatnonzero(self._close_calls(logits)).tolist()):
+                logits[close] = self.logits([examples[row] for row in close], labels)
             count += sum(map(shortened, examples))
         return np.concatenate(parts), count
 

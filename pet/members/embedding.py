@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,15 +15,15 @@ from pet.example import Example
 from pet.members.base import Context, SavedEnsemble
 from pet.members.linear import LinearMember
 from pet.members.stored import open_base, save_base
-from pet.models.backbone import Backbone, frozen_encoder, map_rows
+from pet.models.backbone import Backbone, frozen_encoder
 from pet.models.checkpoint import Checkpoint
-from pet.models.network import Advance, Network
+from pet.models.network import Advance, Network, unobserved
 from pet.models.sentence import SentenceModules
-from pet.runtime.cache import Cache
+from pet.runtime.blocks import Blocks, cached_blocks
 from pet.runtime.code import fingerprint_code
 from pet.runtime.hashing import fingerprint
 from pet.runtime.observer import Observer
-from pet.text.tokens import Tokens
+from pet.text.tokens import Tokens, in_blocks
 
 
 def _pooled(
@@ -70,18 +71,17 @@ class EmbeddingMember(LinearMember):
             fields, modules = context.splits.segments[0], SentenceModules.load(checkpoint.source)
             member = cls(name, fields, backbone, modules, context.params.max_length)
             descriptions = [list(texts) for texts in context.descriptions.values()]
+            member._labels = member._embed_labels(descriptions)
             if are_codes(context.descriptions):  # Such names say nothing of a text.
-                width = member.features([""], Observer()).shape[1]
-                member._labels = np.zeros((len(descriptions), width))
-            else:
-                member._labels = member._embed_labels(descriptions)
+                member._labels[:] = 0
             member.standardize(context, [member._key, descriptions])
             yield member
             backbone.unload()  # The caller still holds this member while the next one loads.
 
     def _embed_labels(self, descriptions: list[list[str]]) -> Floats:
         """Return [labels, features]: the mean embedding of each label's descriptions."""
-        embedded = self.features([text for texts in descriptions for text in texts], Observer())
+        blocks = dict(self._embed(list(chain(*descriptions)), Observer()))
+        embedded = np.vstack([blocks[index] for index in sorted(blocks)])
         each = np.split(embedded, np.cumsum([len(texts) for texts in descriptions])[:-1])
         return unit_rows(np.array([own.mean(axis=0) for own in each]))
 
@@ -90,32 +90,35 @@ class EmbeddingMember(LinearMember):
         setup = self._backbone.fingerprint, self._encoder.max_length, self._modules.prompt
         return fingerprint(fingerprint_code(SentenceModules.__module__), setup)
 
-    def features(
-        self, texts: list[str], observer: Observer | None = None, title: str = ""
-    ) -> Floats:
-        """Return the texts' embeddings, with length 1."""
-        backbone, modules = self._backbone, self._modules
+    def _tokenize(self, texts: Sequence[str]) -> list[Tokens]:
+        return self._modules.encode(texts, self._encoder)
 
-        def compute() -> Floats:
-            inputs = modules.encode(texts, self._encoder)
-            with (observer or Observer()).progress(title, sum(map(len, inputs))) as advance:
-                width = backbone.checkpoint.config.hidden_size * len(modules.poolings)
-                work = partial(_pooled, backbone, modules.poolings)
-                return modules.finish(map_rows(backbone.executor, work, inputs, width, advance))
+    def _embed(self, texts: list[str], observer: Observer, title: str = "") -> Blocks:
+        """Yield the texts' embeddings through the cache, where no label changes them."""
+        backbone, setup = self._backbone, fingerprint(fingerprint_code(__name__), self._key)
+        work = partial(_pooled, backbone, self._modules.poolings)
+        found = cached_blocks(
+            setup, in_blocks(texts), self._tokenize, work, backbone.executor, observer, title
+        )
+        return ((index, self._modules.finish(pooled)) for index, pooled in found)
 
-        key = fingerprint(fingerprint_code(__name__), self._key, texts) if observer else ""
-        return Cache().array("embeddings", key, compute) if observer else compute()
-
-    def read(
-        self, rows: Sequence[Example], observer: Observer | None = None, title: str = ""
-    ) -> Floats:
-        """Return each row's embedding, and its similarity to each label."""
-        features = self.features(self.texts(rows), observer, title)
+    def _with_scores(self, features: Floats) -> Floats:
         return np.hstack([features, features @ self._labels.T], dtype=np.float32)
+
+    def encode(self, rows: Sequence[Example]) -> Any:
+        """Return each row's embedding, of length 1, and its similarity to each label."""
+        inputs, modules = self._tokenize(self.texts(rows)), self._modules
+        pooled = _pooled(self._backbone, modules.poolings, inputs, unobserved)
+        return self._with_scores(modules.finish(pooled))
+
+    def read(self, rows: Sequence[Example], observer: Observer, title: str) -> Blocks:
+        """Read the blocks that the cache lacks."""
+        found = self._embed(self.texts(rows), observer, title)
+        return ((index, self._with_scores(features)) for index, features in found)
 
     def shortened(self, rows: Sequence[Example]) -> list[bool]:
         """Return whether the encoder cuts each row to fit."""
-        return [each.truncated for each in self._modules.encode(self.texts(rows), self._encoder)]
+        return [each.truncated for each in self._tokenize(self.texts(rows))]
 
     def save(self, folder: Path) -> dict[str, Any]:
         """Write the encoder with its modules."""

@@ -1,12 +1,14 @@
 """Training one generation of members."""
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice
 from typing import Any
 
 from pet.data.splits import ROLES
 from pet.ensemble.outputs import MemberOutput
 from pet.members.base import Context, Member
 from pet.members.cloze import ClozeMember
+from pet.members.instruction import InstructionMember
 from pet.members.kinds import KINDS
 from pet.members.linear import LinearMember
 from pet.members.runner import Fit, PseudoLabels, Runner, trained
@@ -79,8 +81,9 @@ def output_of(runner: Runner, fit: Fit | None = None) -> MemberOutput:
 
 
 def zero_shot_outputs(context: Context) -> list[MemberOutput]:
-    """Score the context's rows with each untrained pattern."""
-    return [output_of(Runner(member, context)) for member in ClozeMember.untrained(context)]
+    """Score the context's rows with each untrained pattern, and with any instruction model."""
+    asked = islice(InstructionMember.build(context), 1)  # Untrained, its members answer alike.
+    return [output_of(Runner(x, context)) for x in chain(ClozeMember.untrained(context), asked)]
 
 
 def train_members(

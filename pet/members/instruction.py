@@ -20,8 +20,8 @@ from pet.models.backbone import Backbone
 from pet.models.checkpoint import Checkpoint
 from pet.models.device import Runtime
 from pet.models.instruction import InstructionModel, Prompt
-from pet.models.network import Advance
-from pet.runtime.cache import Cache
+from pet.models.network import Advance, unobserved
+from pet.runtime.blocks import Blocks, cached_blocks
 from pet.runtime.code import fingerprint_code
 from pet.runtime.executor import LOCAL, Executor
 from pet.runtime.hashing import fingerprint
@@ -42,7 +42,10 @@ def _backbone(
 
 
 def _read(
-    backbone: Backbone[InstructionModel], prompt: Prompt, block: Sequence[Ints], advance: Advance
+    backbone: Backbone[InstructionModel],
+    prompt: Prompt,
+    block: Sequence[Ints],
+    advance: Advance = unobserved,
 ) -> Floats:
     return backbone.network.read(prompt, block, advance)
 
@@ -93,33 +96,30 @@ class InstructionMember(LinearMember):
     def _fields(self, rows: Sequence[Example]) -> list[dict[str, str]]:
         return [{name: row.fields[name] for name in self.fields} for row in rows]
 
-    def read(
-        self, rows: Sequence[Example], observer: Observer | None = None, title: str = ""
-    ) -> Floats:
+    def _tokenize(self, block: Sequence[dict[str, str]]) -> list[Ints]:
+        return self._prompt.encode(block)[0]
+
+    def _own(self, outputs: Floats) -> Floats:
         """Return this member's state and the answers' log-probabilities."""
-        key = fingerprint(self._key, fields := self._fields(rows))
-        if _last_read.get(self._backbone, (None,))[0] != key:
-            _last_read[self._backbone] = key, self._outputs(fields, observer, title)
         hidden = self._backbone.checkpoint.config.hidden_size
-        *states, scores = np.hsplit(_last_read[self._backbone][1], [hidden, 2 * hidden])
+        *states, scores = np.hsplit(outputs, [hidden, 2 * hidden])
         return np.hstack([states[self.VIEWS.index(self.view)], scores])
 
-    def _outputs(self, rows: list[dict[str, str]], observer: Observer | None, title: str) -> Floats:
-        """Run the model on each block that is not in the cache, which only a run uses."""
-        width = 2 * self._backbone.checkpoint.config.hidden_size + self._prompt.answers
-        blocks = in_blocks(rows)
-        keys = [fingerprint(self._key, block) for block in blocks]
-        found = [Cache().find_array("embeddings", key) if observer else None for key in keys]
-        missing = [index for index, values in enumerate(found) if values is None]
-        inputs = [self._prompt.encode(blocks[index])[0] for index in missing]
-        tokens = sum(len(ids) for block in inputs for ids in block)
-        with (observer or Observer()).progress(title, tokens) as advance:
-            work = partial(_read, self._backbone, self._prompt)
-            for place, values in self._backbone.executor.map_blocks(work, inputs, advance):
-                found[missing[place]] = values
-                if observer:
-                    Cache().array("embeddings", keys[missing[place]], values.copy)
-        return np.vstack([np.empty((0, width), np.float32), *map(np.asarray, found)])
+    def encode(self, rows: Sequence[Example]) -> Any:
+        """Read the rows, unless the model's other member has just done so."""
+        backbone, key = self._backbone, fingerprint(self._key, fields := self._fields(rows))
+        if _last_read.get(backbone, (None,))[0] != key:
+            _last_read[backbone] = key, _read(backbone, self._prompt, self._tokenize(fields))
+        return self._own(_last_read[backbone][1])
+
+    def read(self, rows: Sequence[Example], observer: Observer, title: str) -> Blocks:
+        """Read the blocks that the cache lacks, where the other member then finds them."""
+        blocks, backbone = in_blocks(self._fields(rows)), self._backbone
+        work = partial(_read, backbone, self._prompt)
+        found = cached_blocks(
+            self._key, blocks, self._tokenize, work, backbone.executor, observer, title
+        )
+        return ((index, self._own(outputs)) for index, outputs in found)
 
     def shortened(self, rows: Sequence[Example]) -> list[bool]:
         """Return whether each row's text is cut to fit."""

@@ -6,13 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from pet.arrays import Floats, standardized
+from pet.arrays import Floats
 from pet.config.patterns import joined
 from pet.example import Example
 from pet.members.base import Context, Member, TrainingSet
+from pet.runtime.blocks import Blocks, RowFile
 from pet.runtime.hashing import fingerprint
 from pet.runtime.observer import Observer, Training
+from pet.text.tokens import BLOCK, in_blocks
 from pet.training.ridge import HeadFit, LinearHead
+
+SAMPLE = 4 * BLOCK
+"""The first rows of the pool, which is in random order, say enough about its features."""
 
 
 class LinearMember(Member[Any]):
@@ -30,33 +35,33 @@ class LinearMember(Member[Any]):
         return [joined([self.fields], row.fields)[0] for row in rows]
 
     @abstractmethod
-    def read(
-        self, rows: Sequence[Example], observer: Observer | None = None, title: str = ""
-    ) -> Floats:
-        """Return [rows, features + labels]. With an observer, this is a run, and may be cached."""
+    def encode(self, rows: Sequence[Example]) -> Any:
+        """Return [rows, features + labels]."""
+
+    def read(self, rows: Sequence[Example], observer: Observer, title: str) -> Blocks:
+        """Yield what `encode` gives for each block of a run's rows. The cache may help."""
+        return enumerate(map(self.encode, in_blocks(rows)))
 
     def standardize(self, context: Context, identity: object) -> None:
         """Read the pool, scale the head's inputs by it, and start from the zero-shot scores."""
         self._pool_rows = pool = context.splits.pool
         # The cache has the pool as it was before `pet label` took rows from it.
         whole, places = context.splits.whole_pool
-        read = self.read(whole, context.observer, f"Reading the pool texts for {self.name}")
-        self._pool = read if len(whole) == len(pool) else read[places]
-        self._head = LinearHead(self._pool, len(context.splits.space.labels))
+        blocks = self.read(whole, context.observer, f"Reading the pool texts for {self.name}")
+        self._pool = RowFile(blocks, BLOCK, places)
+        self._sample: Floats = self._pool[:SAMPLE]
+        self._head = LinearHead(self._sample, len(context.splits.space.labels))
         self.identity = [identity, fingerprint([row.fields for row in pool]), self.fields]
         self._keep(self._fit(TrainingSet([], context.splits.targets[:0], 0, [])))
 
-    def encode(self, rows: Sequence[Example]) -> Any:
-        """Return the rows' inputs."""
-        return self.read(rows)
-
-    def encode_cached(self, rows: Sequence[Example], observer: Observer, title: str) -> Any:
+    def encode_cached(self, rows: Sequence[Example], observer: Observer, title: str) -> RowFile:
         """Return the rows' inputs. The pool's are at hand already."""
-        return self._pool if rows is self._pool_rows else self.read(rows, observer, title)
+        if rows is self._pool_rows:
+            return self._pool
+        return RowFile(self.read(rows, observer, title), BLOCK, range(len(rows)))
 
     def _fit(self, examples: TrainingSet[Any]) -> HeadFit:
-        inputs = np.reshape(examples.inputs, (-1, self._pool.shape[1]))
-        return self._head.fit(inputs, examples.targets, examples.labeled)
+        return self._head.fit(self.head_inputs(examples.inputs), examples.targets, examples.labeled)
 
     def _keep(self, fit: HeadFit) -> None:
         self.state = {"weight": fit.weight, "bias": fit.bias}
@@ -77,9 +82,8 @@ class LinearMember(Member[Any]):
 
     def head_inputs(self, inputs: Sequence[Any]) -> Floats:
         """Return the inputs as one table."""
-        return np.reshape(inputs, (-1, self._pool.shape[1]))
+        return np.reshape(inputs, (-1, self._sample.shape[1]))
 
     def out_of_fold_logits(self, examples: TrainingSet[Any], pool: Sequence[Any]) -> Floats:
         """Return the exact leave-one-out logits."""
-        fit = self._fit(examples)
-        return standardized(fit.leave_one_out, fit.logits(self._pool))
+        return self._fit(examples).out_of_fold(self._sample)

@@ -4,12 +4,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from copy import copy
 from functools import cached_property, partial
+from math import ceil
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 
-from pet.arrays import MIN_ROWS_PER_LABEL, Floats, standardized
+from pet.arrays import Floats, rows_to_fit
 from pet.data.splits import ROLES, Role
 from pet.members.base import Context, Member, TrainingSet
 from pet.models.backbone import State, map_rows
@@ -104,7 +105,7 @@ class Runner:
 
     def head_inputs(self, role: Role) -> Floats:
         """Return the untrained member's `head_inputs`: of the pool, only for the first blocks."""
-        blocks = 1 + 2 * MIN_ROWS_PER_LABEL * len(self.splits.space.labels) // BLOCK
+        blocks = ceil(rows_to_fit(len(self.splits.space.labels)) / BLOCK)
         rows = slice(blocks * BLOCK if role == "pool" else None)
         key = fingerprint(self.fingerprint, "head inputs", self.digests[role], rows.stop)
         return Cache().array(
@@ -130,8 +131,8 @@ class Runner:
             return self.member.out_of_fold_logits(self.training_set({}), self.inputs("pool"))
         # A linear head stands in, since a training for each row costs too much.
         sample, targets = self.head_inputs("pool"), self.splits.targets
-        fit = LinearHead(sample, targets.shape[1]).fit(labeled, targets, len(labeled))
-        return standardized(fit.leave_one_out, fit.logits(sample))
+        head = LinearHead(sample, targets.shape[1])
+        return head.fit(labeled, targets, len(labeled)).out_of_fold(sample)
 
 
 class Fit:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from pet.config.params import Merge
 from pet.config.patterns import Pattern
 from pet.ensemble.combiner import Combiner
 from pet.ensemble.ipet import surest
+from pet.ensemble.outputs import MemberOutput
+from pet.ensemble.stacking import ensemble_weights
 from pet.errors import PetError, listing
 from pet.example import Example
 from pet.members.base import Context
@@ -25,11 +28,14 @@ from pet.runtime.executor import LOCAL
 from pet.runtime.observer import Observer, Training
 from pet.text.petal import best_words
 from pet.text.tokens import BLOCK, flat
+from pet.training.ridge import LinearHead
 
 _ROWS = 64
 """Labelled rows in a trial, and as many from the pool, unless that is under four a label."""
 _ROWS_A_LABEL, _SURE_SHARE = 4, 0.5
 _TRIAL_POOL = 4 * BLOCK
+_LEAST_WEIGHT = 0.2
+"""A pattern needs this part of the weight that each member would have if all were equal."""
 
 
 class _Untracked(Observer):
@@ -128,6 +134,36 @@ def select_patterns(context: Context, kept: int) -> list[Pattern]:
             context.observer.note(f"Found words for the pattern {pattern.name} ({shown}).")
         result.append(pattern)
     return result
+
+
+def drop_weightless(context: Context) -> list[Pattern]:
+    """Return the patterns less those that would have next to no weight, judged on a sample.
+
+    The sample is the labelled rows and the pool's first block, so the run needs all that is read
+    here anyway. A linear head on its blank stands in for each pattern. The best one always stays,
+    with another to teach it if the run has no other member.
+    """
+    whole = context.splits
+    sample = replace(context, splits=replace(whole, unlabeled=whole.pool[:BLOCK], monitor=[]))
+    outputs = []
+    for member in chain(linear_members(sample), ClozeMember.untrained(sample)):
+        runner = Runner(member, sample)
+        pool, labeled = runner.head_inputs("pool"), runner.head_inputs("labeled")
+        head = LinearHead(pool, len(whole.space.labels)).fit(labeled, whole.targets, len(labeled))
+        outputs.append(
+            MemberOutput(member.name, 0, {"pool": head.logits(pool)}, head.out_of_fold(pool))
+        )
+    names = [output.group for output in outputs]
+    weights = dict(zip(names, ensemble_weights(outputs, whole.targets), strict=True))
+    ranked = sorted(context.patterns, key=lambda pattern: -weights[pattern.name])
+    least, spared = _LEAST_WEIGHT / len(weights), 1 if len(weights) > len(ranked) else 2
+    dropped = [x.name for x in ranked[spared:] if weights[x.name] < least]
+    if dropped:
+        context.observer.note(
+            f"Left out the pattern(s) {listing(dropped)}, which had next to no weight on a sample "
+            "of the texts. To train them anyway, list the patterns in the setting patterns."
+        )
+    return [pattern for pattern in context.patterns if pattern.name not in dropped]
 
 
 def halves(labeled: list[Example]) -> tuple[list[Example], list[Example]]:

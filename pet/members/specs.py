@@ -6,26 +6,30 @@ from pet.config.params import Params
 from pet.config.patterns import Pattern, are_codes
 from pet.data.splits import Splits
 from pet.models.defaults import MANY_LABELS
+from pet.text.tokens import BLOCK
 
 
 def candidate_patterns(
-    patterns: Sequence[Pattern], splits: Splits, params: Params, has_others: bool
+    patterns: Sequence[Pattern], splits: Splits, params: Params, embeds: bool, asks: bool
 ) -> tuple[list[Pattern], int]:
     """Return the patterns to choose from, and how many of them to keep.
 
-    `has_others` says whether the run has members of another kind.
+    The run `embeds` if it has a sentence encoder, and `asks` if it has an instruction model.
     """
-    if params.patterns == "none" and has_others:
+    if params.patterns == "none" and (embeds or asks):
         return [], 0
-    if not patterns[0].general or params.patterns != "auto" or params.choose.patterns == "all":
+    wanted = params.choose.patterns
+    if not patterns[0].general or params.patterns != "auto" or wanted == "all":
         return list(patterns), len(patterns)
-    if not has_others:
+    if wanted == "auto":  # A general pattern adds nothing to an instruction model and an encoder.
+        wanted = 0 if embeds and asks else 1
+    if not (embeds or asks):
         # Each needs another to teach it, and with no examples nothing can judge them.
-        enough = max(2, params.choose.patterns) if splits.labeled else len(patterns)
+        enough = max(2, wanted) if splits.labeled else len(patterns)
         return list(patterns), min(enough, len(patterns))
-    if len(splits.space.labels) > MANY_LABELS or not params.choose.patterns:
+    if len(splits.space.labels) > MANY_LABELS or not wanted:
         return [], 0
-    return list(patterns), min(params.choose.patterns, len(patterns))
+    return list(patterns), min(wanted, len(patterns))
 
 
 def needs_words(pattern: Pattern, splits: Splits, params: Params) -> bool:
@@ -33,6 +37,16 @@ def needs_words(pattern: Pattern, splits: Splits, params: Params) -> bool:
     if not (params.choose.words and pattern.answers == "words" and are_codes(pattern.words)):
         return False
     return bool(splits.targets.any(axis=0).all())
+
+
+def samples_patterns(patterns: Sequence[Pattern], splits: Splits, params: Params) -> bool:
+    """Return whether a pattern may be dropped after it has read the pool's first block.
+
+    The settings must not ask for each pattern, and most of the pool must then be unread.
+    """
+    free = params.patterns == "auto" and len(patterns) > 1 and not patterns[0].general
+    weighed = params.merge.reduction == "evidence" and splits.space.has_classes
+    return free and weighed and bool(splits.labeled) and len(splits.unlabeled) > 2 * BLOCK
 
 
 def alphas(params: Params) -> list[float]:

@@ -8,14 +8,20 @@ import numpy as np
 from pet.arrays import Floats
 from pet.example import Example
 from pet.members.base import Context, Member, TrainingSet
-from pet.models.backbone import sequence_classifier
+from pet.models.backbone import can_pool, sequence_classifier
 from pet.models.checkpoint import Checkpoint
 from pet.models.frozen import with_frozen
 from pet.models.scorers.base import Head
 from pet.runtime.observer import Observer, Training
-from pet.text.tokens import Views
+from pet.text.tokens import Views, flat
+from pet.training.head_initialization import initialize_head
 from pet.training.loop import train
 from pet.training.objectives import Term, label_loss, target_loss
+
+_PLAIN_LAYERS = 2
+"""With `supervised.layers: auto`, this many layers train where no pooling layer can be added."""
+_MARGIN = 6
+"""The head starts as a regression on logits that are this much higher for a text's own labels."""
 
 
 class Supervised(Member[Views]):
@@ -30,8 +36,12 @@ class Supervised(Member[Views]):
             context.pretrained.get(context.model)
         )
         self._training = params.supervised
+        layers, self._pooled = params.supervised.layers, False
+        if layers == "auto":
+            self._pooled = can_pool(checkpoint.config, splits)
+            layers = 1 if self._pooled else _PLAIN_LAYERS
         self._backbone = sequence_classifier(
-            checkpoint, splits, params.supervised.layers, context.precision, seed
+            checkpoint, splits, layers, context.precision, seed, self._pooled
         )
         self._encoder = checkpoint.encoder(params.max_length)
         self._segments = splits.segments
@@ -57,7 +67,7 @@ class Supervised(Member[Views]):
     def fit(
         self, examples: TrainingSet[Views], seed: int, record: Training, observer: Observer
     ) -> None:
-        """Train on the cross-entropy."""
+        """Train on the cross-entropy. Over a pooling layer, the head starts as a regression."""
         settings, head, count = self._training, self._head(), len(examples.inputs)
         truth, loss = target_loss(examples.targets, self._space.exclusive)
         rng = np.random.default_rng(seed)
@@ -65,6 +75,9 @@ class Supervised(Member[Views]):
             "ce", 1, label_loss(head, examples.inputs, truth, loss, settings.rate(count), rng)
         )
         with self._backbone.training() as self.state:
+            if self._pooled:
+                states = head.network.pooled_states(flat(examples.inputs))
+                initialize_head(head.network, states, _MARGIN * (examples.targets - 0.5))
             train(head.network, [term], settings, settings.length(count), seed, record, observer)
 
     def logits(self, inputs: Sequence[Views]) -> Floats:

@@ -1,15 +1,13 @@
 """Members that are a column of weak labels, and are weighed like any other."""
 
 from collections.abc import Iterator, Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from pet.arrays import Floats
 from pet.example import Example
 from pet.members.base import Context
 from pet.members.linear import LinearMember
-from pet.runtime.observer import Observer
 
 
 class WeakLabelMember(LinearMember):
@@ -34,9 +32,7 @@ class WeakLabelMember(LinearMember):
             member.standardize(context, [column, [row.weak.get(column) for row in splits.pool]])
             yield member
 
-    def read(
-        self, rows: Sequence[Example], observer: Observer | None = None, title: str = ""
-    ) -> Floats:
+    def encode(self, rows: Sequence[Example]) -> Any:
         """Return the probabilities twice, as features and as zero-shot scores. A gap has zeros."""
         given = [row.weak.get(self._column, [0] * self._labels) for row in rows]
         return np.tile(np.reshape(given, (-1, self._labels)).astype(np.float32), 2)

@@ -8,11 +8,9 @@ import numpy as np
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
 
-from pet.arrays import Floats
 from pet.example import Example
 from pet.members.base import Context, SavedEnsemble
-from pet.members.linear import LinearMember
-from pet.runtime.observer import Observer
+from pet.members.linear import SAMPLE, LinearMember
 
 # Scripts from Thai onward mostly have no spaces, so there each character counts as a word.
 _WORD = r"[^\W\u0e00-\U0010ffff]+|[^\w\s]|\w"
@@ -42,16 +40,14 @@ class WordsMember(LinearMember):
             member = cls("common words", fields, [], len(context.splits.space.labels))
             vectorizer = cls._vectorizer()
             # The vectorizer refuses an empty vocabulary, so a pool without words is given one.
-            texts = [*filter(str.strip, member.texts(context.splits.pool))] or ["."]
+            texts = [*filter(str.strip, member.texts(context.splits.pool[:SAMPLE]))] or ["."]
             counts = vectorizer.fit_transform(texts).sum(axis=0).A1
             commonest = np.argsort(-counts, kind="stable")[:size]
             member._vocabulary = vectorizer.get_feature_names_out()[commonest].tolist()
             member.standardize(context, size)
             yield member
 
-    def read(
-        self, rows: Sequence[Example], observer: Observer | None = None, title: str = ""
-    ) -> Floats:
+    def encode(self, rows: Sequence[Example]) -> Any:
         """Return which words each text holds, scaled to length 1. Its zero-shot scores are 0."""
         present = self._vectorizer(self._vocabulary).transform(self.texts(rows))
         present.resize(len(rows), len(self._vocabulary) + self._labels)

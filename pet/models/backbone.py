@@ -176,6 +176,11 @@ def require_shortenable(checkpoint: Checkpoint, settings: Distill) -> None:
         )
 
 
+def can_pool(config: Any, splits: Splits) -> bool:
+    """Tell whether a sequence classifier of this model can get a pooling layer for this task."""
+    return len(splits.segments) == 1 and architecture_of(config) is not None
+
+
 def sequence_classifier(
     checkpoint: Checkpoint,
     splits: Splits,

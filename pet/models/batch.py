@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -65,6 +66,13 @@ class Ragged:
         """Turn [sequences, longest, ...] into [total, ...]. This is the inverse of `pad`."""
         rows = padded.flatten(0, 1)
         return rows if self.even else rows.index_select(0, self._slots)
+
+    def runs(self, packed: Tensor) -> Iterator[tuple[slice, Tensor]]:
+        """Yield each run of neighbours of one length: which they are, and [run, length, ...]."""
+        starts = np.flatnonzero(np.diff(self.lengths, prepend=-1))
+        parts = packed.split(np.add.reduceat(self.lengths, starts).tolist())
+        for (start, stop), part in zip(pairwise([*starts, len(self.lengths)]), parts, strict=True):
+            yield slice(start, stop), torch.unflatten(part, 0, (stop - start, -1))
 
 
 def _unilm_mask(inputs: Sequence[Tokens], longest: int) -> NDArray[np.bool_]:

@@ -4,8 +4,9 @@ It is PET with a question as the pattern, and the answer's first tokens as the b
 be a sequence-to-sequence model such as Flan-T5, or a causal one.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -160,9 +161,8 @@ class InstructionModel(Network):
             ids = layout.pad(put(np.concatenate(rows), device))
             return layout, {"input_ids": ids, "attention_mask": layout.real.long()}
 
-        def packed_rows(group: list[int]) -> Tensor:
+        def packed_rows(tree: Tokens, group: list[int]) -> Tensor:
             assert self._t5
-            tree = _prefix_tree(self.model.config.decoder_start_token_id, list(prompt.forks))
             with self.runtime.autocast(frozen=True):
                 mean, states = self._t5([_as_tokens(inputs[index]) for index in group], tree)
             return torch.cat([states[:, 0], mean, self._scores(prompt, states.unbind(1))], dim=1)
@@ -191,7 +191,10 @@ class InstructionModel(Network):
             mean = (tokens.float() * real).sum(1) / real.sum(1)
             return torch.cat([states[0].float(), mean, self._scores(prompt, states)], dim=1)
 
-        rows = packed_rows if self._t5 else stock_rows
+        rows: Callable[[list[int]], Tensor] = stock_rows
+        if self._t5:
+            start = self.model.config.decoder_start_token_id
+            rows = partial(packed_rows, _prefix_tree(start, list(prompt.forks)))
         return self.each_of([len(ids) for ids in inputs], rows, advance)
 
     def _scores(self, prompt: Prompt, states: Sequence[Tensor]) -> Tensor:

@@ -134,7 +134,7 @@ class Network:
         @torch.no_grad()
         def attempt() -> tuple[list[int], Tensor]:
             groups, parts = list(self.groups(lengths)), []
-            mapping = map_on_cores if self.is_reentrant and self.runtime.device == CPU else map
+            mapping = map_on_cores if self.shares_cores else map
             for group, part in zip(groups, mapping(torch.no_grad()(work), groups), strict=True):
                 parts.append(part)
                 advance(sum(lengths[index] for index in group))
@@ -146,6 +146,11 @@ class Network:
     def is_reentrant(self) -> bool:
         """Whether several threads may run it at once. The stock path sets hooks on the model."""
         return self.packed is not None
+
+    @property
+    def shares_cores(self) -> bool:
+        """Whether its micro-batches run side by side, each on some of a CPU's cores."""
+        return self.is_reentrant and self.runtime.device == CPU
 
     def each_of(
         self, lengths: Sequence[int], rows: Callable[[list[int]], Tensor], advance: Advance

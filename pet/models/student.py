@@ -48,8 +48,8 @@ class Student(BaseStudent):
     def round_weights(self) -> None:
         """Round the weights to the nearest that fp16 holds, so that `save` needs half the space."""
         for weight in self.model.parameters():
-            if (rounded := weight.half()).isfinite().all():
-                weight.copy_(rounded)
+            if max(-weight.min(), weight.max()) <= torch.finfo(torch.half).max:
+                weight.copy_(weight.half())
 
     def score(self, rows: Sequence[Example], labels: int) -> tuple[Floats, int]:
         """Return the [rows, labels] logits, and how many rows were shortened."""

@@ -93,14 +93,16 @@ class Cache:
 
     def array(self, kind: str, key: str, compute: Callable[[], Floats]) -> Floats:
         """Return the entry as an array, computing and adding it if it is missing."""
-        if (values := self.find_array(kind, key)) is not None:
-            return values
-        values = compute()
+        if (values := self.find_array(kind, key)) is None:
+            self.add_array(kind, key, values := compute())
+        return values
+
+    def add_array(self, kind: str, key: str, values: Floats) -> None:
+        """Make the array the entry."""
         with self.adding(kind, key) as draft, draft.open("wb") as file:
             # Given a file, NumPy writes to it in a way that does not say why a write failed.
             np.save(content := io.BytesIO(), values)
             file.write(content.getbuffer())
-        return values
 
     def _entries(self, kind: str) -> list[tuple[float, int, str]]:
         """Return each entry's last use, size and key, oldest first. Other files do not count."""

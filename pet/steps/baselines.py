@@ -1,4 +1,4 @@
-"""What PET is compared with: the untrained patterns, and a classifier that has only the labels.
+"""What PET is compared with: untrained members, and a classifier that has only the labels.
 
 Each imports torch only if it is switched on.
 """
@@ -6,6 +6,7 @@ Each imports torch only if it is switched on.
 from dataclasses import replace
 
 from pet.config.params import Params
+from pet.config.patterns import Question
 from pet.ensemble.outputs import MemberOutput
 from pet.members.base import Context
 from pet.runtime.cluster import executor_for
@@ -17,16 +18,27 @@ from pet.text.tokens import BLOCK
 
 
 def zero_shot(workspace: Workspace, params: Params, observer: Observer) -> None:
-    """Score the chosen patterns with the task's own words. No label trains or weighs them."""
+    """Score the chosen patterns with the task's own words, or else the instruction model.
+
+    No label trains or weighs them.
+    """
     splits, outputs = workspace.splits("labeled", "pool", "monitor"), list[MemberOutput]()
     if (planned := workspace.planned("zero_shot")) and splits.monitor:
         from pet.members.generation import zero_shot_outputs
 
         chosen, ray = {pattern.name for pattern in workspace.chosen()}, params.ray
-        patterns = [pattern for pattern in workspace.patterns() if pattern.name in chosen]
-        blind = replace(splits, labeled=[], unlabeled=splits.pool[:BLOCK])
-        context = Context(blind, params, observer, params.precision, planned["model"], patterns)
-        context = replace(context, executor=executor_for(ray.enabled, ray.address, ray.threads))
+        context = Context(
+            replace(splits, labeled=[], unlabeled=splits.pool[:BLOCK]),
+            params,
+            observer,
+            precision=planned.get("precision", params.precision),
+            model=planned.get("model", ""),
+            patterns=[pattern for pattern in workspace.patterns() if pattern.name in chosen],
+            executor=executor_for(ray.enabled, ray.address, ray.threads),
+        )
+        if model := planned.get("instruction_model"):
+            question = Question(**planned["question"])
+            context = replace(context, instruction_model=model, question=question)
         outputs = zero_shot_outputs(context)
     with atomic_write(workspace.zero_shot) as folder:
         workspace.write_members(folder, outputs)

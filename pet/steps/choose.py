@@ -7,7 +7,13 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from pet.config.params import Params
-from pet.members.specs import alphas, candidate_patterns, needs_words, pretrained_models
+from pet.members.specs import (
+    alphas,
+    candidate_patterns,
+    needs_words,
+    pretrained_models,
+    samples_patterns,
+)
 from pet.runtime.files import atomic_write, write_json
 from pet.runtime.observer import Observer, Training
 from pet.steps.workspace import Workspace, save_arrays
@@ -28,12 +34,18 @@ def run(workspace: Workspace, params: Params, observer: Observer) -> None:
         workspace.write_trainings(folder, records)
 
     patterns, kept = candidate_patterns(
-        patterns, splits, params, bool(context.encoders or context.instruction_model)
+        patterns, splits, params, bool(context.encoders), bool(context.instruction_model)
     )
     if kept < len(patterns) or any(needs_words(each, splits, params) for each in patterns):
         from pet.members.selection import select_patterns
 
         patterns = select_patterns(replace(context, patterns=patterns), kept)
+
+    if samples_patterns(patterns, splits, params):
+        from pet.members.selection import drop_weightless
+
+        context = replace(context, patterns=patterns, pretrained=workspace.pretrained_weights())
+        patterns = drop_weightless(context)
 
     values, trials = alphas(params), list[Training]()
     alpha: dict[str, Any] = {"chosen": values[0]}

@@ -6,8 +6,9 @@ from pathlib import Path
 from pet.arrays import Floats
 from pet.classifier import Classifier
 from pet.config.params import Params
+from pet.data.label_space import LabelSpace
 from pet.data.splits import Splits
-from pet.inference.profile import Profile
+from pet.inference.fast_path import FastPath
 from pet.models.defaults import open_encoder
 from pet.models.student import Student
 from pet.runtime.files import atomic_write, write_json
@@ -35,14 +36,19 @@ def _write_student(classifier: Classifier, folder: Path, splits: Splits, teacher
 
 
 def _describe(
-    workspace: Workspace, folder: Path, splits: Splits, logits: Floats, threshold: float
+    workspace: Workspace,
+    folder: Path,
+    space: LabelSpace,
+    answers: list[tuple[Floats, float]],
+    fast: FastPath | None,
 ) -> None:
-    """Write the classifier's logits for the first rows of the pool, its size and its agreement."""
-    space, (teacher, teacher_threshold) = splits.space, workspace.teacher_logits()
-    ours = space.decide(space.probabilities(logits), threshold)
-    theirs = space.decide(space.probabilities(teacher[: len(logits)]), teacher_threshold)
+    """Write the classifier's logits for the first rows of the pool, its size and its agreement.
+
+    `answers` holds its logits and its threshold, and then the teacher's.
+    """
+    logits = answers[0][0]
+    ours, theirs = (space.decide(space.probabilities(x[: len(logits)]), at) for x, at in answers)
     size = sum(path.stat().st_size for path in workspace.classifier.rglob("*") if path.is_file())
-    fast = Profile.load(workspace.classifier)[0].fast_path
     facts = {
         "size_mb": round(size / 1e6, 1),
         "teacher_agreement": float((ours == theirs).all(axis=1).mean()),
@@ -61,7 +67,8 @@ def run(workspace: Workspace, params: Params, observer: Observer) -> None:
         if workspace.has_ensemble():
             with atomic_write(workspace.classifier) as draft:
                 shutil.copytree(workspace.ensemble, draft)
-            _describe(workspace, students, splits, teacher[:_TRIED_ROWS], teacher_threshold)
+            answers = [(teacher[:_TRIED_ROWS], teacher_threshold)] * 2
+            _describe(workspace, students, splits.space, answers, None)
         else:
             data = DistillationData.of(splits, teacher, teacher_threshold, params.distill.gold)
             (name,) = models
@@ -81,7 +88,8 @@ def run(workspace: Workspace, params: Params, observer: Observer) -> None:
                 ) as draft:
                     trial = _write_student(classifier, draft, splits, teacher)
                 if not number:
-                    _describe(workspace, students, splits, trial.logits, threshold)
+                    answers = [(trial.logits, threshold), (teacher, teacher_threshold)]
+                    _describe(workspace, students, splits.space, answers, trial.fast_path)
                 record.usage["predicted_texts_per_s"] = trial.texts_per_second
                 records.append(record)
         workspace.write_trainings(students, records)

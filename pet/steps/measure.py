@@ -13,7 +13,6 @@ from pet.members.base import Context
 from pet.members.cloze import ClozeMember
 from pet.members.generation import build_members, zero_shot_outputs
 from pet.members.instruction import InstructionMember
-from pet.models.defaults import cloze_model
 from pet.models.device import Runtime
 from pet.runtime.observer import Observer
 from pet.steps.prepare import Prepared
@@ -27,7 +26,7 @@ _AFTER_MEMBERS = 1.6  # Loading, the student, the baselines and the evaluation a
 def zero_shot_accuracy(
     data: Dataset, prepared: Prepared, params: Params, observer: Observer
 ) -> dict[str, Any]:
-    """Return the untrained patterns' accuracy on labelled rows, of which none is a test row."""
+    """Return the untrained patterns' accuracy, or else the question's, on no test row."""
     test = {row.identity for row in [*prepared.test, *(data.test or [])]}
     rows = [row for row in data.labeled + data.reviewed if row.identity not in test]
     if not (rows := shuffled(rows, params.seed)[:_SCORED_ROWS]):
@@ -35,8 +34,11 @@ def zero_shot_accuracy(
     # Where labelled rows are few, unlabelled ones help to estimate the bias.
     pool = [*rows, *prepared.splits.unlabeled][:_SCORED_ROWS]
     splits = replace(prepared.splits, labeled=[], unlabeled=pool, monitor=[])
-    model = cloze_model(prepared.splits, params)
-    context = Context(splits, params, observer, params.precision, model, prepared.patterns)
+    found = plan(prepared.splits, prepared.patterns, params)
+    context = Context(splits, params, observer, params.precision, found.model, prepared.patterns)
+    if found.instruction_model and not found.patterns:
+        asked = found.instruction_model
+        context = replace(context, patterns=[], instruction_model=asked, question=prepared.question)
     outputs = zero_shot_outputs(context)
 
     def accuracy(members: list[MemberOutput]) -> float:

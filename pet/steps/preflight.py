@@ -58,7 +58,8 @@ def preflight(
         require_readable(checkpoint, splits.pool)
     encoders = check_patterns(found.patterns, found.model, splits.pool, params)
     own_models = all(pattern.model for pattern in found.patterns)
-    if params.supervised.enabled or (own_models and params.pretrain.enabled):
+    baseline = params.supervised.enabled and found.supervised == found.model
+    if baseline or (own_models and params.pretrain.enabled):
         open_encoder(found.model, "model", splits.pool)
     if found.student:
         student = open_encoder(found.student, "distill.model", splits.pool)

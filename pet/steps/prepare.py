@@ -116,8 +116,9 @@ def prepare(data: Dataset, params: Params, observer: Observer) -> Prepared:
     task = task.spelt_like(sets.labeled + sets.unlabeled, labels)
     patterns = task.resolve(labels, params.patterns)
     answers = f"Up to {len(labels)} candidates" if task.candidates else f"{len(labels)} labels"
+    own = "" if patterns[0].general else f", {len(patterns)} pattern(s)"
     observer.note(
-        f"{answers}, {len(patterns)} pattern(s); {len(sets.labeled)} labelled, "
+        f"{answers}{own}; {len(sets.labeled)} labelled, "
         f"{len(sets.unlabeled)} unlabelled and {len(sets.test)} test texts."
     )
     for note in sets.notes:

@@ -41,6 +41,8 @@ class Plan:
     """Whether the ensemble is the classifier. With None, it is if no student could learn it."""
     precision: Precision
     """That of the members."""
+    supervised: str
+    """The supervised baseline's model."""
 
 
 def _sizes(splits: Splits, patterns: list[Pattern], params: Params) -> list[int]:
@@ -67,7 +69,7 @@ def plan(splits: Splits, patterns: list[Pattern], params: Params) -> Plan:
     sizes, model = _sizes(splits, patterns, params), cloze_model(splits, params)
     asked = instruction_model(splits, params)
     encoders = embedding_models(splits, params, model, bool(asked))
-    candidates, kept = candidate_patterns(patterns, splits, params, bool(encoders or asked))
+    candidates, kept = candidate_patterns(patterns, splits, params, bool(encoders), bool(asked))
     words = bool(params.embedding.words) and len(splits.segments) == 1
     weak = any(row.weak for row in splits.labeled + splits.pool)
     alone = kept * params.repetitions + len(encoders) + int(words) == 1 and not (asked or weak)
@@ -95,7 +97,10 @@ def plan(splits: Splits, patterns: list[Pattern], params: Params) -> Plan:
     relates = asked and not weak and sum(map(len, splits.segments)) > 1
     chooses = params.distill.model == "auto" and params.distill.size != "tiny"
     ships = None if relates and chooses and params.distill.repetitions == 1 else not student
-    return Plan(sizes, candidates, kept, model, encoders, asked, student, ships, precision)
+    baseline = encoders[0] if encoders and params.supervised.layers == "auto" else model
+    return Plan(
+        sizes, candidates, kept, model, encoders, asked, student, ships, precision, baseline
+    )
 
 
 def _revisions(names: Iterable[str], setting: str = "model") -> dict[str, str]:
@@ -104,21 +109,26 @@ def _revisions(names: Iterable[str], setting: str = "model") -> dict[str, str]:
 
 def run(workspace: Workspace, params: Params, observer: Observer) -> None:
     """Write the plan, with the revision of each model in it."""
-    patterns = workspace.patterns()
+    patterns, question = workspace.patterns(), workspace.piece("question")
     found = plan(workspace.splits("labeled", "pool"), patterns, params)
     cloze = [pattern.model or found.model for pattern in found.patterns]
     members = _revisions([*cloze, *pretrained_models(patterns, found.model, params)])
     members |= _revisions(found.encoders, "embedding.model")
-    members |= _revisions(filter(None, [found.instruction_model]), "instruction.model")
+    asked = _revisions(filter(None, [found.instruction_model]), "instruction.model")
+    members |= asked
     names = ("model", "encoders", "instruction_model", "precision")
     files: dict[str, object] = {
         "members": {name: getattr(found, name) for name in names} | {"revisions": members},
         "ensemble": found.ships_teacher,
         "distill": _revisions(filter(None, [found.student]), "distill.model"),
     }
-    for name, models in (("zero_shot", cloze), ("supervised", [found.model])):
-        enabled = getattr(params, name).enabled
-        files[name] = {"model": found.model, "revisions": _revisions(models)} if enabled else None
+    zero_shot: dict[str, object] = {"model": found.model, "revisions": _revisions(cloze)}
+    if asked and not cloze:
+        zero_shot = {"instruction_model": found.instruction_model, "question": question}
+        zero_shot |= {"precision": found.precision, "revisions": asked}
+    supervised = {"model": found.supervised, "revisions": _revisions([found.supervised])}
+    for name, planned in (("zero_shot", zero_shot), ("supervised", supervised)):
+        files[name] = planned if getattr(params, name).enabled else None
     for index in range(MAX_GENERATIONS):
         files[str(index + 1)] = found.sizes[index] if index < len(found.sizes) else None
     with atomic_write(workspace.schedule) as folder:

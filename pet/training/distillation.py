@@ -12,7 +12,7 @@ from pet.data.splits import Splits
 from pet.ensemble.calibration import inverse_temperature_for, shift_for, threshold_for
 from pet.errors import PetError
 from pet.models.architectures import architecture_of
-from pet.models.backbone import Layers, require_shortenable, sequence_classifier
+from pet.models.backbone import Layers, can_pool, require_shortenable, sequence_classifier
 from pet.models.checkpoint import Checkpoint
 from pet.models.defaults import MANY_LABELS
 from pet.models.frozen import with_frozen
@@ -32,10 +32,12 @@ _TRAINED_WEIGHTS = 5.5e6
 _SMALL_DEPTH = 8
 _LABELED_PERIOD = 4
 """The smaller set of rows joins one step in this many, since a pass has a high fixed cost."""
-_CALIBRATION_ROWS = 1000
+_CALIBRATION_ROWS = 500
+_REGRESSION_ROWS = 2000
+"""The head starts as a regression on this many rows of the pool, and on the labelled ones."""
 
 
-def _shape(config: Any, settings: Distill, one_text: bool) -> tuple[Layers, Layers, bool]:
+def _shape(config: Any, settings: Distill, splits: Splits) -> tuple[Layers, Layers, bool]:
     """Return how many layers are kept, how many train, and whether a pooling layer is added."""
     if settings.size == "tiny":
         return 0, "all", True
@@ -46,7 +48,7 @@ def _shape(config: Any, settings: Distill, one_text: bool) -> tuple[Layers, Laye
         depth = _SMALL_DEPTH if small and shortens else "all"
     if layers != "auto":
         return depth, layers, False
-    pooled = one_text and shortens
+    pooled = can_pool(config, splits)
     fitting = _TRAINED_WEIGHTS // (12 * config.hidden_size**2)  # What one layer has.
     return depth, int(np.clip(fitting, 1, config.num_hidden_layers)) + pooled, pooled
 
@@ -78,7 +80,7 @@ class DistillationData:
 
     def regression_targets(self) -> Floats:
         """Return the teacher's logits, and for each labelled row the mean of those of its label."""
-        values, targets = self.logits, self.splits.targets
+        values, targets = self.logits[:_REGRESSION_ROWS], self.splits.targets
         if self.splits.space.exclusive:
             values = values - values.mean(axis=1, keepdims=True)
         won = np.eye(values.shape[1])[values.argmax(axis=1)]
@@ -114,7 +116,7 @@ class Distillation:
         self._seed = derive_seed(params.seed, "student", *filter(None, [repetition]))
         splits = data.splits
         require_shortenable(checkpoint, params.distill)
-        depth, layers, pooled = _shape(checkpoint.config, params.distill, len(splits.segments) == 1)
+        depth, layers, pooled = _shape(checkpoint.config, params.distill, splits)
         self._backbone = sequence_classifier(
             checkpoint, splits, layers, params.precision, self._seed, pooled, depth
         )
@@ -128,7 +130,7 @@ class Distillation:
         )
         if pooled and self._pool and len(splits.schema.outputs(splits.space.labels)) > 1:
             network = self._backbone.network
-            states = network.pooled_states(flat(self._pool + self._labeled))
+            states = network.pooled_states(flat(self._pool[:_REGRESSION_ROWS] + self._labeled))
             initialize_head(network, states, data.regression_targets())
 
     def announce(self) -> None:

@@ -3,7 +3,7 @@
 import math
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -12,15 +12,19 @@ import torch
 from torch import Tensor
 
 from pet.errors import PetError
-from pet.models.device import AsyncCopy, seeded
+from pet.models.device import AsyncCopy, map_on_cores, seeded
 from pet.models.network import Network, enough_memory
 from pet.runtime.hashing import derive_seed
 from pet.runtime.observer import Observer, Training
-from pet.training.objectives import Losses, Term
+from pet.training.objectives import Step, Term
 
 if TYPE_CHECKING:  # benchmarks/gpu.py runs without pydantic.
     from pet.config.params import Optimization
     from pet.training.resumption import CachedResumption
+
+_DIVIDED_WORK = 2e8
+"""From this many tokens times `PackedEncoder.trained_size`, a CPU is faster on a batch's halves
+side by side than with all cores on the whole."""
 
 
 def learning_rate(settings: "Optimization", step: int, steps: int) -> float:
@@ -28,6 +32,13 @@ def learning_rate(settings: "Optimization", step: int, steps: int) -> float:
     warmup = int(settings.warmup * steps)
     factor = (step + 1) / (warmup + 1) if step < warmup else (steps - step) / (steps - warmup)
     return settings.learning_rate * factor
+
+
+def _sum(total: Tensor | None, gradient: Tensor) -> Tensor:
+    """Add in place. A first gradient is copied, as it may be a view of another weight's."""
+    if total is None:
+        return gradient.clone(memory_format=torch.contiguous_format)
+    return total.add_(gradient)
 
 
 class _Optimizer:
@@ -64,17 +75,45 @@ class _Optimizer:
                 return found | {"norm": norm}
         return {"norm": torch.zeros(())}  # The texts had no token to mask.
 
-    def _gradients(self, batches: list[Callable[[], Losses]], seed: int) -> dict[str, Tensor]:
+    def _streams(self, tokens: int) -> int:
+        """Return at most two, since each holds its own gradients. Dropout has one generator."""
+        packed = self._network.shares_cores and not self._settings.dropout and self._network.packed
+        large = packed and tokens * packed.trained_size >= _DIVIDED_WORK
+        return min(2, torch.get_num_threads()) if large else 1
+
+    def _gradients(self, batches: list[Step], seed: int) -> dict[str, Tensor]:
+        """Add up the batches' gradients and losses, always in the same order."""
         self._adam.zero_grad()  # Memory may have run out halfway through this step.
-        found: dict[str, Tensor] = {}
         device = self._network.runtime.device
+        streams = self._streams(sum(batch.tokens for batch in batches))
         with seeded(seed, device) if self._settings.dropout else nullcontext():
-            for term, losses in zip(self._terms, batches, strict=True):
-                for loss, tokens in losses():
-                    self._scaler.scale(term.weight * loss).backward()
-                    found[term.name] = found.get(term.name, 0) + loss.detach()
-                    self.tokens += tokens
+            shares = list(map_on_cores(partial(self._share, batches, streams), range(streams)))
+        found: dict[str, Tensor] = {}
+        for losses, gradients in shares:
+            for weight, gradient in gradients.items():
+                weight.grad = _sum(weight.grad, gradient)
+            for name, loss, tokens in losses:
+                found[name] = found.get(name, 0) + loss
+                self.tokens += tokens
         return found
+
+    def _share(
+        self, batches: list[Step], streams: int, stream: int
+    ) -> tuple[list[tuple[str, Tensor, int]], dict[Tensor, Tensor]]:
+        """Return one stream's losses and gradients. The first leaves the latter on the weights."""
+        losses, gradients = [], dict[Tensor, Tensor]()
+        for term, batch in zip(self._terms, batches, strict=True):
+            for loss, tokens in batch.losses(slice(stream, None, streams)):
+                losses.append((term.name, loss.detach(), tokens))
+                scaled = self._scaler.scale(term.weight * loss)
+                if not stream:
+                    scaled.backward()
+                    continue
+                found = torch.autograd.grad(scaled, self._weights, allow_unused=True)
+                for weight, gradient in zip(self._weights, found, strict=True):
+                    if gradient is not None:
+                        gradients[weight] = _sum(gradients.get(weight), gradient)
+        return losses, gradients
 
     def state(self) -> dict[str, Any]:
         weights = [weight.detach() for weight in self._weights]

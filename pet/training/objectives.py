@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import count, islice
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -22,9 +23,17 @@ from pet.text.tokens import Tokens, Views, lengths_of, token_count
 
 Losses = Iterator[tuple[Tensor, int]]
 """For each micro-batch of a step, its part of the whole batch's mean loss and its token count."""
-Steps = Iterator[Callable[[], Losses]]
-"""For each step, a function that computes its losses. The batch is drawn once, so the function can
-be called again after memory ran out, or be skipped when a training resumes."""
+
+
+class Step(NamedTuple):
+    """One term's batch. It is drawn once, and can be computed in shares, again, or not at all."""
+
+    tokens: int
+    losses: Callable[[slice], Losses]
+    """Computes the losses of a slice of the batch, which is in order of length."""
+
+
+Steps = Iterator[Step]
 
 
 @dataclass(frozen=True)
@@ -82,7 +91,7 @@ def every(period: int, steps: Steps) -> Steps:
     """Yield the steps with empty ones between them, so that one in `period` has a loss."""
     for step in steps:
         yield step
-        yield from [partial(iter, ())] * (period - 1)
+        yield from [Step(0, lambda share: iter(()))] * (period - 1)
 
 
 def label_loss(
@@ -93,21 +102,22 @@ def label_loss(
     rate: float,
     rng: np.random.Generator,
 ) -> Steps:
-    """Return the steps of a supervised loss, each on `rate` examples on average.
+    """Yield the steps of a supervised loss, each on `rate` examples on average.
 
     `loss` sums over the scorer's outputs, [examples, labels], and their rows of `targets`. The sum
     is divided by the size of the whole batch, so uneven micro-batches reweight no example.
     """
     device = scorer.network.runtime.device
 
-    def losses(indices: list[int]) -> Losses:
-        batch = [examples[index] for index in indices]
-        wanted = targets[indices]
+    def losses(indices: list[int], share: slice) -> Losses:
+        batch, wanted = [examples[index] for index in indices[share]], targets[indices[share]]
         for group in scorer.network.groups(lengths_of(batch)):
             part = [batch[index] for index in group]
-            yield loss(scorer(part), put(wanted[group], device)) / len(batch), token_count(part)
+            yield loss(scorer(part), put(wanted[group], device)) / len(indices), token_count(part)
 
-    return (partial(losses, indices) for indices in _batches(len(examples), rate, rng))
+    for indices in _batches(len(examples), rate, rng):
+        indices.sort(key=lambda index: token_count([examples[index]]))
+        yield Step(token_count(examples[index] for index in indices), partial(losses, indices))
 
 
 def mlm_loss(
@@ -125,8 +135,9 @@ def mlm_loss(
     """
     device = network.runtime.device
 
-    def losses(masked: list[tuple[Tokens, Ints]]) -> Losses:
+    def losses(masked: list[tuple[Tokens, Ints]], share: slice) -> Losses:
         chosen = sum(len(truth) for _, truth in masked)
+        masked = masked[share]
         for group in network.groups([len(tokens) for tokens, _ in masked]):
             batch = Batch([masked[index][0] for index in group], device)
             truth = put(np.concatenate([masked[i][1] for i in group], dtype=np.int64), device)
@@ -135,4 +146,5 @@ def mlm_loss(
     for indices in _batches(len(rows), rate, rng):
         inputs = encode([rows[index] for index in indices], masker.needs_starts)
         masked = [masker(tokens, rng) for tokens in inputs]
-        yield partial(losses, [(tokens, truth) for tokens, truth in masked if len(truth)])
+        masked = sorted((pair for pair in masked if len(pair[1])), key=lambda pair: len(pair[0]))
+        yield Step(sum(len(tokens) for tokens, _ in masked), partial(losses, masked))

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pet.arrays import TINY, Floats, Standardizer
+from pet.arrays import TINY, Floats, Standardizer, standardized
 
 PENALTY = 1.5
 """The ridge penalty, for features whose mean squared norm is 1. Anything from 1 to 2 does as well,
@@ -24,18 +24,21 @@ class Ridge:
     """Ridge regression without an intercept on [rows, features]."""
 
     def __init__(self, design: Floats, penalty: float) -> None:
-        rows, size = design.shape
-        if rows < size:  # The dual problem is the smaller one.
-            solver = np.linalg.solve(design @ design.T + penalty * np.eye(rows), design).T
-        else:
-            solver = np.linalg.solve(design.T @ design + penalty * np.eye(size), design.T)
-        self.solver: Floats = solver
-        """[features, rows]: it maps targets to weights."""
-        self.leverage = _row_dots(design, solver.T)
+        self._design, self._dual = design, len(design) < design.shape[1]  # Whichever is smaller.
+        self._gram = design @ design.T if self._dual else design.T @ design
+        self._gram[np.diag_indices_from(self._gram)] += penalty
 
     def weights(self, targets: Floats) -> Floats:
         """Return the [features, outputs] weights that fit [rows, outputs] targets."""
-        return self.solver @ targets
+        if self._dual:
+            return self._design.T @ np.linalg.solve(self._gram, targets)
+        return np.linalg.solve(self._gram, self._design.T @ targets)
+
+    def slopes_of_first(self, rows: int) -> Floats:
+        """Return [features, rows]: how the weights move with each of the first rows' targets."""
+        if self._dual:
+            return self.weights(np.eye(len(self._design), rows))
+        return np.linalg.solve(self._gram, self._design[:rows].T)
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,10 @@ class HeadFit:
     def logits(self, inputs: Floats) -> Floats:
         """Map [rows, features + labels] to [rows, labels]."""
         return inputs @ self.weight + self.bias
+
+    def out_of_fold(self, pool: Floats) -> Floats:
+        """Return the leave-one-out logits, standardized by the logits of the pool's inputs."""
+        return standardized(self.leave_one_out, self.logits(pool))
 
 
 class LinearHead:
@@ -89,7 +96,7 @@ class LinearHead:
         # Regress the targets and the zero-shot scores on the features. The trust in those scores
         # is then a regression of one residual on the other (the Frisch-Waugh theorem).
         ridge = Ridge(design, PENALTY)
-        y_slopes, z_slopes = ridge.weights(y_wanted), ridge.weights(z_wanted)
+        y_slopes, z_slopes = np.hsplit(ridge.weights(np.hstack([y_wanted, z_wanted])), 2)
         y_residuals, z_residuals = y_wanted - design @ y_slopes, z_wanted - design @ z_slopes
         gain = np.vdot(z_wanted, y_residuals) + PENALTY * TRUST_PRECISION * TRUST
         cost = np.vdot(z_wanted, z_residuals) + PENALTY * TRUST_PRECISION
@@ -99,14 +106,16 @@ class LinearHead:
         bias = -np.concatenate([self._feature_mean, self._score_mean]) @ weight
 
         # Leaving a row out is a rank-one update of both regressions, and so of the trust.
-        slack = np.maximum(1 - portions[:, None] - ridge.leverage, TINY)
-        influence = _row_dots(x, ridge.solver.T) / slack
+        x, z, y_residuals, z_residuals = (a[:labeled] for a in (x, z, y_residuals, z_residuals))
+        own = ridge.slopes_of_first(labeled)
+        slack = np.maximum(1 - portions[:labeled, None] - _row_dots(design[:labeled], own.T), TINY)
+        influence = _row_dots(x, own.T) / slack
         gains = gain - _row_dots(z_residuals, y_residuals) / slack
         costs = cost - _row_dots(z_residuals, z_residuals) / slack
         y_out_of_fold = x @ y_slopes - influence * y_residuals
         z_out_of_fold = x @ z_slopes - influence * z_residuals
         out_of_fold = y_out_of_fold + np.maximum(gains / costs, 0) * (z - z_out_of_fold)
-        return HeadFit(weight, bias, out_of_fold[:labeled])
+        return HeadFit(weight, bias, out_of_fold)
 
 
 def _row_dots(first: Floats, second: Floats) -> Floats:

@@ -7,7 +7,7 @@ from time import perf_counter
 
 import numpy as np
 
-from pet.arrays import Floats
+from pet.arrays import Floats, Ints
 from pet.data.label_space import LabelSpace
 from pet.errors import PetError
 from pet.example import Example
@@ -53,20 +53,25 @@ def try_student(
     """Score the rows with the student that is saved in `folder`, in the fastest way that holds."""
     labels = len(space.labels)
     twin = _under_onnxruntime(student, folder, rows[:_CHECKED_ROWS], labels)
-    fast = None
-    if twin and twin.can_use_int8:
-        twin.session(int8=True)  # Building it is no part of the speed.
+    if not (twin and twin.can_use_int8):
         start = perf_counter()
-        logits = twin.logits(examples := twin.encode(rows), labels, int8=True)
-        seconds = perf_counter() - start
-        fast = measure_fast_path(
-            logits, lambda some: twin.logits([examples[x] for x in some], labels), space, threshold
-        )
+        logits = (twin or student).score(rows, labels)[0]
+        rate = len(rows) / (perf_counter() - start)
+        return Trial(twin.blueprint if twin else None, None, logits, rate)
+    twin.session(int8=True)  # Building it is no part of the speed.
     start = perf_counter()
-    if twin and fast:
-        twin.use_int8(space, threshold, fast.margin)
-        twin.decide_close_calls(logits, examples)
-    else:
-        logits, seconds = (twin or student).score(rows, labels)[0], 0
-    seconds += perf_counter() - start
-    return Trial(twin.blueprint if twin else None, fast, logits, len(rows) / seconds)
+    logits = twin.logits(examples := twin.encode(rows), labels, int8=True)
+    seconds, known, exact_seconds = perf_counter() - start, dict[int, Floats](), list[float]()
+
+    def exact(wanted: Ints) -> Floats:
+        """Return these rows' logits in fp32, none of which is computed twice."""
+        new, start = [row for row in wanted.tolist() if row not in known], perf_counter()
+        known.update(zip(new, twin.logits([examples[row] for row in new], labels), strict=True))
+        exact_seconds.append(perf_counter() - start)
+        return np.reshape([known[row] for row in wanted.tolist()], (-1, labels))
+
+    fast = measure_fast_path(logits, exact, space, threshold)
+    close = np.flatnonzero(space.margins(logits, threshold) < (fast.margin if fast else np.inf))
+    logits[close] = exact(close)
+    seconds = (seconds if fast else 0) + sum(exact_seconds) * len(close) / len(known)
+    return Trial(twin.blueprint, fast, logits, len(rows) / seconds)

@@ -27,11 +27,14 @@ def _lines(found: dict[str, Any]) -> list[str]:
         lines += ["", f"Pattern {name}: {pattern['template']}"]
         lines += [f"  {label:{width}}  {text}" for label, text in pattern["filled"].items()]
         lines.append(f"  It shortens {pattern['truncated']:.1%} of the texts.")
-    lines += ["", f"{'Label':{width + 2}}  Rows  Words, as tokens"]
+    if "question" in found:
+        lines += ["", "Asked after each text:", *(f"  {x}" for x in found["question"].splitlines())]
+    heading = "  Words, as tokens" if found.get("patterns") else ""
+    lines += ["", f"{'Label':{width + 2}}  Rows{heading}"]
     for label, count in found["labels"].items():
         every = (word for p in found.get("patterns", {}).values() for word in p["tokens"][label])
         words = dict.fromkeys("·".join(pieces) for pieces in every)
-        lines.append(f"  {label:{width}} {count:5}  {', '.join(words)}")
+        lines.append(f"  {label:{width}} {count:5}  {', '.join(words)}".rstrip())
     lines += [
         "",
         "Rows: " + ", ".join(f"{count} {role}" for role, count in found["rows"].items()),
@@ -57,7 +60,7 @@ def check(
     as_json: AsJson = False,
     measure: Annotated[
         bool,
-        typer.Option("--measure", help="Also score the untrained patterns, and estimate the run."),
+        typer.Option("--measure", help="Also score with no training, and estimate the run."),
     ] = False,
     preset: Preset = None,
     overrides: Overrides = None,
@@ -78,6 +81,8 @@ def check(
         splits, patterns = prepared.splits, prepared.patterns
         found["patterns"] = describe_patterns(splits, preflight(splits, patterns, params, observer))
         planned = plan(splits, patterns, params)
+        if planned.instruction_model:
+            found["question"] = prepared.question.instruction
         if name := planned.student or next(iter(planned.encoders), None):
             encoder = Checkpoint(name, "model").encoder(params.max_length)
             found["truncated"] = shortened_share(splits, encoder)

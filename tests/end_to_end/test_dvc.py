@@ -361,7 +361,7 @@ def test_new_weights_rerun_their_users_and_kills_on_the_way_change_no_byte(proje
         assert "RUNNING" not in {run.info.status for run in project.runs()[1]}
 
         assert ran >= {"train", "ipet@1", "merge", *STUDENT}
-        assert not ran & {"prepare", "zero_shot", "supervised"}
+        assert not ran & {"prepare", "zero_shot"}
         retrained = project.trained_since(members) & generation(0)
         assert retrained == {"generation 0, embedding encoder"}
         after = project.outputs()

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from support.runs import NO_PATTERNS, NO_STUDENT, TASK_FILE, pool_labels
-from support.toy import PLAIN_PET, edit, read_rows, write_rows
+from support.runs import BASELINES, NO_PATTERNS, NO_STUDENT, TASK_FILE, flags, pool_labels
+from support.toy import PLAIN_PET, edit, read_rows, toy_settings, write_rows
 from transformers import T5Config, T5ForConditionalGeneration
 
 from pet import Classifier, PetError
@@ -120,6 +120,30 @@ def test_the_texts_are_read_once_for_each_question(fit, generators, monkeypatch)
     TASK_FILE.write_text(TASK_FILE.read_text() + "question: my topic is about\n")
     fit(settings)
     assert len(rows) == 2 * (30 + 150)
+
+
+def test_the_question_takes_the_place_of_a_general_pattern(
+    fit, pet, tiny_model, generators, monkeypatch
+):
+    TASK_FILE.write_text(TASK_FILE.read_text().partition("patterns:")[0])
+    rows, read = [], InstructionModel.read
+
+    def counting(self, prompt, inputs, advance):
+        rows.extend(inputs)
+        return read(self, prompt, inputs, advance)
+
+    monkeypatch.setattr(InstructionModel, "read", counting)
+    settings = PLAIN_PET | BASELINES | {"instruction.model": generators["t5"]}
+    metrics = fit(settings).result.metrics
+    assert len(metrics["teacher"]["weights"]) == 4
+    assert len(rows) == 30 + 150 + 60  # The zero-shot baseline reads nothing again.
+    [asked] = metrics["baselines"]["zero_shot"]["members"]
+    assert asked.startswith("instruction")
+    assert len(fit(settings | {"choose.patterns": 1}).result.metrics["teacher"]["weights"]) == 5
+    options = flags(toy_settings(tiny_model) | settings)
+    checked = json.loads(pet("check", TASK_FILE, "--json", "--measure", *options).out)
+    assert checked["question"].endswith("- fruit\n- animal\n- tool")
+    assert (checked["patterns"], [*checked["zero_shot"]["patterns"]]) == ({}, [asked[:-2]])
 
 
 def test_it_reads_both_texts_of_a_pair(fit, generators):

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support.runs import NO_STUDENT, ONE_GENERATION, TASK_FILE, flags, record_of
+from support.runs import NO_STUDENT, ONE_GENERATION, POOL, TASK_FILE, flags, record_of
 from support.toy import (
+    FILLER,
     LABELED,
     PATTERNS_ALONE,
     PLAIN_PET,
@@ -17,12 +18,15 @@ from support.toy import (
     contents,
     edit,
     read_rows,
+    toy_rows,
     toy_settings,
     write_rows,
 )
 
 from pet.config.patterns import are_codes
+from pet.models.network import MaskedLm
 from pet.text.petal import best_words
+from pet.text.tokens import BLOCK
 
 
 def members(run):
@@ -38,6 +42,30 @@ def test_one_general_pattern_is_chosen_unless_all_are_asked_for(fit):
     assert members(fit(small | PLAIN_PET | {"choose.patterns": "all"})) == 2 + 3
     alone = {"embedding.model": "none", "embedding.words": 0, "distill.model": "same"}
     assert members(fit(small | alone)) == 2
+
+
+def test_a_pattern_with_no_weight_is_left_out_after_a_sample(fit, monkeypatch):
+    """The pattern `blind` reads a column that says nothing of the label."""
+    rows = [row | {"noise": f"the {FILLER[i // 3 % 12]}"} for i, row in enumerate(toy_rows(1300))]
+    write_rows(LABELED, rows[:150])
+    write_rows(POOL, [{"text": x["text"], "noise": x["noise"]} for x in rows[150:1270]])
+    write_rows(TEST, rows[1270:])
+    own = 'patterns:\n  first: "{mask} : {text}"\n  blind: "{mask} : {noise}"\n'
+    TASK_FILE.write_text(TASK_FILE.read_text().partition("patterns:")[0] + own)
+    read, run_frozen = [], MaskedLm.run_frozen
+
+    def counting(self, inputs, advance):
+        read.extend(inputs)
+        return run_frozen(self, inputs, advance)
+
+    monkeypatch.setattr(MaskedLm, "run_frozen", counting)
+    settings = PLAIN_PET | {"distill.epochs": 0, "split.monitor": 0}
+    run = fit(settings)
+    assert run.said("Left out the pattern(s) 'blind'")
+    assert [x for x in run.trained if x.endswith("-0")] == ["generation 0, first-0"]
+    assert len(read) == (150 + 1120) + (150 + BLOCK)
+    named = fit(settings | {"patterns": ["first", "blind"]})
+    assert named.result.metrics["teacher"]["weights"]["blind-0"] < 0.05
 
 
 def as_codes(codes):

@@ -173,12 +173,18 @@ def test_low_precision_stays_close_to_fp32(kind, precision):
     assert torch.cosine_similarity(results[0][1], results[1][1], dim=0) > 0.995
 
 
+def int8_dense(weight, bias):
+    linear = torch.nn.Linear(*weight.T.shape)
+    linear.load_state_dict({"weight": weight, "bias": bias})
+    return Int8Dense([linear])
+
+
 @needs_int8
 def test_int8_products_survive_outliers_and_ignore_the_rest_of_the_batch():
     torch.manual_seed(0)
     weight, bias, x = torch.randn(48, 256), torch.randn(48), torch.randn(20, 256)
     x[:, 7] *= 80
-    dense, given = Int8Dense(weight, bias), x.clone()
+    dense, given = int8_dense(weight, bias), x.clone()
     assert (dense(x) - (x @ weight.T + bias)).std() < 0.015 * 256**0.5
     assert torch.equal(x, given)
     torch.testing.assert_close(dense(x[3:5]), dense(x)[3:5], atol=1e-3, rtol=0)
@@ -190,7 +196,7 @@ def test_int8_products_survive_outliers_and_ignore_the_rest_of_the_batch():
 def test_the_largest_int8_levels_overflow_no_sum(width, signs):
     weight = torch.tensor(signs * width)[:width].float().expand(32, -1)
     x = torch.ones(70, width).index_fill(1, torch.tensor([0]), 0)
-    found = Int8Dense(weight, torch.zeros(32))(x)
+    found = int8_dense(weight, torch.zeros(32))(x)
     torch.testing.assert_close(found, x @ weight.T, rtol=0.01, atol=0.05)
 
 

@@ -114,7 +114,7 @@ def test_a_project_starts_with_no_labels_and_trains_on_the_answers(pet, monkeypa
     write_rows(Path("sheet.jsonl"), sheet[:4])
     assert "dvc repro" in pet("review", "sheet.jsonl").out
     monkeypatch.setenv("DVC_STAGE", "prepare")  # The stage then refuses files that DVC would miss.
-    assert "2 labels, 3 pattern(s); 4 labelled, 5 unlabelled" in pet("prepare").err
+    assert "2 labels; 4 labelled, 5 unlabelled" in pet("prepare").err
 
 
 def test_use_brings_a_task_s_answers_into_the_project(pet, session, monkeypatch):

@@ -1,5 +1,7 @@
 """The baselines that a run is compared with."""
 
+import shutil
+
 import pytest
 from support.runs import BASELINES, ONE_GENERATION, record_of
 from support.toy import PATTERNS_ALONE, contents
@@ -21,3 +23,14 @@ def test_baselines_stand_beside_pet_and_change_nothing(fit):
     assert "supervised" not in unlabelled["baselines"]
     assert baselines["zero_shot"] == unlabelled["baselines"]["zero_shot"]
     assert baselines["zero_shot"].items() <= unlabelled["generations"]["0"].items()
+
+
+def test_by_default_the_supervised_baseline_is_a_pooling_layer_on_the_encoder(fit, tiny_model):
+    encoder = str(shutil.copytree(tiny_model, "encoder"))
+    settings = ONE_GENERATION | BASELINES | {"embedding.model": encoder, "supervised.steps": 2}
+    run = fit(settings)
+    assert record_of(run, "supervised baseline").settings["model"] == encoder
+    plain = fit(settings | {"supervised.layers": 2})
+    assert record_of(plain, "supervised baseline").settings["model"] == tiny_model
+    ours, theirs = (x.result.metrics["baselines"]["supervised"]["accuracy"] for x in (run, plain))
+    assert ours > theirs + 0.1

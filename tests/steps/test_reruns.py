@@ -187,8 +187,8 @@ def scheduled(settings):
 
 MEMBERS = {"choose", "train", *(f"ipet@{number}" for number in range(1, 6)), "merge"}
 USERS = {
-    "model": MEMBERS | {"zero_shot", "supervised"},
-    "embedding.model": MEMBERS,
+    "model": MEMBERS | {"zero_shot"},
+    "embedding.model": MEMBERS | {"supervised"},
     "distill.model": {"distill"},
 }
 

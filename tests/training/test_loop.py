@@ -23,7 +23,7 @@ from pet.runtime.observer import Observer, Training
 from pet.text.masking import Masker
 from pet.text.tokens import Words
 from pet.training.loop import learning_rate, train
-from pet.training.objectives import Term, label_loss, mlm_loss
+from pet.training.objectives import Step, Term, label_loss, mlm_loss
 
 WORDS = Words.at_masks(np.array([[5], [6]]), np.eye(2, dtype=np.float32))
 
@@ -45,9 +45,13 @@ def test_a_length_is_steps_or_epochs_whichever_is_longer():
 
 
 @pytest.mark.parametrize(("budget", "memory"), [(1024, 1024), (45, 45), (1024, 43), (70, 60)])
-def test_the_loop_equals_plain_training_however_batches_are_cut(monkeypatch, budget, memory):
+@pytest.mark.parametrize("streams", [1, 2])
+def test_the_loop_equals_plain_training_however_batches_are_cut(
+    monkeypatch, budget, memory, streams
+):
     """Also when memory runs out at more than `memory` tokens, before or partway through a step."""
     monkeypatch.setattr(Runtime, "token_budget", budget)
+    monkeypatch.setattr("pet.training.loop._Optimizer._streams", lambda self, tokens: streams)
 
     def hidden(self, batch, real=MaskedLm.hidden):
         if len(batch.ids) > memory:
@@ -112,9 +116,35 @@ def test_the_loop_equals_plain_training_however_batches_are_cut(monkeypatch, bud
     assert record.usage["peak_ram_mib"] > 0
 
 
+def test_two_streams_give_the_same_bytes_each_time_and_dropout_takes_one(monkeypatch):
+    monkeypatch.setattr("pet.training.loop._DIVIDED_WORK", 1)
+    examples, shares = [(replace(tokens, words=WORDS),) for tokens in BATCH], set()
+
+    def trained(**changes):
+        network = MaskedLm(build("bert"), "all", FP32)
+        rng = np.random.default_rng(0)
+        steps = label_loss(Cloze(network, 2, True), examples, TRUTH, cross_entropy, 4, rng)
+        noted = (
+            Step(x.tokens, lambda own, x=x: shares.add(own.step) or x.losses(own)) for x in steps
+        )
+        term, record = Term("ce", 1, noted), Training("m", "", {})
+        train(network, [term], settings(**changes), 5, 0, record, Observer())
+        return torch.cat([weight.detach().flatten() for weight in network.weights.values()])
+
+    threads = torch.get_num_threads()
+    torch.set_num_threads(2)
+    try:
+        assert torch.equal(trained(), trained())
+        assert (shares.pop(), torch.get_num_threads()) == (2, 2)
+        trained(dropout=True)
+        assert shares == {1}
+    finally:
+        torch.set_num_threads(threads)
+
+
 def test_a_loss_that_is_not_a_number_stops_training():
     network = MaskedLm(build("bert"), 1, FP32)
     weight = next(iter(network.weights.values()))
-    term = Term("bad", 1, repeat(lambda: iter([(weight.sum() * math.nan, 1)])))
+    term = Term("bad", 1, repeat(Step(1, lambda share: iter([(weight.sum() * math.nan, 1)]))))
     with pytest.raises(PetError, match="stopped being a number at step 1"):
         train(network, [term], settings(), 2, 0, Training("m", "", {}), Observer())

@@ -66,9 +66,9 @@ def trained_dense(linears: Sequence[nn.Linear]) -> Dense:
 
 def frozen_dense(linears: Sequence[nn.Linear], runtime: Runtime) -> Dense:
     """Fuse `linears` that never change into one product, prepared in the runtime's precision."""
-    weight, bias = (each.detach() for each in stacked(linears))
     if runtime.precision == "int8":
-        return Int8Dense(weight, bias)
+        return Int8Dense(linears)
+    weight, bias = (each.detach() for each in stacked(linears))
     if half := HALF.get(runtime.precision):
         weight, bias = weight.to(half), bias.to(half)
         return lambda x: functional.linear(x.to(half), weight, bias)
@@ -87,28 +87,32 @@ class Int8Dense:
 
     EXACT_CHANNELS = 15
 
-    def __init__(self, weight: Tensor, bias: Tensor) -> None:
-        self._unprepared: tuple[Tensor, Tensor] | None = weight, bias
+    def __init__(self, linears: Sequence[nn.Linear]) -> None:
+        """The first call quantizes them, so that no fp32 copy of a whole model is ever held."""
+        self._unprepared = linears
 
-    def _prepare(self, weight: Tensor, bias: Tensor, sample: Tensor) -> None:
+    @torch.no_grad()
+    def _prepare(self, sample: Tensor) -> None:
+        weight, bias = stacked(self._unprepared)
         self._exact = sample.square().sum(0).topk(min(self.EXACT_CHANNELS, len(sample.T))).indices
         rest = weight.index_fill(1, self._exact, 0)
         # Without VNNI, the products of two neighbouring channels are summed in 16 bits, which
         # hold 255 * 128. So each weight, and each such pair's sum, stays within 127 levels.
-        pairs = functional.pad(rest[:, 1::2], (0, len(rest.T) % 2)).add_(rest[:, ::2])
-        largest = torch.maximum(rest.abs().amax(1), pairs.abs_().amax(1))
+        pairs = rest[:, :-1:2] + rest[:, 1::2]
+        extremes = [x.amax(1) for x in (rest, pairs)] + [-x.amin(1) for x in (rest, pairs)]
+        largest = torch.stack(extremes).amax(0)
         self._scales = largest.clamp_min(1e-12) / 127
         levels = rest.div_(self._scales[:, None]).round_()
         self._packed = torch.ops.onednn.qlinear_prepack(levels.to(torch.int8), None)
         self._zeros = torch.zeros(len(weight), dtype=torch.long)
         sums = levels.sum(1) * self._scales
-        self._correction = torch.cat([sums[:, None], weight[:, self._exact]], dim=1), bias
-        self._unprepared = None
+        self._correction = torch.cat([sums[:, None], weight[:, self._exact]], dim=1), bias.detach()
+        self._unprepared = ()
 
     def __call__(self, x: Tensor) -> Tensor:
-        """Map [rows, inputs] to [rows, outputs] in fp32. The first call quantizes the weights."""
+        """Map [rows, inputs] to [rows, outputs] in fp32."""
         if self._unprepared:
-            self._prepare(*self._unprepared, x)
+            self._prepare(x)
         exact = x.index_select(1, self._exact)
         x.index_fill_(1, self._exact, 0)  # Put back below, which is cheaper than a copy of x.
         low, high = x.amin(1, keepdim=True), x.amax(1, keepdim=True)

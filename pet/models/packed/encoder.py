@@ -36,6 +36,8 @@ class PackedEncoder:
         self._base, self._runtime = base, runtime
         layers = [architecture.packed_layer(base, x) for x in architecture.layers(base)]
         self._frozen, self._trained = layers[:frozen_layers], layers[frozen_layers:]
+        self.trained_size: int = len(self._trained[:-1]) * base.config.hidden_size**2
+        """The trained layers that run at every token, times the square of their width."""
         self._prepared, self._preparing = False, Lock()
         self._varlen = (
             runtime.device.type == "cuda"

@@ -68,7 +68,7 @@ class Layer(ABC):
         return 0.0
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None) -> Tensor:
-        """Apply attention to [inputs, heads, length, size]. Nothing else works with padding."""
+        """Apply attention to [inputs, heads, length, size]."""
         attention = partial(
             functional.scaled_dot_product_attention, dropout_p=self._dropout, scale=self.scale
         )
@@ -87,10 +87,22 @@ class Layer(ABC):
             longest = tokens.shape[1]
             context = varlen_attn(query, key, value, tokens.bounds, tokens.bounds, longest, longest)
             assert isinstance(context, Tensor)
+        elif qkv.is_cpu and not tokens.even:  # Here a call costs less than padding does.
+            masks = None if mask is None else mask.expand(tokens.shape[0], -1, -1, -1)
+            parts = [
+                self._attend_within(x, None if masks is None else masks[rows, :, :size, :size])
+                for rows, x in tokens.runs(qkv)
+                for size in [x.shape[1]]
+            ]
+            context = torch.cat([part.flatten(0, 1) for part in parts])
         else:
-            query, key, value = (each.transpose(1, 2) for each in tokens.pad(qkv).unbind(2))
-            context = tokens.pack(self.attend(query, key, value, mask).transpose(1, 2))
+            context = tokens.pack(self._attend_within(tokens.pad(qkv), mask))
         return context.flatten(1)
+
+    def _attend_within(self, qkv: Tensor, mask: Tensor | None) -> Tensor:
+        """Map [inputs, length, 3, heads, size] to [inputs, length, heads, size]."""
+        query, key, value = (each.transpose(1, 2) for each in qkv.unbind(2))
+        return self.attend(query, key, value, mask).transpose(1, 2)
 
     @abstractmethod
     def __call__(self, x: Tensor, batch: Batch, mask: Tensor | None, varlen: bool) -> Tensor:
