@@ -1,12 +1,13 @@
 """Every speed ratio from one run: against the original recipe, an earlier release, and SetFit.
 
-    python -m benchmarks.speed DATA [--release PYTHON] [--part cloze|runs|predictions]...
+    python -m benchmarks.speed DATA [--release PYTHON] [--part cloze|runs|predictions|memory]...
 
 DATA is as for benchmarks.accuracy, and needs ag_news and yelp_full. SetFit needs the optional extra
 `benchmarks`.
 """
 
 import json
+import tempfile
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -24,7 +25,7 @@ from pet.models.defaults import ENGLISH_CLOZE
 from pet.models.device import Runtime
 from pet.runtime.files import read_json, write_json
 
-from . import ours, peers, predict
+from . import ours, peers, predict, wide
 from .cases import CASES, Case, Draw, Row, draw
 from .cloze import Workload, compare, seconds
 from .commands import Cost, forget, options, project, timed
@@ -32,6 +33,7 @@ from .commands import Cost, forget, options, project, timed
 _NEWS = replace(CASES["ag_news_32"], pool=500)
 _LONG = Case("yelp_full", total=40, pool=500, test=150, random=True)
 _SETFIT_ROWS, _SIZES = 300, ("base", "small", "tiny")
+_ROUNDS, _POOLS = 2, (2000, 20_000)
 
 
 def _precisions() -> list[Precision]:
@@ -69,28 +71,47 @@ def _write_task(name: str, rows: Draw) -> str:
     return str(task)
 
 
+def _fit(program: str, task: str) -> tuple[Cost, float]:
+    """Return the cost and the accuracy of a first run, with no cache and no MLflow database."""
+    forget()
+    Path("mlflow.db").unlink(missing_ok=True)
+    with tempfile.TemporaryDirectory(dir=".") as out:
+        cost = timed(program, "fit", task, f"--out={out}")
+        return cost, read_json(Path(out, "metrics.json"))["accuracy"]
+
+
 def _runs(data: Path, release: Path | None) -> None:
     short = replace(CASES["complaints"], test=_LONG.test)
+    programs = ["pet", *([str(release.with_name("pet"))] if release else [])]
     print("\n| Run | Through | Cost | Accuracy | Earlier release | Accuracy | Ratio |")
     print("|---" * 7 + "|")
     for name, case in (("short", short), ("long", _LONG)):
         with project():
             task = _write_task(name, draw(case, data, 0, held_out=True))
-            cells, costs = [name, "`pet fit`"], list[Cost]()
-            for program in ["pet", *([str(release.with_name("pet"))] if release else [])]:
-                forget()
-                out = Path(str(len(costs)))
-                costs.append(timed(program, "fit", task, f"--out={out}"))
-                accuracy = read_json(out / "metrics.json")["accuracy"]
-                cells += [str(costs[-1]), f"{accuracy:.1%}"]
-            print(
-                f"| {' | '.join(cells)} | {costs[0].seconds / costs[-1].seconds:.2f} |", flush=True
-            )
+            # The releases take turns, since a shared machine's speed drifts.
+            for _ in range(_ROUNDS):
+                fits = [_fit(program, task) for program in programs]
+                cells = " | ".join(f"{cost} | {accuracy:.1%}" for cost, accuracy in fits)
+                ratio = f" {fits[0][0].seconds / fits[1][0].seconds:.2f} |" if release else ""
+                print(f"| {name} | `pet fit` | {cells} |{ratio}", flush=True)
             if case is short:
                 forget()
                 timed("pet", "use", task)
                 staged, again = timed("dvc", "repro"), timed("dvc", "repro")
                 print(f"| {name} | `dvc repro` | {staged}; unchanged, {again.seconds:.1f} s |")
+
+
+def _memory(data: Path) -> None:
+    """Run the default models on pools of made-up texts, which need nothing from `data`."""
+    costs = []
+    for size in _POOLS:
+        with project():
+            wide.write(wide.FEATURES["default models"], size)
+            everything = options({"split.unlabeled": "all"})
+            costs.append(timed("pet", "fit", wide.TASK, "--out=fitted", *everything))
+        print(f"\nA pool of {size:,} takes {costs[-1]}.", flush=True)
+    growth = (costs[1].memory_mib - costs[0].memory_mib) * 2**20 / (_POOLS[1] - _POOLS[0])
+    print(f"Memory grows by {growth / 1000:.1f} kB a text.")
 
 
 def _predictions(data: Path) -> None:
@@ -124,6 +145,7 @@ def main(
     data, release = data.absolute(), release and release.absolute()
     parts: dict[str, Callable[[Path], None]]
     parts = {"cloze": _cloze, "runs": partial(_runs, release=release), "predictions": _predictions}
+    parts["memory"] = _memory
     print(f"{torch.cpu.get_capabilities().get('cpu_name')}, {Runtime.choose()}")
     for name in part or parts:
         parts[name](data)

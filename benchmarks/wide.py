@@ -33,7 +33,7 @@ from .cloze import seconds
 from .commands import forget, options, project, timed
 from .synthetic import ONE_TOKEN, demo_tokenizer, demo_words
 
-_TASK, _DATA = "tasks/wide.yaml", Path("data/wide")
+TASK, _DATA = "tasks/wide.yaml", Path("data/wide")
 _TINY = dict.fromkeys(("model", "embedding.model", "distill.model"), "tiny")
 _BLANKS = {"first": "{mask}: {text}", "last": "{text} It is about {mask}."}
 _UNEVEN = {"order": "late order", "card": "lost credit card"}
@@ -72,8 +72,8 @@ FEATURES = {
 INTERFACES = ("python", "cli", "dvc", "commands")
 
 
-def _write(feature: Feature, pool: int) -> list[dict[str, str]]:
-    """The model, the task and its data. Returns the pool."""
+def write(feature: Feature, pool: int) -> list[dict[str, str]]:
+    """Write the model, the task and its data, and return the pool."""
     tokenizer = demo_tokenizer()
     sizes = {"hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 2}
     sizes |= {"num_hidden_layers": 2, "vocab_size": len(tokenizer), "max_position_embeddings": 514}
@@ -98,7 +98,7 @@ def _write(feature: Feature, pool: int) -> list[dict[str, str]]:
         _DATA.mkdir(parents=True, exist_ok=True)
         (_DATA / f"{role}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
     task = {"data": {role: f"{_DATA}/{role}.jsonl" for role in made}}
-    write_json(Path(_TASK), task | {"patterns": feature.patterns, "verbalizer": feature.verbalizer})
+    write_json(Path(TASK), task | {"patterns": feature.patterns, "verbalizer": feature.verbalizer})
     return made["unlabeled"]
 
 
@@ -136,7 +136,7 @@ def _served(rows: list[dict[str, str]]) -> str:
 
 def _commands(pool: list[dict[str, str]]) -> dict[str, object]:
     """What a user does around a finished `dvc repro`."""
-    found: dict[str, object] = {"check": timed("pet", "check", _TASK)}
+    found: dict[str, object] = {"check": timed("pet", "check", TASK)}
     found |= {name: timed("pet", name) for name in ("report", "suggest")}
     for kind in ("csv", "jsonl", "xlsx"):
         answer = {"label": "", "probabilities": {}}
@@ -149,13 +149,13 @@ def _commands(pool: list[dict[str, str]]) -> dict[str, object]:
 def _measure(feature: Feature, rows: int, interfaces: list[str]) -> dict[str, object]:
     found: dict[str, object] = {}
     with project():
-        pool = _write(feature, rows)
+        pool = write(feature, rows)
         settings = {"split.unlabeled": "all"} | ({} if feature.real else _TINY) | feature.settings
         if "python" in interfaces:
-            found["python"] = timed("python", "-P", "-c", _PYTHON, _TASK, json.dumps(settings))
+            found["python"] = timed("python", "-P", "-c", _PYTHON, TASK, json.dumps(settings))
         if "cli" in interfaces:
             forget()
-            found["cli"] = timed("pet", "fit", _TASK, "--out=fitted", *options(settings))
+            found["cli"] = timed("pet", "fit", TASK, "--out=fitted", *options(settings))
         if {"dvc", "commands"} & set(interfaces):
             forget()
             timed("pet", "use", "wide", *options(settings))
