@@ -130,7 +130,8 @@ class Runner:
         if self.member.closed_form or not (labeled := self.head_inputs("labeled")).size:
             return self.member.out_of_fold_logits(self.training_set({}), self.inputs("pool"))
         # A linear head stands in, since a training for each row costs too much.
-        sample, targets = self.head_inputs("pool"), self.splits.targets
+        targets = self.splits.targets
+        sample = self.head_inputs("pool") if self.splits.unlabeled else labeled
         head = LinearHead(sample, targets.shape[1])
         return head.fit(labeled, targets, len(labeled)).out_of_fold(sample)
 

@@ -21,8 +21,9 @@ def candidate_patterns(
     wanted = params.choose.patterns
     if not patterns[0].general or params.patterns != "auto" or wanted == "all":
         return list(patterns), len(patterns)
-    if wanted == "auto":  # A general pattern adds nothing to an instruction model and an encoder.
-        wanted = 0 if embeds and asks else 1
+    if wanted == "auto":
+        # It adds nothing to an encoder and an instruction model, unless it can find better words.
+        wanted = 0 if embeds and asks and not are_codes(patterns[0].words) else 1
     if not (embeds or asks):
         # Each needs another to teach it, and with no examples nothing can judge them.
         enough = max(2, wanted) if splits.labeled else len(patterns)

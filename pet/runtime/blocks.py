@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pet.arrays import Floats
+from pet.arrays import Floats, Ints
 from pet.runtime.cache import Cache
 from pet.runtime.executor import Executor, Item, Work
 from pet.runtime.hashing import fingerprint
@@ -67,7 +67,7 @@ class RowFile(Sequence[Any]):
     def __len__(self) -> int:
         return len(self._rows)
 
-    def __getitem__(self, index: int | slice) -> Any:
+    def __getitem__(self, index: int | slice | Ints) -> Any:
         rows = self._rows[index]
         values = np.empty((rows.size, self._width), np.float32)
         for row, own in zip(rows.ravel().tolist(), values, strict=True):

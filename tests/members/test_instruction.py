@@ -144,6 +144,8 @@ def test_the_question_takes_the_place_of_a_general_pattern(
     checked = json.loads(pet("check", TASK_FILE, "--json", "--measure", *options).out)
     assert checked["question"].endswith("- fruit\n- animal\n- tool")
     assert (checked["patterns"], [*checked["zero_shot"]["patterns"]]) == ({}, [asked[:-2]])
+    TASK_FILE.write_text(TASK_FILE.read_text() + 'verbalizer: {fruit: ":", animal: ".", tool: "]"}')
+    assert fit(settings).said("Found words for the pattern")
 
 
 def test_it_reads_both_texts_of_a_pair(fit, generators):

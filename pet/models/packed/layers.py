@@ -90,9 +90,8 @@ class Layer(ABC):
         elif qkv.is_cpu and not tokens.even:  # Here a call costs less than padding does.
             masks = None if mask is None else mask.expand(tokens.shape[0], -1, -1, -1)
             parts = [
-                self._attend_within(x, None if masks is None else masks[rows, :, :size, :size])
-                for rows, x in tokens.runs(qkv)
-                for size in [x.shape[1]]
+                self._attend_within(run, None if masks is None else masks[rows])
+                for rows, run in tokens.runs(qkv)
             ]
             context = torch.cat([part.flatten(0, 1) for part in parts])
         else:
@@ -102,6 +101,7 @@ class Layer(ABC):
     def _attend_within(self, qkv: Tensor, mask: Tensor | None) -> Tensor:
         """Map [inputs, length, 3, heads, size] to [inputs, length, heads, size]."""
         query, key, value = (each.transpose(1, 2) for each in qkv.unbind(2))
+        mask = None if mask is None else mask[..., : qkv.shape[1], : qkv.shape[1]]
         return self.attend(query, key, value, mask).transpose(1, 2)
 
     @abstractmethod
