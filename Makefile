@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# onnxruntime and Ray have no build for a later Python yet.
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
 # On Linux, PyPI's torch brings gigabytes of CUDA libraries, which only an NVIDIA GPU can use.
@@ -30,8 +31,8 @@ lock:
 	mv requirements.new requirements.txt
 
 .venv/.installed: requirements.txt pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Needs Python 3.11 or newer, as in: make run PYTHON=python3.12")'
-	$(PYTHON) -m venv .venv
+	test -d .venv || $(PYTHON) -m venv .venv
+	@$(BIN)/python -c 'import sys; sys.version_info >= (3, 14) or sys.exit("This needs Python 3.14. Delete .venv, and run make again.")'
 ifeq ($(TORCH),cpu)
 	@# A wheel that pip finds on disk comes first. An index that does not answer is not asked twice.
 	@$(INSTALL) --no-index $(CPU_TORCH) 2>/dev/null \

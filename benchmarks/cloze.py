@@ -24,7 +24,6 @@ from pet.models.device import HALF, Runtime
 from pet.models.network import MaskedLm
 from pet.models.packed import dense
 from pet.models.scorers.cloze import Cloze
-from pet.runtime.executor import Result
 from pet.runtime.observer import Observer, Training
 from pet.text.encoding import Encoder
 from pet.text.masking import Masker
@@ -89,7 +88,7 @@ def seconds(work: Callable[[], object]) -> float:
     return perf_counter() - start
 
 
-def apart(work: Callable[[], Result]) -> Result:
+def apart[Result](work: Callable[[], Result]) -> Result:
     """Call `work`; on a CPU in a process of its own, so that its peak memory is its own."""
     if torch.cuda.is_available():
         return work()

@@ -39,7 +39,7 @@ def probe(rows: Draw, seed: int) -> Predictor:
         model, columns = OneVsRestClassifier(model), np.eye(len(rows.labels))
         truth = [[label in own for label in rows.labels] for own in truth]
     else:  # A random sample may miss a label, which then has a column of zeros.
-        columns = np.equal.outer(sorted(set(truth)), rows.labels)
+        columns = np.eye(len(rows.labels))[[*map(rows.labels.index, sorted(set(truth)))]]
     model.fit(_embedded(tuple(map(text_of, rows.gold))), np.array(truth))
     return lambda test: Answers(model.predict_proba(_embedded(tuple(map(text_of, test)))) @ columns)
 

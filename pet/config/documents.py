@@ -4,7 +4,7 @@ import io
 import reprlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML
@@ -14,7 +14,6 @@ from ruamel.yaml.resolver import VersionedResolver
 from pet.errors import PetError
 from pet.runtime.files import reading
 
-Model = TypeVar("Model", bound=BaseModel)
 _MAX_YAML_BYTES = 500_000
 
 
@@ -60,7 +59,7 @@ def with_values(path: Path, section: str, values: Mapping[str, object]) -> str:
     return written.getvalue()
 
 
-def validated(model: type[Model], data: object, source: str) -> Model:
+def validated[Model: BaseModel](model: type[Model], data: object, source: str) -> Model:
     """Build `model` from `data`, or name every key of `source` that is wrong."""
     try:
         return model.model_validate(data)

@@ -35,7 +35,7 @@ def slope_for(out_of_fold: Floats, targets: Floats) -> float:
 
     def loss(slope: float) -> float:
         logits = slope * out_of_fold
-        logits = logits + shift_for(logits, targets.sum() / max(len(targets), 1))
+        logits = logits + shift_for(logits, float(targets.sum()) / max(len(targets), 1))
         # The prior decides where there are few examples, or none.
         return float((np.logaddexp(0, logits) - targets * logits).sum() + (slope - 1.5) ** 2)
 

@@ -78,7 +78,8 @@ def select(
         return np.flatnonzero(free & (predicted == label))
 
     def most_probable(rows: Ints, label: int, count: int) -> Ints:
-        return rows[np.argsort(-probabilities[rows, label], kind="stable")[:count]]
+        ranked: Ints = rows[np.argsort(-probabilities[rows, label], kind="stable")]
+        return ranked[:count]
 
     def take(rows: Ints, label: int) -> None:
         free[rows] = False

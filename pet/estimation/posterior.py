@@ -7,7 +7,7 @@ weak Dirichlet prior.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -181,7 +181,9 @@ def _each_label(
     """Draw the [draws, labels] shares and F1 where each label is a question of yes or no."""
     shares, f1 = np.zeros((2, DRAWS, truth.shape[1]))
     for label in range(truth.shape[1]):
-        tables = [np.c_[x[:, label], 1 - x[:, label]] for x in (truth, decisions, pool, answers)]
+        tables: list[Any] = [
+            np.c_[x[:, label], 1 - x[:, label]] for x in (truth, decisions, pool, answers)
+        ]
         own = _posterior(tables[0], tables[1], tables[2], tables[3], np.ones(2), rng)
         shares[:, label], f1[:, label] = own[0][:, 0], own[1][:, 0]
     return shares, f1

@@ -124,7 +124,8 @@ class OnnxStudent(BaseStudent):
 
     def score(self, rows: Sequence[Example], labels: int) -> tuple[Floats, int]:
         """Return the [rows, labels] logits, and how many rows were shortened."""
-        parts, count = [np.empty((0, labels), np.float32)], 0
+        parts: list[Floats] = [np.empty((0, labels), np.float32)]
+        count = 0
         for examples in map(self.encode, in_blocks(rows)):
             parts.append(logits := self.logits(examples, labels, int8=bool(self._close_calls)))
             if self._close_calls and (close := np.flatnonzero(self._close_calls(logits)).tolist()):

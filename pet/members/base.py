@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,8 +21,6 @@ from pet.runtime.observer import Observer, Training
 
 if TYPE_CHECKING:
     from pet.models.checkpoint import Checkpoint
-
-Input = TypeVar("Input")
 
 
 @dataclass(frozen=True)
@@ -51,7 +49,7 @@ class Context:
 
 
 @dataclass(frozen=True)
-class TrainingSet(Generic[Input]):
+class TrainingSet[Input]:
     """The labelled examples, followed by the pool's texts that teachers labelled."""
 
     inputs: Sequence[Input]
@@ -73,7 +71,7 @@ class SavedEnsemble:
     backbones: dict[str, Any] = field(default_factory=dict)
 
 
-class Member(ABC, Generic[Input]):
+class Member[Input](ABC):
     """One model of the ensemble. It turns rows into inputs, learns from them and gives logits.
 
     A kind of member implements `build`, `fit` and `logits`. The pipeline fits a shallow copy of

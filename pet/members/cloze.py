@@ -138,7 +138,8 @@ class ClozeMember(Member[Views]):
         alpha, rate = self.settings["alpha"], settings.rate(len(pairs))
         order, masking = np.random.default_rng(seed).spawn(2)
         scorer, network = self._scorer(len(self._space.labels)), self.backbone.network
-        inputs, labels = [examples.inputs[row] for row in pairs[:, 0]], torch.tensor(pairs[:, 1])
+        inputs = [examples.inputs[row] for row in pairs[:, 0].tolist()]
+        labels = torch.tensor(pairs[:, 1])
         steps = label_loss(scorer, inputs, labels, scorer.loss, rate, order)
         terms = [Term(scorer.loss_name, alpha, steps, list(scorer.own.values()))]
         if alpha < 1:

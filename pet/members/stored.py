@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pet.errors import PetError
 from pet.members.base import SavedEnsemble
-from pet.models.backbone import Backbone, Kind
+from pet.models.backbone import Backbone
 from pet.models.checkpoint import Checkpoint, quiet
 from pet.models.network import Network
 
@@ -20,7 +20,7 @@ def save_base(backbone: Backbone[Network], folder: Path) -> int:
     return number
 
 
-def open_base(
+def open_base[Kind: Network](
     number: int, saved: SavedEnsemble, build: Callable[[Checkpoint], Backbone[Kind]]
 ) -> Backbone[Kind]:
     """Return the model in `base-N`, with its weights loaded, so that the folder may then go."""

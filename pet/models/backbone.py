@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Literal
 from uuid import uuid4
 
 import numpy as np
@@ -22,11 +22,10 @@ from pet.models.network import Advance, MaskedLm, Network, SequenceClassifier, W
 from pet.models.packed.encoder import frozen_layers
 from pet.models.pooling import add_pooling_layer, keep_lowest_layers
 from pet.runtime.code import fingerprint_code
-from pet.runtime.executor import LOCAL, Executor, Item, Work
+from pet.runtime.executor import LOCAL, Executor, Work
 from pet.runtime.hashing import fingerprint
 from pet.text.tokens import BLOCK, in_blocks
 
-Kind = TypeVar("Kind", bound=Network, covariant=True)
 Layers = int | Literal["all"]
 State = dict[str, NDArray[Any]]
 """What a training learnt, as arrays by name."""
@@ -46,7 +45,7 @@ def restore(weights: Weights, state: State) -> None:
         weights[name].copy_(torch.from_numpy(np.require(state[name], requirements="W")))
 
 
-def map_rows(
+def map_rows[Item](
     executor: Executor,
     work: Work[Sequence[Item], Floats],
     items: Sequence[Item],
@@ -60,7 +59,7 @@ def map_rows(
     return found
 
 
-class Backbone(Generic[Kind]):
+class Backbone[Kind: Network]:
     """A network whose weights load only when it first runs, here or on a worker."""
 
     def __init__(

@@ -17,7 +17,6 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from pet.config.choices import Precision
 from pet.errors import PetError, listing
-from pet.runtime.executor import Item, Result
 from pet.runtime.observer import Metrics, Observer
 
 # Not cuDNN's, which plans anew for each shape of batch, and takes longer at that than the batch.
@@ -47,7 +46,9 @@ def seeded(seed: int, device: torch.device = CPU) -> Iterator[None]:
         yield
 
 
-def map_on_cores(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+def map_on_cores[Item, Result](
+    work: Callable[[Item], Result], items: Sequence[Item]
+) -> Iterator[Result]:
     """Do as `map` does, with torch's threads shared out among the items.
 
     That is faster than all threads on each small operation in turn, and it does not collapse when

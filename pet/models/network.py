@@ -17,7 +17,6 @@ from pet.models.batch import Batch, by_length
 from pet.models.device import CPU, Runtime, is_out_of_memory, map_on_cores
 from pet.models.packed.dense import linear, stacked
 from pet.models.packed.encoder import PackedEncoder, frozen_layers
-from pet.runtime.executor import Result
 from pet.text.tokens import Tokens
 
 Weights = dict[str, nn.Parameter]
@@ -111,7 +110,7 @@ class Network:
         """Split inputs of these lengths into micro-batches, and yield the indices of each."""
         return by_length(lengths, self.runtime.token_budget >> self._halvings)
 
-    def retry_on_out_of_memory(self, work: Callable[[], Result]) -> Result:
+    def retry_on_out_of_memory[Result](self, work: Callable[[], Result]) -> Result:
         """Call `work`, and call it again each time that the device runs out of memory.
 
         Each failure halves the size of the micro-batches that `groups` yields, for good.

@@ -57,7 +57,9 @@ class Predictions:
 def _by_label(predictions: Predictions) -> dict[str, Any]:
     """Return F1 and recall by label, and macro-F1 over the labels that are true or predicted."""
     truth, decisions = predictions.space.truth(predictions.rows), predictions.decisions
-    _, recall, f1, _ = precision_recall_fscore_support(truth, decisions, zero_division=0)
+    _, recall, f1, _ = precision_recall_fscore_support(
+        truth, decisions, average=None, zero_division=0
+    )
     labels, actual, predicted = predictions.space.labels, truth.any(axis=0), decisions.any(axis=0)
     seen = np.flatnonzero(actual | predicted)
     return {

@@ -10,7 +10,7 @@ import numpy as np
 
 from pet.arrays import Floats, Ints
 from pet.runtime.cache import Cache
-from pet.runtime.executor import Executor, Item, Work
+from pet.runtime.executor import Executor, Work
 from pet.runtime.hashing import fingerprint
 from pet.runtime.observer import Observer
 
@@ -19,7 +19,7 @@ Blocks = Iterator[tuple[int, Floats]]
 _BYTES_IN_MEMORY = 8 << 20
 
 
-def cached_blocks(
+def cached_blocks[Item](
     setup: str,
     blocks: Sequence[Item],
     tokenize: Callable[[Item], Sequence[Any]],

@@ -17,7 +17,7 @@ from typing import Any
 
 from pet.errors import PetError
 from pet.runtime.code import library_versions
-from pet.runtime.executor import LOCAL, Executor, Item, Result, Work
+from pet.runtime.executor import LOCAL, Executor, Work
 
 _OWN = "local"
 _RETRIES = 2
@@ -42,7 +42,7 @@ class _Parcel(PathLike[str]):
         return os.path.join(_unpacked[key].name, self._name)
 
 
-def _task(work: Work[Item, Result], items: list[Item]) -> tuple[list[Result], int]:
+def _task[Item, Result](work: Work[Item, Result], items: list[Item]) -> tuple[list[Result], int]:
     done: list[int] = []
     return [work(item, done.append) for item in items], sum(done)
 
@@ -121,7 +121,7 @@ class _Cluster(Executor):
         if (theirs := self.call(_versions, None)) != (ours := library_versions()):
             raise PetError(f"Ray's workers have {theirs}, but this has {ours}. Install those.")
 
-    def call(self, function: Callable[[Item], Result], item: Item) -> Result:
+    def call[Item, Result](self, function: Callable[[Item], Result], item: Item) -> Result:
         if (key := (function, item)) not in self._answers:
             [(_, self._answers[key])] = self.map(lambda x, _: function(x), [item], lambda _: None)
         answer: Result = self._answers[key]
@@ -131,7 +131,7 @@ class _Cluster(Executor):
         paths, name = (path.iterdir(), "") if path.is_dir() else ([path], path.name)
         return _Parcel(self._ray.put({x.name: x.read_bytes() for x in paths if x.is_file()}), name)
 
-    def map(
+    def map[Item, Result](
         self,
         work: Work[Item, Result],
         items: Iterable[Item],
@@ -139,13 +139,15 @@ class _Cluster(Executor):
     ) -> Iterator[tuple[int, Result]]:
         return self._map(work, iter(items), advance, 1)
 
-    def map_blocks(
+    def map_blocks[Item, Result](
         self, work: Work[Item, Result], items: Sequence[Item], advance: Callable[[int], None]
     ) -> Iterator[tuple[int, Result]]:
         size = min(math.ceil(len(items) / self._slots), _MOST_BLOCKS) if self._fresh else 1
         return self._map(work, iter(items), advance, size)
 
-    def stream(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    def stream[Item, Result](
+        self, work: Callable[[Item], Result], items: Iterable[Item]
+    ) -> Iterator[Result]:
         ray, waiting = self._ray, iter(items)
         shared = ray.put(lambda item, _: work(item))
         running: deque[Any] = deque()
@@ -160,7 +162,7 @@ class _Cluster(Executor):
                 raise _failure(error) from None
             yield from results
 
-    def _map(
+    def _map[Item, Result](
         self,
         work: Work[Item, Result],
         items: Iterator[Item],

@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pet.arrays import Floats, Ints
-from pet.runtime.executor import Item
 
 BLOCK = 512
 """Rounding depends on which rows share a batch. A row is therefore always computed with the same
@@ -113,7 +112,7 @@ def regroup(inputs: Iterable[Tokens], like: Sequence[Views]) -> list[Views]:
     return [tuple(next(stream) for _ in views) for views in like]
 
 
-def in_blocks(items: Sequence[Item]) -> list[Sequence[Item]]:
+def in_blocks[Item](items: Sequence[Item]) -> list[Sequence[Item]]:
     """Split items into consecutive blocks of `BLOCK`."""
     return [items[start : start + BLOCK] for start in range(0, len(items), BLOCK)]
 

@@ -30,9 +30,9 @@ class Ridge:
 
     def weights(self, targets: Floats) -> Floats:
         """Return the [features, outputs] weights that fit [rows, outputs] targets."""
-        if self._dual:
-            return self._design.T @ np.linalg.solve(self._gram, targets)
-        return np.linalg.solve(self._gram, self._design.T @ targets)
+        solved = np.linalg.solve(self._gram, targets if self._dual else self._design.T @ targets)
+        weights: Floats = self._design.T @ solved if self._dual else solved
+        return weights
 
     def slopes_of_first(self, rows: int) -> Floats:
         """Return [features, rows]: how the weights move with each of the first rows' targets."""
@@ -53,7 +53,8 @@ class HeadFit:
 
     def logits(self, inputs: Floats) -> Floats:
         """Map [rows, features + labels] to [rows, labels]."""
-        return inputs @ self.weight + self.bias
+        logits: Floats = inputs @ self.weight + self.bias
+        return logits
 
     def out_of_fold(self, pool: Floats) -> Floats:
         """Return the leave-one-out logits, standardized by the logits of the pool's inputs."""

@@ -44,16 +44,15 @@ def script(path, text):
 def test_make_takes_the_cpu_build_of_torch_without_a_gpu(
     tmp_path, system, gpu, cpu_build, options, tried
 ):
-    for name in ("Makefile", "requirements.txt", "pyproject.toml"):
+    for name in ("Makefile", "requirements.txt", "pyproject.toml", ".python-version"):
         shutil.copy(ROOT / name, tmp_path)
     tools = tmp_path / "tools"
     script(tools / "uname", f"echo {system}")
-    script(tools / "python3", "")
     script(tmp_path / ".venv/bin/python", "")
     script(tmp_path / ".venv/bin/pip", PIP)
     if gpu:
         script(tools / "nvidia-smi", gpu)
-    for tool in ("make", "grep", "touch", "true"):
+    for tool in ("make", "cat", "grep", "touch", "true"):
         (tools / tool).symlink_to(shutil.which(tool))
     variables = {"PATH": str(tools), "CPU_BUILD": cpu_build}
     subprocess.run(["make", ".venv/.installed", *options], cwd=tmp_path, env=variables, check=True)

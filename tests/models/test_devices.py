@@ -81,6 +81,8 @@ def old_card(monkeypatch):
         get_device_capability=lambda device=None: (7, 0),
         **dict.fromkeys(memory, lambda: 2**20),
     )
+    # In a build with CUDA, the optimizer would ask the real driver for its stream.
+    monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda **options: None)
 
 
 def fitted(model, labels=lambda row: row["label"], **changes):

@@ -20,6 +20,7 @@ from torch.nn.attention import varlen
 from pet.errors import PetError
 from pet.models.batch import Batch
 from pet.models.device import Runtime
+from pet.models.instruction import InstructionModel
 from pet.models.network import MaskedLm, Network
 from pet.models.scorers.cloze import Cloze
 from pet.runtime.observer import Observer, Training
@@ -122,6 +123,24 @@ class OnAGpu(unittest.TestCase):
                         map(torch.cat, zip(*pairs, strict=True)),
                     ]:
                         assert (ours - theirs).norm() / theirs.norm() < limit
+
+    def test_a_packed_t5_reads_as_it_does_on_the_cpu(self):
+        sizes = {"d_model": 64, "d_kv": 16, "d_ff": 128, "num_layers": 2, "num_heads": 4}
+        config = transformers.T5Config(vocab_size=100, feed_forward_proj="gated-gelu", **sizes)
+        config.decoder_start_token_id = 0
+        torch.manual_seed(0)
+        stock = transformers.T5ForConditionalGeneration(config)
+        prompt = SimpleNamespace(answers=3, forks={(): {5: [0, 1], 6: [2]}, (5,): {7: [0], 8: [1]}})
+
+        def read(runtime):
+            network = InstructionModel(copy.deepcopy(stock), runtime)
+            return network.read(prompt, [x.ids for x in flat(examples())], lambda tokens: None)
+
+        expected = read(Runtime(CPU, "fp32"))
+        for precision in self.precisions():
+            with self.subTest(precision=precision):
+                error = np.linalg.norm(read(Runtime(CUDA, precision)) - expected)
+                assert error / np.linalg.norm(expected) < (0.05 if precision == "bf16" else 1e-4)
 
     def test_attention_takes_no_padding_in_half_precision(self):
         if torch.cuda.get_device_capability() < (8, 0):

@@ -46,7 +46,7 @@ class _OneDnnLinear(torch.autograd.Function):
 def linear(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     """Compute `functional.linear`, from [rows, inputs] to [rows, outputs]."""
     if ONEDNN_FP32 and x.is_cpu and not torch.is_autocast_enabled("cpu"):
-        product: Tensor = _OneDnnLinear.apply(x, weight, bias)  # type: ignore[no-untyped-call]
+        product: Tensor = _OneDnnLinear.apply(x, weight, bias)
         return product
     return functional.linear(x, weight, bias)
 
