@@ -1,6 +1,5 @@
 """The `pet` command. Each command imports torch or MLflow only if it needs them."""
 
-import atexit
 import gc
 import io
 import sys
@@ -12,6 +11,8 @@ import typer
 from pet.errors import PetError
 from pet.reporting.lines import printable
 from pet.runtime.files import explained
+
+from .warm import finish
 
 _COMMANDS = {
     None: ("init", "check", "fit", "predict", "label", "suggest", "review", "export", "cache"),
@@ -54,7 +55,6 @@ def main() -> None:
     """Run a command, and turn a user's mistake into one message and exit status 2."""
     # The collector would spend two seconds on the objects that importing torch makes.
     gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # JSON is UTF-8 in any locale.
     try:
@@ -63,3 +63,8 @@ def main() -> None:
         message = explained(error) if isinstance(error, OSError) else str(error)
         print(f"Error: {printable(message)}", file=sys.stderr)
         sys.exit(2)
+
+
+def script() -> None:
+    """Be the program `pet`, which ends its process."""
+    finish(main)

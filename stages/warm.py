@@ -52,7 +52,7 @@ def run(command: Callable[[], None]) -> None:
     staged = FORKS and "DVC_STAGE" in os.environ and sys.argv[1:]
     if staged and (status := _hand_over(command)) != _NO_FORK:
         sys.exit(status)
-    command()
+    finish(command)
 
 
 def _hand_over(command: Callable[[], None]) -> int:
@@ -112,7 +112,7 @@ def _serve(listener: socket.socket, dvc: int, command: Callable[[], None]) -> No
             if not (fork := os.fork()):
                 listener.close()
                 _become_the_stage(connection)
-                _finish(command)
+                finish(command)
             status = os.waitstatus_to_exitcode(os.waitpid(fork, 0)[1])
             signal.signal(signal.SIGINT, signal.SIG_DFL)
             with suppress(ConnectionError):
@@ -142,8 +142,8 @@ def _become_the_stage(connection: socket.socket) -> None:
     threading.Thread(target=follow, daemon=True).start()
 
 
-def _finish(command: Callable[[], None]) -> NoReturn:
-    """End as Python would, but without the second that it takes to unload the libraries."""
+def finish(command: Callable[[], None]) -> NoReturn:
+    """Run `command`, and end as Python would, but without the seconds that unloading takes."""
     status = 1
     try:
         command()

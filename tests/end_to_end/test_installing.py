@@ -91,3 +91,9 @@ def test_requirements_pin_what_is_declared():
 
 def test_the_version(pet):
     assert pet("--version").out == f"pet-fewshot {version('pet-fewshot')}\n"
+
+
+def test_a_command_that_imported_the_models_ends_without_a_report_of_leaks():
+    code = "import torch._dynamo; from pet.stages.cli import script; script()"
+    done = subprocess.run([sys.executable, "-c", code, "--version"], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
