@@ -33,7 +33,7 @@ from .commands import Cost, forget, options, project, timed
 _NEWS = replace(CASES["ag_news_32"], pool=500)
 _LONG = Case("yelp_full", total=40, pool=500, test=150, random=True)
 _SETFIT_ROWS, _SIZES = 300, ("base", "small", "tiny")
-_ROUNDS, _POOLS = 2, (2000, 20_000)
+_POOLS = 2000, 20_000, 40_000
 
 
 def _precisions() -> list[Precision]:
@@ -88,12 +88,10 @@ def _runs(data: Path, release: Path | None) -> None:
     for name, case in (("short", short), ("long", _LONG)):
         with project():
             task = _write_task(name, draw(case, data, 0, held_out=True))
-            # The releases take turns, since a shared machine's speed drifts.
-            for _ in range(_ROUNDS):
-                fits = [_fit(program, task) for program in programs]
-                cells = " | ".join(f"{cost} | {accuracy:.1%}" for cost, accuracy in fits)
-                ratio = f" {fits[0][0].seconds / fits[1][0].seconds:.2f} |" if release else ""
-                print(f"| {name} | `pet fit` | {cells} |{ratio}", flush=True)
+            fits = [_fit(program, task) for program in programs]
+            cells = " | ".join(f"{cost} | {accuracy:.1%}" for cost, accuracy in fits)
+            ratio = f" {fits[0][0].seconds / fits[1][0].seconds:.2f} |" if release else ""
+            print(f"| {name} | `pet fit` | {cells} |{ratio}", flush=True)
             if case is short:
                 forget()
                 timed("pet", "use", task)
@@ -102,16 +100,17 @@ def _runs(data: Path, release: Path | None) -> None:
 
 
 def _memory(data: Path) -> None:
-    """Run the default models on pools of made-up texts, which need nothing from `data`."""
-    costs = []
+    """Run the tiny model on pools of made-up texts, which need nothing from `data`."""
+    before: tuple[int, float] | None = None
+    print("\n| Pool | Cost | Growth, kB a text |\n|---|---|---|")
     for size in _POOLS:
         with project():
-            wide.write(wide.FEATURES["default models"], size)
-            everything = options({"split.unlabeled": "all"})
-            costs.append(timed("pet", "fit", wide.TASK, "--out=fitted", *everything))
-        print(f"\nA pool of {size:,} takes {costs[-1]}.", flush=True)
-    growth = (costs[1].memory_mib - costs[0].memory_mib) * 2**20 / (_POOLS[1] - _POOLS[0])
-    print(f"Memory grows by {growth / 1000:.1f} kB a text.")
+            wide.write(wide.FEATURES["one mask"], size)
+            settings = options({"split.unlabeled": "all"} | wide.TINY)
+            cost = timed("pet", "fit", wide.TASK, "--out=fitted", *settings)
+        growth = (cost.memory_mib - before[1]) * 2**20 / (size - before[0]) if before else None
+        print(f"| {size:,} | {cost} | {'' if growth is None else round(growth / 1000, 1)} |")
+        before = size, cost.memory_mib
 
 
 def _predictions(data: Path) -> None:

@@ -34,7 +34,7 @@ from .commands import forget, options, project, timed
 from .synthetic import ONE_TOKEN, demo_tokenizer, demo_words
 
 TASK, _DATA = "tasks/wide.yaml", Path("data/wide")
-_TINY = dict.fromkeys(("model", "embedding.model", "distill.model"), "tiny")
+TINY = dict.fromkeys(("model", "embedding.model", "distill.model"), "tiny")
 _BLANKS = {"first": "{mask}: {text}", "last": "{text} It is about {mask}."}
 _UNEVEN = {"order": "late order", "card": "lost credit card"}
 _PYTHON = """\
@@ -150,7 +150,7 @@ def _measure(feature: Feature, rows: int, interfaces: list[str]) -> dict[str, ob
     found: dict[str, object] = {}
     with project():
         pool = write(feature, rows)
-        settings = {"split.unlabeled": "all"} | ({} if feature.real else _TINY) | feature.settings
+        settings = {"split.unlabeled": "all"} | ({} if feature.real else TINY) | feature.settings
         if "python" in interfaces:
             found["python"] = timed("python", "-P", "-c", _PYTHON, TASK, json.dumps(settings))
         if "cli" in interfaces:
