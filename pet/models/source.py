@@ -10,11 +10,15 @@ from functools import lru_cache
 from http import HTTPStatus
 from pathlib import Path
 
-from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+from huggingface_hub import constants, errors, hf_hub_download, try_to_load_from_cache
 from safetensors import SafetensorError
 
 from pet.errors import PetError
 from pet.runtime.hashing import fingerprint, sha256
+
+# The hub's HTTP client fails to connect if a timeout, in milliseconds, overflows 32 bits. People
+# set such a one to mean none.
+constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 2**31 // 1000)
 
 
 @lru_cache(256)

@@ -108,9 +108,8 @@ try:
 except PetError as error:
     print(error)
 """
-    variables = {
-        k: v for k, v in os.environ.items() if not k.lower().endswith(("_proxy", "_timeout"))
-    }
+    variables = {k: v for k, v in os.environ.items() if not k.lower().endswith("_proxy")}
+    variables["HF_HUB_ETAG_TIMEOUT"] = str(10**10)
     variables["HF_ENDPOINT"] = f"http://127.0.0.1:{closed_port()}"
     printed = subprocess.check_output([sys.executable, "-c", code], env=variables, text=True)
     assert printed.startswith("Cannot load model 'nobody/nothing'")
