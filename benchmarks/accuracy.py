@@ -29,10 +29,13 @@ RESULTS = Path(__file__).with_name("results.jsonl")
 TIMED = "ag_news_32"
 """Here training is timed, with nothing cached. Elsewhere, draws share their passes."""
 SIZES = ("tiny", "base")
+ONE_PATTERN = {"choose.patterns": 1}
+"""The sizes and the question are compared with a general pattern among the members."""
 PLAN = {
     "quick": list(CASES),
     "fast": [TIMED],
     "setfit": [TIMED],
+    "one pattern": [*REAL, *SIX, "yelp_thinned"],
     "no question": list(REAL),
     "best": ["ade", "complaints"],
     "classic": ["ag_news_0", "ag_news_10"],
@@ -62,9 +65,12 @@ def _measure(name: str, method: str, rows: Draw, number: int, other: Path | None
     if method in ("setfit", "probe"):
         predict = getattr(peers, method)(rows, number)
     elif method in SIZES:
-        predict = ours.classifier(case, rows, _params("quick", {"distill.size": method}))
-    elif method == "no question":
-        predict = ours.classifier(replace(case, question=None), rows, _params())
+        predict = ours.classifier(
+            case, rows, _params("quick", ONE_PATTERN | {"distill.size": method})
+        )
+    elif method in ("one pattern", "no question"):
+        asked = replace(case, question=None) if method == "no question" else case
+        predict = ours.classifier(asked, rows, _params("quick", ONE_PATTERN))
     else:
         predict = ours.classifier(case, rows, _params(method))
     timed = {"seconds": perf_counter() - start} if name == TIMED else {}

@@ -33,9 +33,9 @@ from .scoring import Answers, scores
 METRICS = ("macro_f1", "accuracy", "moved", "ece")
 
 
-def _extract(name: str, data: Path) -> dict[str, Floats | Ints]:
+def _extract(name: str, data: Path, params: Params) -> dict[str, Floats | Ints]:
     """Return the members' inputs for a case's pool, and under `truth` each row's label."""
-    case, params, quiet = CASES[name], Params.from_preset("quick"), Observer()
+    case, quiet = CASES[name], Observer()
     rows = draw(case, data, 0, held_out=True)
     with tempfile.TemporaryDirectory() as scratch:
         workspace = Workspace(Path(scratch))
@@ -79,7 +79,7 @@ def main(
     store.mkdir(parents=True, exist_ok=True)
     for name in case or [*REAL, *SIX]:
         if not (path := store / f"{name}.npz").exists():
-            np.savez(path, allow_pickle=False, **_extract(name, data))
+            np.savez(path, allow_pickle=False, **_extract(name, data, params))
         stored[name] = {k: v for k, v in np.load(path).items() if not (without and without in k)}
     truths = {name: inputs.pop("truth") for name, inputs in stored.items()}
     for each in design or ["random:0", "random:10", "random:40", "random:160", "even:8"]:
