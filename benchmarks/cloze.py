@@ -92,7 +92,8 @@ def apart[Result](work: Callable[[], Result]) -> Result:
     """Call `work`; on a CPU in a process of its own, so that its peak memory is its own."""
     if torch.cuda.is_available():
         return work()
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+    # A spawned process would inherit this one's peak.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as process:
         return process.submit(work).result()
 
 
