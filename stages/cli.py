@@ -12,7 +12,7 @@ from pet.errors import PetError
 from pet.reporting.lines import printable
 from pet.runtime.files import explained
 
-from .warm import finish
+from .process import finish
 
 _COMMANDS = {
     None: ("init", "check", "fit", "predict", "label", "suggest", "review", "export", "cache"),

@@ -21,9 +21,11 @@ def guard_lock() -> None:
     """Start that process if this is a stage, unless an earlier stage has started it."""
     if "DVC_STAGE" not in os.environ or os.environ.get("PET_LOCK_GUARD") == "0":
         return
+    from .process import dvc_pid  # The guard runs this file outside its package.
+
     with suppress(OSError), (_STATE / "pet-guard").open("w") as token:
         fcntl.flock(token, fcntl.LOCK_EX | fcntl.LOCK_NB)  # The process inherits this.
-        command = [sys.executable, "-I", "-S", __file__, str(os.getppid())]
+        command = [sys.executable, "-I", "-S", __file__, str(dvc_pid())]
         silent = subprocess.DEVNULL
         subprocess.Popen(command, stdin=token, stdout=silent, stderr=silent, start_new_session=True)
 

@@ -6,7 +6,6 @@ none of this project's code, so a stage still imports the files that DVC hashed.
 `PET_WARM=0` turns this off.
 """
 
-import atexit
 import gc
 import hashlib
 import json
@@ -17,11 +16,12 @@ import struct
 import sys
 import threading
 import time
-import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
 from typing import NoReturn
+
+from .process import dvc_pid, finish
 
 FORKS = sys.platform == "linux" and os.environ.get("PET_WARM") != "0"  # It is unsafe on macOS.
 _LIBRARIES = (
@@ -56,7 +56,7 @@ def run(command: Callable[[], None]) -> None:
 
 
 def _hand_over(command: Callable[[], None]) -> int:
-    dvc = os.getppid()
+    dvc = dvc_pid()
     identity = repr([dvc, os.getcwd(), sys.executable, sys.path]).encode()
     address = f"\0pet-{hashlib.sha256(identity).hexdigest()}"  # Abstract, so it leaves no file.
     with socket.socket(socket.AF_UNIX) as connection:
@@ -140,24 +140,3 @@ def _become_the_stage(connection: socket.socket) -> None:
         os.kill(os.getpid(), signal.SIGKILL)
 
     threading.Thread(target=follow, daemon=True).start()
-
-
-def finish(command: Callable[[], None]) -> NoReturn:
-    """Run `command`, and end as Python would, but without the seconds that unloading takes."""
-    status = 1
-    try:
-        command()
-        status = 0
-    except SystemExit as stop:
-        status = int(stop.code or 0)
-    except KeyboardInterrupt:
-        status = 130
-    except BaseException:
-        traceback.print_exc()
-    finally:
-        signal.signal(signal.SIGINT, signal.SIG_DFL)  # An exit handler would swallow it.
-        atexit._run_exitfuncs()
-        with suppress(OSError):
-            sys.stdout.flush()
-            sys.stderr.flush()
-        os._exit(status)

@@ -8,6 +8,8 @@ from typing import Any
 
 from pet.runtime.files import read_json, write_json
 
+from ..process import dvc_pid
+
 _NOTE = Path("outputs/usage/start.json")  # DVC does not track this folder.
 
 
@@ -19,9 +21,9 @@ class Clock:
         self._stage = os.environ.get("DVC_STAGE", "").rpartition(":")[2]
         # Every `dvc repro` runs `schedule`, and `prepare` before it only if the data has changed.
         if self._stage == "prepare" or (
-            self._stage == "schedule" and self._noted().get("by") != ["prepare", os.getppid()]
+            self._stage == "schedule" and self._noted().get("by") != ["prepare", dvc_pid()]
         ):
-            write_json(_NOTE, {"time": self._created, "by": [self._stage, os.getppid()]})
+            write_json(_NOTE, {"time": self._created, "by": [self._stage, dvc_pid()]})
 
     def _noted(self) -> dict[str, Any]:
         with suppress(OSError, ValueError):

@@ -54,6 +54,9 @@ def watch(event, arguments):
         note("libraries", source.split("/")[-2])
     if "/pet/steps/" in source and "DVC_STAGE" in os.environ:
         note("code", source.startswith(os.getcwd() + "/pet/"))
+    if event == "open" and "CUT_THE_LOCK" in os.environ and "dvc.lock', 'w" in str(arguments):
+        os.truncate(arguments[0], 0)
+        os.killpg(0, 9)
     host = arguments[0] if event == "socket.getaddrinfo" else None
     if event == "socket.connect" and isinstance(arguments[1], tuple):
         host = arguments[1][0]
@@ -78,8 +81,9 @@ class Project:
         return lines
 
     def environment(self):
-        """It is not activated, and holds none of the caller's own settings."""
-        inherited = {k: v for k, v in os.environ.items() if not k.startswith(("PET_", "MLFLOW_"))}
+        """It is not activated, and holds none of the caller's own settings, as in a container."""
+        own = ("PET_", "MLFLOW_", "SHELL")
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith(own)}
         path = os.pathsep.join(p for p in os.get_exec_path() if Path(p) != BIN)
         return inherited | GIT_USER | {"PATH": path, "PYTHONPATH": str(self.watchdog)}
 
@@ -106,6 +110,7 @@ class Project:
             capture_output=True,
             text=True,
             timeout=240,
+            process_group=0,
         )
         assert done.returncode == status, done.stdout + done.stderr
         return done
@@ -343,6 +348,13 @@ def test_a_bad_parameter_is_one_message_and_loses_nothing(project):
     assert message in project.call("dvc", "repro", status=255).stderr
     (project.root / "params.yaml").write_text(good)
     assert project.repro() == ({"schedule"}, set())
+    assert project.outputs() == before
+
+
+def test_a_kill_while_dvc_writes_its_lock_file_loses_nothing(project):
+    before = project.outputs()
+    project.call("dvc", "repro", status=-signal.SIGKILL, CUT_THE_LOCK="1")
+    assert project.repro()[1] == set()
     assert project.outputs() == before
 
 

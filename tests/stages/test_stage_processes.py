@@ -34,6 +34,13 @@ def test_pet_lock_guard_decides_whether_a_stage_starts_the_guard(toy, monkeypatc
     assert len(started) == int(switch)
 
 
+@pytest.mark.parametrize("line", ["exec {}", "{}; true", "sh -c '{}; true' | cat"])
+def test_a_stage_finds_dvc_behind_any_shells(line):
+    stage = f'{sys.executable} -c "from stages.process import dvc_pid; print(dvc_pid())"'
+    options = {"cwd": ROOT, "env": os.environ | {"DVC_STAGE": "train"}, "shell": True}
+    assert int(subprocess.check_output(line.format(stage), **options)) == os.getpid()
+
+
 def test_the_command_line_and_the_steps_that_may_not_train_start_without_a_heavy_library():
     heavy = {"torch", "transformers", "mlflow", "scipy", "sklearn"}
     steps = "prepare, schedule, choose, train, merge, baselines, report"

@@ -107,7 +107,7 @@ def test_the_clock_runs_from_the_first_stage_of_one_dvc_repro(toy, monkeypatch):
     def stage(name, now, dvc=1):
         monkeypatch.setenv("DVC_STAGE", name)
         monkeypatch.setattr("pet.stages.tracking.clock.time", SimpleNamespace(time=lambda: now))
-        monkeypatch.setattr("os.getppid", lambda: dvc)
+        monkeypatch.setattr("pet.stages.tracking.clock.dvc_pid", lambda: dvc)
         return Clock()
 
     for now, name in enumerate(["prepare", "schedule", "train"], 10):
