@@ -135,6 +135,12 @@ def test_saving_replaces_a_classifier_but_never_a_file_put_beside_it(saved):
         classifier.save(saved)
 
 
+def test_whoever_may_read_the_config_may_read_the_weights(saved):
+    assert {path.stat().st_mode for path in saved.iterdir()} == {
+        Path(saved, "config.json").stat().st_mode
+    }
+
+
 def test_a_classifier_folder_cannot_run_code(saved):
     config = json.loads((saved / "config.json").read_text())
     (saved / "own.py").write_text("open('ran', 'w')")

@@ -129,6 +129,9 @@ def atomic_write(path: Path) -> Iterator[Path]:
             draft = folder / "new" / path.name
             draft.parent.mkdir()
             yield draft
+            # safetensors lets only the owner read its files, and a server runs as another user.
+            for weights in draft.parent.rglob("*.safetensors"):
+                weights.chmod(draft.parent.stat().st_mode & 0o666)
             if draft.is_dir() and path.is_dir():
                 path.rename(folder / "old")
             draft.replace(path)
