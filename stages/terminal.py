@@ -62,7 +62,7 @@ class Terminal(Lines):
     @contextmanager
     def progress(self, title: str, total: int) -> Iterator[Callable[[int], None]]:
         """Show a progress bar, and yield a function that takes the units just finished."""
-        if not self._console.is_terminal:
+        if not (total and self._console.is_terminal):
             with super().progress(title, total) as advance:
                 yield advance
             return

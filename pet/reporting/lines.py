@@ -35,10 +35,12 @@ class Lines(Observer):
 
         def advance(units: int) -> None:
             nonlocal done, shown
+            if not units:
+                return
             done, now = done + units, monotonic()
             if done >= total and now - start >= _SECONDS_BETWEEN_LINES:
                 self.note(f"{title}: done in {now - start:.0f} s")
-            elif done and now - shown >= _SECONDS_BETWEEN_LINES:
+            elif now - shown >= _SECONDS_BETWEEN_LINES:
                 left, shown = (now - start) * (total - done) / done, now
                 self.note(f"{title}: {done / total:.0%}, about {left:.0f} s left")
 

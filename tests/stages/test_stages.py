@@ -48,6 +48,9 @@ def test_progress_is_plain_lines_off_a_terminal(monkeypatch, capsys):
     with Terminal().progress("Work", 4) as advance:
         advance(1)
         advance(3)
+        advance(0)
+    with Terminal().progress("No work", 0) as advance:
+        advance(0)
     assert capsys.readouterr().err == "Work: 25%, about 60 s left\nWork: done in 40 s\n"
 
 
