@@ -5,7 +5,7 @@ import torch
 
 from pet.arrays import Floats
 from pet.models.network import SequenceClassifier
-from pet.training.ridge import Ridge
+from pet.training.ridge import ridge
 
 _LINEAR_RANGE = 0.25  # The standard deviation of tanh's input, at which it is nearly linear.
 _PENALTY = 0.3
@@ -26,7 +26,7 @@ def initialize_head(network: SequenceClassifier, states: Floats, wanted: Floats)
     features = activation(torch.from_numpy(gain * (states - mean))).numpy()
     unit = _LINEAR_RANGE * np.sqrt(len(mean))
     intercept = wanted.mean(axis=0)
-    ridge = Ridge((features - features.mean(axis=0)) / unit, _PENALTY)
-    coefficients = ridge.weights(wanted - intercept).T / unit
+    design = (features - features.mean(axis=0)) / unit
+    coefficients = ridge(design, wanted - intercept, _PENALTY).T / unit
     outer.weight.copy_(torch.from_numpy(coefficients))
     outer.bias.copy_(torch.from_numpy(intercept - coefficients @ features.mean(axis=0)))

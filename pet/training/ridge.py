@@ -20,25 +20,20 @@ PSEUDO_LABEL_WEIGHT = 0.25
 """A pseudo-labelled row counts as this much of a labelled one, since its label may be wrong."""
 
 
-class Ridge:
-    """Ridge regression without an intercept on [rows, features]."""
+def ridge(design: Floats, targets: Floats, penalty: float, rows: int = 0) -> Floats:
+    """Regress [rows, outputs] on [rows, features] with no intercept, and return the weights.
 
-    def __init__(self, design: Floats, penalty: float) -> None:
-        self._design, self._dual = design, len(design) < design.shape[1]  # Whichever is smaller.
-        self._gram = design @ design.T if self._dual else design.T @ design
-        self._gram[np.diag_indices_from(self._gram)] += penalty
-
-    def weights(self, targets: Floats) -> Floats:
-        """Return the [features, outputs] weights that fit [rows, outputs] targets."""
-        solved = np.linalg.solve(self._gram, targets if self._dual else self._design.T @ targets)
-        weights: Floats = self._design.T @ solved if self._dual else solved
-        return weights
-
-    def slopes_of_first(self, rows: int) -> Floats:
-        """Return [features, rows]: how the weights move with each of the first rows' targets."""
-        if self._dual:
-            return self.weights(np.eye(len(self._design), rows))
-        return np.linalg.solve(self._gram, self._design[:rows].T)
+    Further columns say how the weights move with the target of each of the first `rows` rows.
+    """
+    dual = len(design) < design.shape[1]  # The smaller system is solved.
+    gram = design @ design.T if dual else design.T @ design
+    gram[np.diag_indices_from(gram)] += penalty
+    if not dual:
+        return np.linalg.solve(gram, np.hstack([design.T @ targets, design[:rows].T]))
+    weights: Floats = design.T @ np.linalg.solve(
+        gram, np.hstack([targets, np.eye(len(gram), rows)])
+    )
+    return weights
 
 
 @dataclass(frozen=True)
@@ -96,8 +91,8 @@ class LinearHead:
 
         # Regress the targets and the zero-shot scores on the features. The trust in those scores
         # is then a regression of one residual on the other (the Frisch-Waugh theorem).
-        ridge = Ridge(design, PENALTY)
-        y_slopes, z_slopes = np.hsplit(ridge.weights(np.hstack([y_wanted, z_wanted])), 2)
+        solved = ridge(design, np.hstack([y_wanted, z_wanted]), PENALTY, labeled)
+        y_slopes, z_slopes, own = np.hsplit(solved, [targets.shape[1], 2 * targets.shape[1]])
         y_residuals, z_residuals = y_wanted - design @ y_slopes, z_wanted - design @ z_slopes
         gain = np.vdot(z_wanted, y_residuals) + PENALTY * TRUST_PRECISION * TRUST
         cost = np.vdot(z_wanted, z_residuals) + PENALTY * TRUST_PRECISION
@@ -108,7 +103,6 @@ class LinearHead:
 
         # Leaving a row out is a rank-one update of both regressions, and so of the trust.
         x, z, y_residuals, z_residuals = (a[:labeled] for a in (x, z, y_residuals, z_residuals))
-        own = ridge.slopes_of_first(labeled)
         slack = np.maximum(1 - portions[:labeled, None] - _row_dots(design[:labeled], own.T), TINY)
         influence = _row_dots(x, own.T) / slack
         gains = gain - _row_dots(z_residuals, y_residuals) / slack

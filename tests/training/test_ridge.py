@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.linear_model import Ridge as StockRidge
+from sklearn.linear_model import Ridge
 
-from pet.training.ridge import LinearHead, Ridge
+from pet.training.ridge import LinearHead, ridge
 
 TRUTH = np.arange(1200) % 4
 
@@ -18,8 +18,8 @@ def rng(seed=0):
 @given(st.integers(2, 12), st.integers(1, 12), st.integers(0, 99))
 def test_the_primal_and_the_dual_solution_are_those_of_scikit_learn(rows, size, seed):
     x, y = rng(seed).normal(size=(rows, size)), rng(seed + 1).normal(size=(rows, 2))
-    plain = StockRidge(0.5, fit_intercept=False).fit(x, y).coef_.T
-    assert Ridge(x, 0.5).weights(y) == pytest.approx(plain, abs=1e-8)
+    plain = Ridge(0.5, fit_intercept=False).fit(x, y).coef_.T
+    assert ridge(x, y, 0.5) == pytest.approx(plain, abs=1e-8)
 
 
 def test_a_head_starts_from_the_names_and_drops_them_if_they_mislead():
