@@ -20,6 +20,7 @@ from pet.config.params import Params
 from pet.estimation.closed_form import Inputs, LinearRecipe
 from pet.members.cloze import ClozeMember
 from pet.members.generation import linear_members
+from pet.runtime.hashing import fingerprint
 from pet.runtime.observer import Observer
 from pet.steps import prepare, schedule
 from pet.steps.workspace import Workspace
@@ -77,8 +78,9 @@ def main(
 ) -> None:
     params, stored = Params.from_preset("quick", parse_overrides(overrides)), {}
     store.mkdir(parents=True, exist_ok=True)
+    setup = fingerprint(params.model_dump(mode="json", exclude={"ipet", "merge"}))[:12]
     for name in case or [*REAL, *SIX]:
-        if not (path := store / f"{name}.npz").exists():
+        if not (path := store / f"{name}-{setup}.npz").exists():
             np.savez(path, allow_pickle=False, **_extract(name, data, params))
         stored[name] = {k: v for k, v in np.load(path).items() if not (without and without in k)}
     truths = {name: inputs.pop("truth") for name, inputs in stored.items()}

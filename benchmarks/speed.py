@@ -104,10 +104,7 @@ def _memory(data: Path) -> None:
     before: tuple[int, float] | None = None
     print("\n| Pool | Cost | Growth, kB a text |\n|---|---|---|")
     for size in _POOLS:
-        with project():
-            wide.write(wide.FEATURES["one mask"], size)
-            settings = options({"split.unlabeled": "all"} | wide.TINY)
-            cost = timed("pet", "fit", wide.TASK, "--out=fitted", *settings)
+        cost = wide.measure(wide.FEATURES["one mask"], size, ["cli"])["cli"]
         growth = (cost.memory_mib - before[1]) * 2**20 / (size - before[0]) if before else None
         print(f"| {size:,} | {cost} | {'' if growth is None else round(growth / 1000, 1)} |")
         before = size, cost.memory_mib

@@ -33,8 +33,8 @@ from .cloze import seconds
 from .commands import forget, options, project, timed
 from .synthetic import ONE_TOKEN, demo_tokenizer, demo_words
 
-TASK, _DATA = "tasks/wide.yaml", Path("data/wide")
-TINY = dict.fromkeys(("model", "embedding.model", "distill.model"), "tiny")
+_TASK, _DATA = "tasks/wide.yaml", Path("data/wide")
+_TINY = dict.fromkeys(("model", "embedding.model", "distill.model"), "tiny")
 _BLANKS = {"first": "{mask}: {text}", "last": "{text} It is about {mask}."}
 _UNEVEN = {"order": "late order", "card": "lost credit card"}
 _PYTHON = """\
@@ -72,7 +72,7 @@ FEATURES = {
 INTERFACES = ("python", "cli", "dvc", "commands")
 
 
-def write(feature: Feature, pool: int) -> list[dict[str, str]]:
+def _write(feature: Feature, pool: int) -> list[dict[str, str]]:
     """Write the model, the task and its data, and return the pool."""
     tokenizer = demo_tokenizer()
     sizes = {"hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 2}
@@ -98,7 +98,7 @@ def write(feature: Feature, pool: int) -> list[dict[str, str]]:
         _DATA.mkdir(parents=True, exist_ok=True)
         (_DATA / f"{role}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
     task = {"data": {role: f"{_DATA}/{role}.jsonl" for role in made}}
-    write_json(Path(TASK), task | {"patterns": feature.patterns, "verbalizer": feature.verbalizer})
+    write_json(Path(_TASK), task | {"patterns": feature.patterns, "verbalizer": feature.verbalizer})
     return made["unlabeled"]
 
 
@@ -136,7 +136,7 @@ def _served(rows: list[dict[str, str]]) -> str:
 
 def _commands(pool: list[dict[str, str]]) -> dict[str, object]:
     """What a user does around a finished `dvc repro`."""
-    found: dict[str, object] = {"check": timed("pet", "check", TASK)}
+    found: dict[str, object] = {"check": timed("pet", "check", _TASK)}
     found |= {name: timed("pet", name) for name in ("report", "suggest")}
     for kind in ("csv", "jsonl", "xlsx"):
         answer = {"label": "", "probabilities": {}}
@@ -146,16 +146,17 @@ def _commands(pool: list[dict[str, str]]) -> dict[str, object]:
     return found | {"serving": _served(pool)}
 
 
-def _measure(feature: Feature, rows: int, interfaces: list[str]) -> dict[str, object]:
-    found: dict[str, object] = {}
+def measure(feature: Feature, rows: int, interfaces: list[str]) -> dict[str, Any]:
+    """Return what a feature costs through each interface, with a pool of so many rows."""
+    found: dict[str, Any] = {}
     with project():
-        pool = write(feature, rows)
-        settings = {"split.unlabeled": "all"} | ({} if feature.real else TINY) | feature.settings
+        pool = _write(feature, rows)
+        settings = {"split.unlabeled": "all"} | ({} if feature.real else _TINY) | feature.settings
         if "python" in interfaces:
-            found["python"] = timed("python", "-P", "-c", _PYTHON, TASK, json.dumps(settings))
+            found["python"] = timed("python", "-P", "-c", _PYTHON, _TASK, json.dumps(settings))
         if "cli" in interfaces:
             forget()
-            found["cli"] = timed("pet", "fit", TASK, "--out=fitted", *options(settings))
+            found["cli"] = timed("pet", "fit", _TASK, "--out=fitted", *options(settings))
         if {"dvc", "commands"} & set(interfaces):
             forget()
             timed("pet", "use", "wide", *options(settings))
@@ -172,7 +173,7 @@ def main(
     print(f"| Feature | Through | {' | '.join(f'Pool of {size:,}' for size in sizes)} |")
     print("|---" * (len(sizes) + 2) + "|")
     for name in feature or FEATURES:
-        found = [_measure(FEATURES[name], size, interface or [*INTERFACES]) for size in sizes]
+        found = [measure(FEATURES[name], size, interface or [*INTERFACES]) for size in sizes]
         for way in found[0]:
             print(f"| {name} | {way} | {' | '.join(str(x[way]) for x in found)} |", flush=True)
 
