@@ -1,7 +1,7 @@
 """Templates, and patterns: a template with a blank, and the words that may fill it."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import Literal
@@ -175,3 +175,12 @@ def classifier_input(templates: list[Template]) -> list[list[str]]:
 def joined(segments: list[list[str]], texts: Mapping[str, str]) -> list[str]:
     """Join each segment's fields into one text, as any program that runs the classifier must."""
     return [" ".join(texts[name] for name in segment if texts[name]) for segment in segments]
+
+
+EMBEDDING = "embedding "
+"""The name of a sentence encoder's member starts with this. No pattern's name has a space."""
+
+
+def embedding_groups(groups: Iterable[str]) -> Iterator[str]:
+    """Yield those of the members' groups that read sentence embeddings."""
+    return (group for group in groups if group.startswith(EMBEDDING))

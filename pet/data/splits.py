@@ -39,7 +39,7 @@ class Splits:
 
     @cached_property
     def pool(self) -> list[Example]:
-        """The unlabelled texts. Where there are none, the labelled texts serve as the pool."""
+        """The unlabelled texts, or where there are none the labelled ones, in random order."""
         return self.unlabeled or [row.unlabeled() for row in self.labeled]
 
     @cached_property
@@ -199,4 +199,6 @@ def split(
         notes.append(f"The pool is {len(sample)} of {len(pool)} texts (split.unlabeled).")
     places = {row.identity: index for index, row in enumerate(sample) if row.reviewed}
     gold += [replace(row, pool_index=places.get(row.identity)) for row in added]
-    return Draw(gold, [row.unlabeled() for row in sample if not row.reviewed], test, notes)
+    pool = [row.unlabeled() for row in sample if not row.reviewed]
+    # With no pool the labelled rows serve as one, and a pool's first rows must stand for all.
+    return Draw(gold if pool else shuffled(gold, seed), pool, test, notes)

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from pet.arrays import Floats, unit_rows
-from pet.config.patterns import are_codes
+from pet.config.patterns import EMBEDDING, are_codes
 from pet.example import Example
 from pet.members.base import Context, SavedEnsemble
 from pet.members.linear import LinearMember
@@ -61,11 +61,7 @@ class EmbeddingMember(LinearMember):
         for model in context.encoders:
             checkpoint = Checkpoint(model, "embedding.model")
             short = checkpoint.public_name.rpartition("/")[2]
-            name = (
-                f"embedding {short} {taken.count(short) + 1}"
-                if short in taken
-                else f"embedding {short}"
-            )
+            name = EMBEDDING + (f"{short} {taken.count(short) + 1}" if short in taken else short)
             taken.append(short)
             backbone = frozen_encoder(checkpoint, context.precision, context.executor)
             fields, modules = context.splits.segments[0], SentenceModules.load(checkpoint.source)

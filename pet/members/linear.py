@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pet.arrays import Floats, Ints
+from pet.arrays import Floats
 from pet.config.patterns import joined
 from pet.example import Example
 from pet.members.base import Context, Member, TrainingSet
@@ -16,15 +16,8 @@ from pet.runtime.observer import Observer, Training
 from pet.text.tokens import BLOCK, in_blocks
 from pet.training.ridge import HeadFit, LinearHead
 
-_SAMPLE = 4 * BLOCK
-
-
-def sample_of(rows: int) -> Ints:
-    """Return enough of a pool's rows to tell what its features are like.
-
-    They are drawn, since labelled rows that serve as the pool start with each label equally often.
-    """
-    return np.sort(np.random.default_rng(0).permutation(rows)[:_SAMPLE])
+SAMPLE = 4 * BLOCK
+"""This many of the pool's first rows tell what its features are like."""
 
 
 class LinearMember(Member[Any]):
@@ -56,7 +49,7 @@ class LinearMember(Member[Any]):
         whole, places = context.splits.whole_pool
         blocks = self.read(whole, context.observer, f"Reading the pool texts for {self.name}")
         self._pool = RowFile(blocks, BLOCK, places)
-        self._sample: Floats = self._pool[sample_of(len(pool))]
+        self._sample: Floats = self._pool[:SAMPLE]
         self._head = LinearHead(self._sample, len(context.splits.space.labels))
         self.identity = [identity, fingerprint([row.fields for row in pool]), self.fields]
         self._keep(self._fit(TrainingSet([], context.splits.targets[:0], 0, [])))

@@ -106,10 +106,10 @@ class Runner:
     def head_inputs(self, role: Role) -> Floats:
         """Return the untrained member's `head_inputs`: of the pool, only for the first blocks."""
         blocks = ceil(rows_to_fit(len(self.splits.space.labels)) / BLOCK)
-        rows = slice(blocks * BLOCK if role == "pool" else None)
-        key = fingerprint(self.fingerprint, "head inputs", self.digests[role], rows.stop)
+        rows = len(self.splits.rows(role)[: blocks * BLOCK if role == "pool" else None])
+        key = fingerprint(self.fingerprint, "head inputs", self.digests[role], rows)
         return Cache().array(
-            "logits", key, lambda: self.member.head_inputs(self.inputs(role)[rows])
+            "logits", key, lambda: self.member.head_inputs(self.inputs(role)[:rows])
         )
 
     @cached_property
@@ -130,8 +130,7 @@ class Runner:
         if self.member.closed_form or not (labeled := self.head_inputs("labeled")).size:
             return self.member.out_of_fold_logits(self.training_set({}), self.inputs("pool"))
         # A linear head stands in, since a training for each row costs too much.
-        targets = self.splits.targets
-        sample = self.head_inputs("pool") if self.splits.unlabeled else labeled
+        targets, sample = self.splits.targets, self.head_inputs("pool")
         head = LinearHead(sample, targets.shape[1])
         return head.fit(labeled, targets, len(labeled)).out_of_fold(sample)
 

@@ -10,7 +10,7 @@ from sklearn.preprocessing import normalize
 
 from pet.example import Example
 from pet.members.base import Context, SavedEnsemble
-from pet.members.linear import LinearMember, sample_of
+from pet.members.linear import SAMPLE, LinearMember
 
 # Scripts from Thai onward mostly have no spaces, so there each character counts as a word.
 _WORD = r"[^\W\u0e00-\U0010ffff]+|[^\w\s]|\w"
@@ -39,9 +39,8 @@ class WordsMember(LinearMember):
         if size and not pair:
             member = cls("common words", fields, [], len(context.splits.space.labels))
             vectorizer = cls._vectorizer()
-            sample = [context.splits.pool[row] for row in sample_of(len(context.splits.pool))]
             # The vectorizer refuses an empty vocabulary, so a pool without words is given one.
-            texts = [*filter(str.strip, member.texts(sample))] or ["."]
+            texts = [*filter(str.strip, member.texts(context.splits.pool[:SAMPLE]))] or ["."]
             counts = vectorizer.fit_transform(texts).sum(axis=0).A1
             commonest = np.argsort(-counts, kind="stable")[:size]
             member._vocabulary = vectorizer.get_feature_names_out()[commonest].tolist()

@@ -1,15 +1,13 @@
 """The `estimate` and the `shares` of metrics.json, which need no test row."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
-
-import numpy as np
 
 from pet.arrays import Bools, Floats
 from pet.config.params import Params
+from pet.config.patterns import embedding_groups
 from pet.data.splits import Splits
-from pet.estimation.closed_form import Inputs, rows_of
+from pet.estimation.closed_form import Inputs
 from pet.estimation.cross_validation import cross_validate
 from pet.estimation.posterior import Estimate, Interval, estimate
 from pet.reporting.metrics import Predictions
@@ -32,15 +30,9 @@ def estimated(
         return _entries(Estimate([]), splits) | {"shares": {}}, None
     labeled = {name: own["labeled"] for name, own in inputs.items()}
     pool: Inputs = {name: own["pool"] for name, own in inputs.items()}
-    compared: Bools | None = shipped[: min(map(len, pool.values()))]
-    if not splits.unlabeled and len(splits.labeled) > len(shipped):
-        # The labelled texts are the pool, and their first rows are no random sample of them.
-        order = np.random.default_rng(0).permutation(len(splits.labeled))
-        splits = replace(splits, unlabeled=[splits.pool[row] for row in order])
-        pool, compared = rows_of(labeled, order), None
-    probe = next((name for name in inputs if name.startswith("embedding")), None)
+    probe = next(embedding_groups(inputs), None)
     validation = cross_validate(labeled, pool, splits, params, sizes, probe)
-    found = estimate(validation, splits, compared)
+    found = estimate(validation, splits, shipped[: min(map(len, pool.values()))])
     entries = _entries(found, splits)
     entries["estimate"]["rows"] = len(validation.rows)
     entries["shares"] = _by_label(found.shares, "share", splits)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from pet.arrays import TINY, Floats, standardized
+from pet.config.patterns import embedding_groups
 from pet.training.ridge import LinearHead
 
 _LEAST_CORRELATION = 0.6
@@ -20,5 +21,5 @@ def correlation(inputs: Floats, logits: Floats) -> float:
 
 def is_learnable(head_inputs: Mapping[str, Mapping[str, Floats]], teacher: Floats) -> bool:
     """Tell whether some sentence embedding predicts the teacher's logits. Pairs have none."""
-    pools = (own["pool"] for name, own in head_inputs.items() if name.startswith("embedding "))
+    pools = (head_inputs[group]["pool"] for group in embedding_groups(head_inputs))
     return any(correlation(x, teacher[: len(x)]) >= _LEAST_CORRELATION for x in pools)

@@ -26,3 +26,11 @@ def test_no_text_is_in_two_sets(labeled, unlabeled, test, share, seed):
     assert len(set(training)) == len(training)
     assert not set(training) & {row.identity for row in sets.test}
     assert all(row.label is None for row in sets.unlabeled)
+
+
+@given(st.integers(0, 99))
+def test_the_first_labelled_rows_stand_for_all_where_they_serve_as_the_pool(seed):
+    rows = [Example(str(n), {"text": f"Text {n}"}, "ab"[n % 10 == 0]) for n in range(1000)]
+    sizes = Split(labeled="all", unlabeled="all", test=0, monitor=0)
+    first = split(rows, None, None, ["a", "b"], sizes, seed).labeled[:200]
+    assert 5 < sum(row.label == "b" for row in first) < 40
