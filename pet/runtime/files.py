@@ -131,7 +131,8 @@ def atomic_write(path: Path) -> Iterator[Path]:
             yield draft
             # safetensors lets only the owner read its files, and a server runs as another user.
             for weights in draft.parent.rglob("*.safetensors"):
-                weights.chmod(draft.parent.stat().st_mode & 0o666)
+                with suppress(OSError):  # Not every file system has permissions.
+                    weights.chmod(draft.parent.stat().st_mode & 0o666)
             if draft.is_dir() and path.is_dir():
                 path.rename(folder / "old")
             draft.replace(path)

@@ -94,9 +94,8 @@ def _train(
     if not generation:
         fits = _noting_shortened(fits, observer)
     networks = len(context.patterns) * params.repetitions
-    with observer.progress(
-        f"Training the patterns of generation {generation}", networks
-    ) as advance:
+    title = f"Training the patterns of generation {generation}"
+    with observer.progress(title, networks) as advance:
         taught = train_members(fits, advance)
     added = [
         {"member": output.name, "id": splits.pool[row].id, "label": splits.space.labels[label]}

@@ -30,9 +30,8 @@ def ridge(design: Floats, targets: Floats, penalty: float, rows: int = 0) -> Flo
     gram[np.diag_indices_from(gram)] += penalty
     if not dual:
         return np.linalg.solve(gram, np.hstack([design.T @ targets, design[:rows].T]))
-    weights: Floats = design.T @ np.linalg.solve(
-        gram, np.hstack([targets, np.eye(len(gram), rows)])
-    )
+    solved = np.linalg.solve(gram, np.hstack([targets, np.eye(len(gram), rows)]))
+    weights: Floats = design.T @ solved
     return weights
 
 
