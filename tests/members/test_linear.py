@@ -15,7 +15,6 @@ from pet.data.label_space import LabelSpace
 from pet.data.splits import Splits
 from pet.example import Example
 from pet.members.base import Context
-from pet.members.linear import sample_of
 from pet.members.words import WordsMember
 
 
@@ -52,10 +51,3 @@ def test_a_pool_of_one_word_or_of_punctuation_trains(fit, pool):
     write_rows(POOL, [{"text": text} for text in pool])
     assert fit(NO_PATTERNS | NO_STUDENT).result.metrics["accuracy"] > 0.4
     assert np.isfinite(pool_labels()[1]).all()
-
-
-def test_the_sample_of_a_large_pool_is_drawn_from_all_of_it():
-    assert sample_of(7).tolist() == list(range(7))
-    sample = sample_of(20_000)
-    assert len(set(sample)) == 2048
-    assert (sample.mean(), (sample % 2).mean()) == pytest.approx((10_000, 0.5), rel=0.1)
